@@ -1,0 +1,37 @@
+"""The one exception tree. Every message is a single line that names the cause and the remedy."""
+
+
+class HemicycleError(Exception):
+    """Anything that Hemicycle reports on purpose."""
+
+
+class InputError(HemicycleError):
+    """The question, an option or a file cannot be used as given."""
+
+
+class SettingsError(InputError):
+    """The settings file or an environment variable is wrong."""
+
+
+class NotFoundError(InputError):
+    """No debate has this id."""
+
+
+class StateError(HemicycleError):
+    """The debate is not in a state that allows this, such as an answer to one that asked nothing."""
+
+
+class StorageError(HemicycleError):
+    """The disk or the database refused a read or a write."""
+
+
+class LocalModelError(HemicycleError):
+    """An embedded model could not be downloaded, converted or loaded."""
+
+
+class DebateFailedError(HemicycleError):
+    """The debate ended without a verdict. It is stored under `debate_id`, and can be resumed."""
+
+    def __init__(self, message: str, debate_id: str = "") -> None:
+        super().__init__(message)
+        self.debate_id = debate_id
