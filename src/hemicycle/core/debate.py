@@ -1,0 +1,234 @@
+"""The outward shape of a debate: what every interface shows and what an export holds."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from hemicycle.core.data import Data
+from hemicycle.core.request import Mode, Protocol, Request
+from hemicycle.core.verdict import Verdict
+
+FORMAT_VERSION = 1
+
+Status = Literal["created", "running", "paused", "completed", "error", "cancelled", "interrupted"]
+Phase = Literal["opening", "debate", "verdict", "completed", "error"]
+StopReason = Literal["unanimous", "stable", "max_rounds", "budget", "deadline"]
+
+
+class Participant(Data):
+    id: str
+    model_id: str
+    provider: str
+    display_name: str
+    persona_id: str = ""
+    persona_name: str = ""
+    persona_description: str = ""
+    persona_icon: str = ""
+    active: bool = True
+    maker: str = ""
+    label: str = ""
+    """The letter under which the other models know this seat."""
+    role: str = "seat"
+
+
+class Evidence(Data):
+    source: str
+    quote: str
+    verified: bool = False
+
+
+class Position(Data):
+    answer: str
+    thesis: str = ""
+    confidence: int = 50
+    arguments: list[str] = []
+    challenged: str | None = None
+    """The id of the participant that is challenged."""
+    challenge_target: str | None = None
+    """The point that is challenged."""
+    challenge_reason: str | None = None
+    evidence: list[Evidence] = []
+
+
+class Turn(Data):
+    participant_id: str
+    round_number: int
+    phase: Phase
+    content: str = ""
+    position: Position | None = None
+    tool_calls: list[dict[str, Any]] = []
+    tool_results: list[dict[str, Any]] = []
+    user_question: str | None = None
+    flags: list[str] = []
+    tokens_used: int = 0
+    duration_ms: int = 0
+    timestamp: datetime
+    error: str | None = None
+    data: dict[str, Any] | None = None
+
+
+class Round(Data):
+    number: int
+    turns: list[Turn] = []
+    stability_score: float | None = None
+    timestamp: datetime
+
+
+class PendingQuestion(Data):
+    question: str
+    asked_by: str
+    round_number: int
+    expires_at: datetime | None = None
+
+
+class UserAnswer(Data):
+    question: str
+    answer: str
+    asked_by: str
+    round_number: int
+    timestamp: datetime
+
+
+class Notice(Data):
+    """A warning that a reader of the verdict should see. `code` is for programs."""
+
+    code: str
+    message: str
+
+
+class Usage(Data):
+    calls: int = 0
+    input_tokens: int = 0
+    """Cached tokens included."""
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0
+    """None when some model's price is unknown."""
+    approximate: bool = False
+    """A price was converted from another currency, or a provider did not report its token counts."""
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            calls=self.calls + other.calls,
+            input_tokens=self.input_tokens + other.input_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost_usd=(
+                None if self.cost_usd is None or other.cost_usd is None else round(self.cost_usd + other.cost_usd, 10)
+            ),
+            approximate=self.approximate or other.approximate,
+        )
+
+
+class ParticipantStats(Data):
+    tokens: int = 0
+    turns: int = 0
+    duration_ms: int = 0
+
+
+class PositionPoint(Data):
+    round: int
+    thesis: str
+    confidence: int
+    answer: str = ""
+
+
+class StabilityPoint(Data):
+    round: int
+    score: float
+
+
+class Stats(Data):
+    total_turns: int = 0
+    total_tokens: int = 0
+    total_duration_ms: int = 0
+    """Running time: pauses and the time between a stop and its resume are left out."""
+    total_rounds: int = 0
+    tool_calls_count: int = 0
+    errors_count: int = 0
+    tokens_by_participant: dict[str, ParticipantStats] = {}
+    position_evolution: dict[str, list[PositionPoint]] = {}
+    stability_history: list[StabilityPoint] = []
+
+
+class DebateDetails(Data):
+    """The `debate` protocol's settings, as resolved for this debate."""
+
+    protocol: Literal["debate"] = "debate"
+    max_rounds: int
+    decide: str = "judge"
+    judge: str = ""
+    stability_threshold: float = 0.75
+
+
+class Debate(Data):
+    """A debate as it stands. The opening is round 0, and is not among `rounds`."""
+
+    format_version: int = FORMAT_VERSION
+    id: str
+    question: str
+    protocol: Protocol = "debate"
+    mode: Mode
+    status: Status
+    phase: Phase
+    created_at: datetime
+    completed_at: datetime | None = None
+    verdict: Verdict | None = None
+    error: str | None = None
+    warnings: list[Notice] = []
+    stop_reason: StopReason | None = None
+    usage: Usage = Usage()
+    total_tokens: int = 0
+    participants: list[Participant] = []
+    opening_turns: list[Turn] = []
+    rounds: list[Round] = []
+    pending_questions: list[PendingQuestion] = []
+    user_answers: list[UserAnswer] = []
+    sources: list[dict[str, Any]] = []
+    request: Request
+    parent_id: str | None = None
+    seed: int = 0
+    owner: str | None = None
+    language: str | None = None
+    """None when none was given and the question's own could not be told."""
+    private: bool = False
+    details: DebateDetails
+    metadata: dict[str, Any] = {}
+    stats: Stats = Stats()
+
+
+class VerdictSummary(Data):
+    type: str
+    answer: str | None = None
+    confidence: int = 0
+    summary: str = ""
+
+
+class DebateSummary(Data):
+    """One line of a list of debates."""
+
+    id: str
+    question: str
+    protocol: Protocol = "debate"
+    mode: Mode
+    status: Status = "created"
+    phase: Phase = "opening"
+    created_at: datetime
+    completed_at: datetime | None = None
+    total_tokens: int = 0
+    cost_usd: float | None = 0.0
+    participants: list[Participant] = []
+    num_participants: int = 0
+    num_rounds: int = 0
+    verdict: VerdictSummary | None = None
+    parent_id: str | None = None
+
+
+class DebateList(Data):
+    """Debates, newest first. `total` counts all that match, whatever the limit."""
+
+    debates: list[DebateSummary]
+    total: int

@@ -1,0 +1,31 @@
+"""What a debate would take, worked out before any call."""
+
+from hemicycle.core.data import Data
+from hemicycle.core.debate import Notice, Participant, Usage
+from hemicycle.core.request import Mode, Protocol
+
+
+class Download(Data):
+    """An embedded model that is not on this machine yet."""
+
+    model: str
+    size: int | None = None
+    """Bytes to download at worst, if known."""
+    disk_size: int | None = None
+    """Bytes that stay on disk, if known."""
+
+
+class Estimate(Data):
+    protocol: Protocol = "debate"
+    mode: Mode
+    max_rounds: int
+    participants: list[Participant]
+    judge: str
+    expected: Usage
+    """Replies of usual length, two rounds at most, and no retry."""
+    worst: Usage
+    """Every round, every reply at its limit, and every reply asked for twice. A budget lowers its cost."""
+    minimum_budget_usd: float | None = None
+    """The smallest budget that is accepted; None when a price is unknown."""
+    downloads: list[Download] = []
+    warnings: list[Notice] = []

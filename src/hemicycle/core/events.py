@@ -1,0 +1,223 @@
+"""Everything that can happen in a debate, as one closed union. Stored events and streamed events are the same."""
+
+from datetime import datetime
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter
+
+from hemicycle.core.data import Data, now
+from hemicycle.core.debate import DebateDetails, Phase, Position, Status, StopReason, Usage
+from hemicycle.core.request import Mode, Protocol, Request
+from hemicycle.core.verdict import Tally, Trust, VerdictType
+
+
+class Speaker(Data):
+    """A participant, as events name it."""
+
+    id: str
+    model: str
+    provider: str
+    display_name: str
+    persona: str = ""
+    icon: str = ""
+    maker: str = ""
+    label: str = ""
+    role: str = "seat"
+    persona_id: str = ""
+    persona_description: str = ""
+
+
+class _Stored(Data):
+    seq: int = 0
+    """The event's rank in its debate, from 1. The store gives it."""
+    timestamp: datetime = Field(default_factory=now)
+
+
+class DebateStart(_Stored):
+    type: Literal["debate_start"] = "debate_start"
+    debate_id: str
+    question: str
+    mode: Mode
+    max_rounds: int
+    participants: list[Speaker]
+    protocol: Protocol = "debate"
+    request: Request
+    details: DebateDetails
+    parent_id: str | None = None
+    seed: int = 0
+    owner: str | None = None
+    language: str | None = None
+    private: bool = False
+
+
+class PhaseStart(_Stored):
+    type: Literal["phase"] = "phase"
+    phase: Phase
+    round: int = 0
+    stop_reason: StopReason | None = None
+    """Why the rounds ended; set when the phase is `verdict`."""
+
+
+class TurnStart(_Stored):
+    type: Literal["turn_start"] = "turn_start"
+    participant: Speaker
+    round: int
+
+
+class CallMade(_Stored):
+    """One request to a model, whether it succeeded or not."""
+
+    type: Literal["call"] = "call"
+    participant_id: str
+    model: str
+    round: int
+    usage: Usage
+    duration_ms: int = 0
+    error: str | None = None
+
+
+class TurnEnd(_Stored):
+    type: Literal["turn_end"] = "turn_end"
+    participant_id: str
+    participant: Speaker
+    round: int
+    content: str = ""
+    has_position: bool = False
+    position: Position | None = None
+    tokens_used: int = 0
+    duration_ms: int = 0
+    tool_calls: list[dict[str, Any]] = []
+    tool_results: list[dict[str, Any]] = []
+    error: str | None = None
+    flags: list[str] = []
+    user_question: str | None = None
+
+
+class StabilityDetails(Data):
+    """The three parts of the score. Each runs from 0 to 1, and 1 means that nothing moved."""
+
+    position_delta: float
+    confidence_delta: float
+    argument_novelty: float
+
+
+class StabilityMeasured(_Stored):
+    type: Literal["stability"] = "stability"
+    round: int
+    score: float
+    threshold: float
+    is_stable: bool
+    can_stop: bool
+    details: StabilityDetails
+
+
+class UserQuestion(_Stored):
+    type: Literal["user_question"] = "user_question"
+    participant_id: str
+    question: str
+    round: int
+
+
+class DebatePaused(_Stored):
+    type: Literal["debate_paused"] = "debate_paused"
+    round: int
+    expires_at: datetime
+
+
+class UserAnswered(_Stored):
+    type: Literal["user_answer"] = "user_answer"
+    answer: str
+    round: int
+
+
+class DebateResumed(_Stored):
+    """A new run began, after a pause, a failure, a cancellation or a crash."""
+
+    type: Literal["debate_resumed"] = "debate_resumed"
+    phase: Phase | None = None
+    """The phase that goes on, if the debate had failed."""
+    budget: float | None = None
+    deadline: float | None = None
+
+
+class WarningRaised(_Stored):
+    type: Literal["warning"] = "warning"
+    code: str
+    message: str
+    participant_id: str | None = None
+
+
+class VerdictReached(_Stored):
+    type: Literal["verdict"] = "verdict"
+    verdict_type: VerdictType
+    answer: str | None = None
+    confidence: int = 0
+    summary: str = ""
+    recommendation: str = ""
+    report: str = ""
+    dissent: str = ""
+    would_change_if: str = ""
+    agreement_points: list[str] = []
+    divergence_points: list[str] = []
+    unresolved_questions: list[str] = []
+    key_insights: list[str] = []
+    overruled_vote: bool = False
+    tally: Tally = Tally()
+    trust: Trust = Trust()
+    synthesizer_model: str | None = None
+    tokens_used: int = 0
+    duration_ms: int = 0
+
+
+class ErrorRaised(_Stored):
+    type: Literal["error"] = "error"
+    error: str
+
+
+class DebateEnd(_Stored):
+    type: Literal["debate_end"] = "debate_end"
+    debate_id: str
+    status: Status
+    rounds: int = 0
+    total_tokens: int = 0
+
+
+class Chunk(Data):
+    """More of the text that a model is writing. Never stored, so it has no `seq`."""
+
+    type: Literal["chunk"] = "chunk"
+    participant_id: str
+    round: int
+    role: str = "seat"
+    content: str
+    offset: int = 0
+    """Where `content` goes in the text so far. It returns to 0 when a call is made again."""
+
+
+StoredEvent = (
+    DebateStart
+    | PhaseStart
+    | TurnStart
+    | CallMade
+    | TurnEnd
+    | StabilityMeasured
+    | UserQuestion
+    | DebatePaused
+    | UserAnswered
+    | DebateResumed
+    | WarningRaised
+    | VerdictReached
+    | ErrorRaised
+    | DebateEnd
+)
+Event = StoredEvent | Chunk
+
+
+@cache
+def _adapter() -> TypeAdapter[StoredEvent]:
+    return TypeAdapter(Annotated[StoredEvent, Field(discriminator="type")])
+
+
+def read_event(body: str) -> StoredEvent:
+    return _adapter().validate_json(body)

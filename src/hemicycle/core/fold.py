@@ -1,0 +1,241 @@
+"""Builds the Debate, and its line in a list, from events."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from hemicycle.core import events as e
+from hemicycle.core.debate import (
+    Debate,
+    DebateSummary,
+    Notice,
+    Participant,
+    ParticipantStats,
+    PendingQuestion,
+    PositionPoint,
+    Round,
+    StabilityPoint,
+    Stats,
+    StopReason,
+    Turn,
+    Usage,
+    UserAnswer,
+    VerdictSummary,
+)
+from hemicycle.core.verdict import Verdict
+
+SEAT_DROPPED = "seat_dropped"
+
+
+def first_summary(start: e.DebateStart) -> DebateSummary:
+    return DebateSummary(
+        id=start.debate_id,
+        question=start.question,
+        protocol=start.protocol,
+        mode=start.mode,
+        created_at=start.timestamp,
+        participants=[participant(speaker) for speaker in start.participants],
+        num_participants=len(start.participants),
+        parent_id=start.parent_id,
+    )
+
+
+def summary_after(summary: DebateSummary, event: e.StoredEvent) -> DebateSummary:
+    changes = _changes(summary, event)
+    return summary.model_copy(update=changes) if changes else summary
+
+
+def _changes(summary: DebateSummary, event: e.StoredEvent) -> dict[str, Any]:
+    match event:
+        case e.PhaseStart():
+            return {"status": "running", "phase": event.phase, "num_rounds": max(summary.num_rounds, event.round)}
+        case e.CallMade():
+            cost = (Usage(cost_usd=summary.cost_usd) + event.usage).cost_usd
+            return {"total_tokens": summary.total_tokens + event.usage.total_tokens, "cost_usd": cost}
+        case e.DebatePaused():
+            return {"status": "paused"}
+        case e.DebateResumed():
+            return {"status": "running", "completed_at": None, "phase": event.phase or summary.phase}
+        case e.WarningRaised() if event.code == SEAT_DROPPED:
+            seats = [
+                seat.model_copy(update={"active": False}) if seat.id == event.participant_id else seat
+                for seat in summary.participants
+            ]
+            return {"participants": seats}
+        case e.VerdictReached():
+            brief = VerdictSummary(
+                type=event.verdict_type, answer=event.answer, confidence=event.confidence, summary=event.summary
+            )
+            return {"verdict": brief}
+        case e.DebateEnd():
+            phase = event.status if event.status in ("completed", "error") else summary.phase
+            return {"status": event.status, "phase": phase, "completed_at": event.timestamp}
+    return {}
+
+
+def fold(events: Sequence[e.StoredEvent]) -> Debate:
+    """The debate after these events, the first of which is its start."""
+    start = events[0]
+    assert isinstance(start, e.DebateStart)
+    record = _Record(start)
+    for event in events[1:]:
+        record.add(event)
+    return record.debate()
+
+
+class _Record:
+    def __init__(self, start: e.DebateStart) -> None:
+        self.start = start
+        self.summary = first_summary(start)
+        # Filled with None at a turn's start, so that turns keep their speaking order whoever finishes first.
+        self.turns: dict[tuple[int, str], Turn | None] = {}
+        self.round_starts: dict[int, datetime] = {}
+        self.stability: dict[int, float] = {}
+        self.pending: list[PendingQuestion] = []
+        self.answers: list[UserAnswer] = []
+        self.warnings: list[Notice] = []
+        self.usage = Usage()
+        self.verdict: Verdict | None = None
+        self.error: str | None = None
+        self.stop_reason: StopReason | None = None
+        self.running_seconds = 0.0
+        self.last_seen = start.timestamp
+
+    def add(self, event: e.StoredEvent) -> None:
+        if self.summary.status in ("created", "running") and not isinstance(event, e.DebateResumed | e.UserAnswered):
+            self.running_seconds += max(0.0, (event.timestamp - self.last_seen).total_seconds())
+        self.last_seen = max(self.last_seen, event.timestamp)
+        self.summary = summary_after(self.summary, event)
+        self._add_speech(event)
+        self._add_pause(event)
+        self._add_outcome(event)
+
+    def _add_speech(self, event: e.StoredEvent) -> None:
+        match event:
+            case e.PhaseStart(phase="debate"):
+                self.round_starts.setdefault(event.round, event.timestamp)
+            case e.TurnStart():
+                self.turns[event.round, event.participant.id] = None
+            case e.TurnEnd():
+                self.turns[event.round, event.participant_id] = _turn(event)
+            case e.CallMade():
+                self.usage += event.usage
+            case e.StabilityMeasured():
+                self.stability[event.round] = event.score
+
+    def _add_pause(self, event: e.StoredEvent) -> None:
+        match event:
+            case e.UserQuestion():
+                asked = PendingQuestion(
+                    question=event.question, asked_by=event.participant_id, round_number=event.round
+                )
+                self.pending.append(asked)
+            case e.DebatePaused():
+                self.pending = [asked.model_copy(update={"expires_at": event.expires_at}) for asked in self.pending]
+            case e.UserAnswered():
+                self.answers += [
+                    UserAnswer(
+                        **asked.model_dump(exclude={"expires_at"}), answer=event.answer, timestamp=event.timestamp
+                    )
+                    for asked in self.pending
+                ]
+            case e.DebateResumed():
+                self.pending = []
+
+    def _add_outcome(self, event: e.StoredEvent) -> None:
+        match event:
+            case e.PhaseStart(phase="verdict"):
+                self.stop_reason = event.stop_reason
+            case e.WarningRaised():
+                self.warnings.append(Notice(code=event.code, message=event.message))
+            case e.VerdictReached():
+                self.verdict = Verdict.model_validate({**event.model_dump(), "type": event.verdict_type})
+            case e.ErrorRaised():
+                self.error = event.error
+            case e.DebateResumed():
+                self.error = None
+
+    def debate(self) -> Debate:
+        start, summary = self.start, self.summary
+        turns = [turn for turn in self.turns.values() if turn]
+        return Debate(
+            **{name: getattr(summary, name) for name in DebateSummary.model_fields if name in _FROM_SUMMARY},
+            **{name: getattr(start, name) for name in _FROM_START},
+            verdict=self.verdict,
+            error=self.error,
+            warnings=self.warnings,
+            stop_reason=self.stop_reason,
+            usage=self.usage,
+            opening_turns=[turn for turn in turns if turn.round_number == 0],
+            rounds=[
+                Round(
+                    number=number,
+                    turns=[turn for turn in turns if turn.round_number == number],
+                    stability_score=self.stability.get(number),
+                    timestamp=began,
+                )
+                for number, began in self.round_starts.items()
+            ],
+            pending_questions=self.pending if summary.status == "paused" else [],
+            user_answers=self.answers,
+            stats=self._stats(turns),
+        )
+
+    def _stats(self, turns: list[Turn]) -> Stats:
+        by_seat = {seat.id: [t for t in turns if t.participant_id == seat.id] for seat in self.summary.participants}
+        return Stats(
+            total_turns=len(turns),
+            total_tokens=self.usage.total_tokens,
+            total_duration_ms=round(self.running_seconds * 1000),
+            total_rounds=len(self.round_starts),
+            tool_calls_count=sum(len(turn.tool_calls) for turn in turns),
+            errors_count=sum(turn.error is not None for turn in turns),
+            tokens_by_participant={seat: _effort(own) for seat, own in by_seat.items()},
+            position_evolution={seat: _evolution(own) for seat, own in by_seat.items()},
+            stability_history=[StabilityPoint(round=number, score=score) for number, score in self.stability.items()],
+        )
+
+
+_FROM_SUMMARY = ("id", "status", "phase", "created_at", "completed_at", "total_tokens", "participants")
+_FROM_START = (
+    "question",
+    "protocol",
+    "mode",
+    "request",
+    "parent_id",
+    "seed",
+    "owner",
+    "language",
+    "private",
+    "details",
+)
+
+
+def participant(speaker: e.Speaker) -> Participant:
+    return Participant(
+        **speaker.model_dump(exclude={"model", "persona", "icon"}),
+        model_id=speaker.model,
+        persona_name=speaker.persona,
+        persona_icon=speaker.icon,
+    )
+
+
+def _turn(event: e.TurnEnd) -> Turn:
+    shared = {name: getattr(event, name) for name in Turn.model_fields if name in e.TurnEnd.model_fields}
+    return Turn(**shared, round_number=event.round, phase="debate" if event.round else "opening")
+
+
+def _effort(turns: Sequence[Turn]) -> ParticipantStats:
+    return ParticipantStats(
+        tokens=sum(turn.tokens_used for turn in turns),
+        turns=len(turns),
+        duration_ms=sum(turn.duration_ms for turn in turns),
+    )
+
+
+def _evolution(turns: Iterable[Turn]) -> list[PositionPoint]:
+    return [
+        PositionPoint(round=turn.round_number, thesis=held.thesis, confidence=held.confidence, answer=held.answer)
+        for turn in turns
+        if (held := turn.position)
+    ]

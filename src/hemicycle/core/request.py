@@ -1,0 +1,130 @@
+"""What a user asks for, before any default is applied. Options are named as the command's flags."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+
+from hemicycle.core import limits
+from hemicycle.core.data import Data
+from hemicycle.core.errors import InputError
+from hemicycle.core.problems import first_problem
+from hemicycle.core.text import storable
+
+Protocol = Literal["debate"]
+Mode = Literal["standard", "parallel", "blitz"]
+Decide = Literal["judge", "vote"]
+Length = Literal["short", "normal", "long"]
+
+
+def _split(value: object) -> object:
+    """Accept "a,b,c" wherever a list is expected. A backslash keeps a comma inside an item."""
+    if value is None:
+        return []
+    if isinstance(value, str):
+        value = [item.replace("\\,", ",") for item in re.split(r"(?<!\\),", value)]
+    if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value):
+        return [storable(item).strip() for item in value if item.strip()]
+    return value
+
+
+def _tidy(value: object) -> object:
+    return storable(value).lstrip("\ufeff").strip() if isinstance(value, str) else value
+
+
+def _language_code(code: str) -> str:
+    code = code.strip().replace("_", "-")
+    if not re.fullmatch(r"[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8}){0,3}", code):
+        raise ValueError("must be a language code such as en, fr or pt-BR")
+    language, dash, rest = code.partition("-")
+    return language.lower() + dash + rest
+
+
+Names = Annotated[list[str], BeforeValidator(_split)]
+Text = Annotated[str, BeforeValidator(_tidy)]
+Language = Annotated[str, AfterValidator(_language_code)]
+Rounds = Annotated[int, Field(ge=1, le=limits.MAX_ROUNDS)]
+Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Request(Data):
+    """A question and its options. None or an empty list leaves the choice to the settings."""
+
+    question: Text
+    protocol: Protocol = "debate"
+    models: Names = []
+    judge: Names = []
+    persona: dict[Text, Text] = {}
+    mode: Mode | None = None
+    rounds: Rounds | None = None
+    choices: Names = []
+    decide: Decide | None = None
+    follow_up: Text | None = None
+    language: Language | None = None
+    length: Length | None = None
+    instructions: Text | None = None
+    no_tools: bool = False
+    no_questions: bool = True
+    private: bool = False
+    budget: Amount | None = None
+    deadline: Amount | None = None
+    seed: Annotated[int, Field(ge=0, le=limits.MAX_SEED)] | None = None
+
+    @field_validator("persona", mode="before")
+    @classmethod
+    def _none_is_empty(cls, value: object) -> object:
+        return {} if value is None else value
+
+    @classmethod
+    def checked(cls, question: str, options: Mapping[str, Any]) -> Self:
+        """Build a request from a user's values, or raise InputError.
+
+        Limits are checked here and not on the fields, so that a stored request opens whatever the limits become.
+        """
+        for name in options:
+            if name not in cls.model_fields:
+                known = ", ".join(field for field in cls.model_fields if field != "question")
+                raise InputError(f"There is no option `{name}`. The options are: {known}.")
+        try:
+            request = cls.model_validate({**options, "question": question})
+        except ValidationError as error:
+            raise InputError(f"The option {first_problem(error)}.") from None
+        request._check_limits()
+        return request
+
+    def _check_limits(self) -> None:
+        if not any(character.isprintable() and not character.isspace() for character in self.question):
+            raise InputError('The question is empty. Give one, as in: hemicycle ask "Is Pluto a planet?"')
+        check_length("The question", self.question, limits.QUESTION_CHARACTERS)
+        check_length("The text of --instructions", self.instructions or "", limits.INSTRUCTIONS_CHARACTERS)
+        for persona in self.persona.values():
+            check_length("A persona", persona, limits.PERSONA_CHARACTERS)
+        for choice in self.choices:
+            check_length("A choice", choice, limits.CHOICE_CHARACTERS)
+        if self.choices and not 2 <= len(self.choices) <= limits.MAX_CHOICES:
+            raise InputError(
+                f"--choices takes 2 to {limits.MAX_CHOICES} answers and got {len(self.choices)}. "
+                "Separate them with commas, as in --choices yes,no."
+            )
+
+
+class NewLimits(Data):
+    """The budget or deadline given to `resume`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    budget: Amount | None = None
+    deadline: Amount | None = None
+
+    @classmethod
+    def checked(cls, budget: float | None, deadline: float | None) -> Self:
+        try:
+            return cls(budget=budget, deadline=deadline)
+        except ValidationError as error:
+            raise InputError(f"The option {first_problem(error)}.") from None
+
+
+def check_length(what: str, text: str, limit: int) -> None:
+    if len(text) > limit:
+        raise InputError(f"{what} has {len(text):,} characters and the limit is {limit:,}. Shorten it.")
