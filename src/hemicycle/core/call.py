@@ -1,0 +1,109 @@
+"""One request to a model, and what comes back. Results are journalled as they are."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from hemicycle.core.data import Data
+from hemicycle.core.shape import Group
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    text: str
+
+
+Conversation = tuple[Message, ...]
+
+
+class Quirks(Data):
+    """How a model turned out to want its requests, learned from its refusals."""
+
+    no_temperature: bool = False
+    no_seed: bool = False
+    other_limit_name: bool = False
+    """Swap `max_tokens` and `max_completion_tokens`."""
+    output_cap: int | None = None
+    no_schema: bool = False
+    no_stream_options: bool = False
+    no_stream: bool = False
+
+    def merged(self, other: "Quirks") -> "Quirks":
+        return self.model_copy(update=other.model_dump(exclude_defaults=True))
+
+
+@dataclass(frozen=True)
+class Call:
+    messages: Conversation
+    shape: Group
+    max_output: int
+    temperature: float | None = None
+    seed: int | None = None
+
+
+class Tokens(Data):
+    input: int = 0
+    """Cached and cache-written tokens included."""
+    cached: int = 0
+    cache_written: int = 0
+    output: int = 0
+    estimated: bool = False
+    """The provider gave no count, so this one comes from the length of the text."""
+
+
+class Reply(Data):
+    kind: Literal["reply"] = "reply"
+    text: str
+    cut: bool = False
+    """The output limit ended it."""
+    tokens: Tokens = Tokens()
+    temperature: float | None = None
+    """The temperature that was really sent."""
+    whole: Any = None
+    """The provider's message with its reasoning and signatures, which tool loops must send back."""
+
+
+Cause = Literal[
+    "bad_key",
+    "no_credit",
+    "unknown_model",
+    "not_allowed",
+    "rejected",
+    "too_long",
+    "filtered",
+    "quirk",
+    "rate_limit",
+    "unavailable",
+    "timeout",
+    "cut_stream",
+    "unreadable",
+    "budget",
+    "deadline",
+]
+
+
+class Failure(Data):
+    kind: Literal["failure"] = "failure"
+    cause: Cause
+    message: str
+    """One line: the model, the provider's own words, and the remedy."""
+    retry_after: float | None = None
+    quirks: Quirks | None = None
+    """The change that should mend this refusal."""
+    tokens: Tokens = Tokens()
+    """What the provider may charge although the call failed."""
+
+    @property
+    def passing(self) -> bool:
+        """Whether the same call may succeed a moment later."""
+        return self.cause in ("rate_limit", "unavailable", "timeout", "cut_stream")
+
+    @property
+    def lasting(self) -> bool:
+        """Whether no call to this model can succeed until the user acts."""
+        return self.cause in ("bad_key", "no_credit", "unknown_model", "not_allowed")
+
+    @property
+    def by_limit(self) -> bool:
+        """Whether the user's budget or deadline, and not the model, stopped it."""
+        return self.cause in ("budget", "deadline")

@@ -1,0 +1,95 @@
+"""A request with every default resolved. It is journalled, so a debate resumes as it began."""
+
+from hemicycle.core.data import Data
+from hemicycle.core.debate import Notice
+from hemicycle.core.events import Speaker
+from hemicycle.core.model_spec import ModelSpec
+from hemicycle.core.request import Decide, Length, Mode, Request
+from hemicycle.core.settings import Calls, Tuning
+
+PLAN_KEY = "plan"
+
+
+class Persona(Data):
+    id: str = ""
+    name: str = ""
+    icon: str = ""
+    description: str = ""
+
+
+class Seat(Data):
+    """A model in a role. Judges sit too, with no letter and no persona."""
+
+    model: ModelSpec
+    role: str = "seat"
+    label: str = ""
+    persona: Persona = Persona()
+
+    @property
+    def id(self) -> str:
+        return self.model.id
+
+    @property
+    def speaker(self) -> Speaker:
+        return Speaker(
+            id=self.id,
+            model=self.model.id,
+            provider=self.model.provider,
+            display_name=self.model.display_name,
+            maker=self.model.maker,
+            label=self.label,
+            role=self.role,
+            persona=self.persona.name,
+            icon=self.persona.icon,
+            persona_id=self.persona.id,
+            persona_description=self.persona.description,
+        )
+
+
+class EarlierDebate(Data):
+    """What a follow-up keeps of a debate before it. It is a copy, so deleting that debate changes nothing."""
+
+    question: str
+    answer: str | None
+    summary: str
+    report: str = ""
+    dissent: str = ""
+    clarifications: list[str] = []
+
+
+class Plan(Data):
+    request: Request
+    seats: list[Seat]
+    judges: list[Seat]
+    """The judge, then its stand-ins."""
+    mode: Mode
+    rounds: int
+    decide: Decide
+    length: Length
+    language: str | None
+    language_given: bool
+    """False when the language was only guessed from the question."""
+    seed: int
+    private: bool
+    budget: float | None
+    deadline: float | None
+    parent_id: str | None = None
+    earlier: list[EarlierDebate] = []
+    tuning: Tuning
+    calls: Calls
+    warnings: list[Notice] = []
+
+
+class RunLimits(Data):
+    """The budget and deadline in force. `resume` can replace either."""
+
+    budget: float | None = None
+    deadline: float | None = None
+    deadline_from: float = 0.0
+    """The running time at which the deadline was set."""
+
+
+class UserReply(Data):
+    """How a pause ended. `answer` is None when the user skipped the question or let it expire."""
+
+    answer: str | None

@@ -1,0 +1,68 @@
+"""The shape of a typed reply. One description gives both a JSON Schema and, for small models, a grammar."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Prose:
+    """Free text. Only a grammar enforces the count of sentences."""
+
+    least: int = 1
+    most: int = 1
+
+
+@dataclass(frozen=True)
+class Words:
+    """A short phrase. Only a grammar enforces the count of words."""
+
+    most: int = 8
+
+
+@dataclass(frozen=True)
+class OneOf:
+    values: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Percent:
+    pass
+
+
+@dataclass(frozen=True)
+class Items:
+    item: "Shape"
+    most: int = 5
+
+
+@dataclass(frozen=True)
+class Maybe:
+    shape: "Shape"
+
+
+@dataclass(frozen=True)
+class Group:
+    """An object whose fields are all required, and written in this order."""
+
+    fields: dict[str, "Shape"]
+
+
+Shape = Prose | Words | OneOf | Percent | Items | Maybe | Group
+
+
+def json_schema(shape: Shape) -> dict[str, Any]:
+    """A schema in the subset that every provider's strict mode accepts: no bounds, no optional field."""
+    match shape:
+        case Group(fields):
+            properties = {name: json_schema(field) for name, field in fields.items()}
+            return {"type": "object", "properties": properties, "required": list(fields), "additionalProperties": False}
+        case Items(item):
+            return {"type": "array", "items": json_schema(item)}
+        case Maybe(inner):
+            return {"anyOf": [json_schema(inner), {"type": "null"}]}
+        case Percent():
+            return {"type": "integer", "description": "0 to 100"}
+        # OpenAI answers 400 to a strict enum whose value holds a quotation mark, a backslash or a line break.
+        case OneOf(values) if not set("".join(values)) & set('"\\\n'):
+            return {"type": "string", "enum": list(values)}
+    return {"type": "string"}

@@ -1,0 +1,75 @@
+"""When two answers are the same position. Only spelling is forgiven; meaning is for the judge to group."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_SAME_CHARACTERS = str.maketrans(
+    {"’": "'", "‘": "'", "“": '"', "”": '"', "−": "-", "–": "-", "‐": "-", "‑": "-", "\u200b": "", "\ufeff": ""}
+    | {chr(wide): chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}
+)
+_WRAPPERS = (("**", "**"), ("*", "*"), ("`", "`"), ('"', '"'), ("'", "'"), ("«", "»"), ("「", "」"))
+# A lone letter after "a" is an option, as in "A and B": the article goes only before a word that is no conjunction.
+_ARTICLE = re.compile(r"^(?:(?:the|an?|le|la|les|une?) (?!(?:and|or|et|ou|is|est|then|puis)\b)|l')(?=[^\W\d_]{2})")
+_DECIMAL_COMMA_LANGUAGES = re.compile(r"(fr|de|es|it|pt|nl|ru|pl|tr|sv|da|fi|cs|ro|uk|el|hu|no|nb|id|vi)\b")
+_NUMBER = re.compile(r"(?<![\w.,])(?:\d{1,3}(?: \d{3})+(?!\d)|\d+)(?:[.,]\d+)*")
+_POLARITY = dict.fromkeys(("yes", "oui", "true", "vrai"), True) | dict.fromkeys(("no", "non", "false", "faux"), False)
+
+
+def position(answer: str, language: str | None = None) -> str:
+    """The form under which an answer is compared and counted."""
+    # NFKC would also turn 10² into 102.
+    text = " ".join(unicodedata.normalize("NFC", answer).translate(_SAME_CHARACTERS).casefold().split())
+    bare = _ARTICLE.sub("", _unwrapped(text))
+    decimal_comma = bool(_DECIMAL_COMMA_LANGUAGES.match(language or ""))
+    bare = _NUMBER.sub(lambda number: _plain_number(number[0], decimal_comma), bare)
+    return re.sub(r"(?<=\d) (?=[%€$°])", "", bare) or text
+
+
+def _unwrapped(text: str) -> str:
+    before = None
+    while text != before:
+        before = text
+        # "5!" is a factorial.
+        text = re.sub(r"(?<!\d)!$", "", text.rstrip(" .,;:。…")).strip()
+        for left, right in _WRAPPERS:
+            inner = text[len(left) : -len(right)]
+            if text.startswith(left) and text.endswith(right) and inner and right not in inner:
+                text = inner.strip()
+    return text
+
+
+def _plain_number(text: str, decimal_comma: bool) -> str:
+    text = text.replace(" ", "")
+    if re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+,\d+", text):
+        text = text.replace(".", "").replace(",", ".")
+    elif re.fullmatch(r"\d+,\d+", text) and decimal_comma:
+        # "1,000" is more often a thousand written the English way than 1 with three zero decimals.
+        text = text.replace(",", "" if re.fullmatch(r"[1-9]\d{0,2},000", text) else ".")
+    elif re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", text):
+        text = text.replace(",", "")
+    # Only an all-zero fraction goes: 3.10 and 3.1 are different versions.
+    return re.sub(r"^(\d+)\.0{1,2}$", r"\1", text)
+
+
+def find(answer: str, among: Iterable[str], language: str | None = None) -> str | None:
+    """The wording in `among` that is the same position as `answer`."""
+    wanted = position(answer, language)
+    return next((known for known in among if position(known, language) == wanted), None)
+
+
+def on_the_table(answers: Iterable[str], language: str | None = None) -> list[str]:
+    """One wording for each position, in an order that says nothing about who holds it, or how many."""
+    wordings: dict[str, str] = {}
+    for answer in answers:
+        wordings.setdefault(position(answer, language), answer)
+    return [wordings[key] for key in sorted(wordings)]
+
+
+def plainly_differ(first: str, second: str, language: str | None = None) -> bool:
+    """Whether two answers cannot mean the same, whatever a judge says: two bare numbers, or a yes and a no."""
+    keys = position(first, language), position(second, language)
+    if all(re.fullmatch(r"-?\d+(\.\d+)?", key) for key in keys):
+        return float(keys[0]) != float(keys[1])
+    polarities = {_POLARITY.get(re.split(r"[,.:;]| - ", key)[0].strip()) for key in keys}
+    return polarities == {True, False}

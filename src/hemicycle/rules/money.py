@@ -1,0 +1,79 @@
+"""Tokens and prices."""
+
+import json
+from collections.abc import Iterable
+
+from hemicycle.core.call import Call, Message, Tokens
+from hemicycle.core.debate import Usage
+from hemicycle.core.model_spec import Price, Rates
+from hemicycle.core.shape import json_schema
+
+_TOKENS_AROUND_A_MESSAGE = 8
+_TOKENS_AROUND_A_CALL = 600
+"""What a provider may add by itself: a chat template, or its instructions on structured output."""
+
+
+def size(text: str) -> int:
+    return len(text.encode())
+
+
+def tokens_in(text: str) -> int:
+    """A high guess: English runs near four bytes a token, French and code near three and a half, Chinese near three."""
+    return -(-size(text) // 3)
+
+
+def prompt_tokens(messages: Iterable[Message]) -> int:
+    return sum(tokens_in(message.text) + _TOKENS_AROUND_A_MESSAGE for message in messages)
+
+
+def most_input_tokens(call: Call) -> int:
+    """An upper bound, since no tokeniser makes more than one token of a byte."""
+    text = sum(size(message.text) + _TOKENS_AROUND_A_MESSAGE for message in call.messages)
+    return text + size(json.dumps(json_schema(call.shape), ensure_ascii=False)) + _TOKENS_AROUND_A_CALL
+
+
+def cost(tokens: Tokens, price: Price) -> float:
+    rates = _rates(price, tokens.input)
+    fresh = max(0, tokens.input - tokens.cached - tokens.cache_written)
+    read = rates.input if rates.cached_input is None else rates.cached_input
+    written = rates.input if rates.cache_write is None else rates.cache_write
+    return (
+        fresh * rates.input + tokens.cached * read + tokens.cache_written * written + tokens.output * rates.output
+    ) / 1e6
+
+
+def most_cost(input_tokens: int, output_tokens: int, price: Price) -> float:
+    """The most that a call within these counts can cost, whatever the cache does."""
+    rates = _rates(price, input_tokens)
+    dearest = max(rates.input, rates.cache_write or 0, rates.cached_input or 0)
+    return (input_tokens * dearest + output_tokens * rates.output) / 1e6
+
+
+def worst_case(call: Call, price: Price) -> float:
+    return most_cost(most_input_tokens(call), call.max_output, price)
+
+
+def usage_of(tokens: Tokens, price: Price | None) -> Usage:
+    """The usage of one call. One that was refused outright is free, even at an unknown price."""
+    billed = bool(tokens.input or tokens.output)
+    return Usage(
+        calls=1,
+        input_tokens=tokens.input,
+        cached_tokens=tokens.cached,
+        output_tokens=tokens.output,
+        cost_usd=round(cost(tokens, price), 10) if price else None if billed else 0.0,
+        approximate=billed and (tokens.estimated or bool(price and price.approximate)),
+    )
+
+
+def _rates(price: Price, input_tokens: int) -> Rates:
+    passed = [start for start in price.long_prompts if input_tokens > start]
+    return price.long_prompts[max(passed)] if passed else price
+
+
+def dollars(amount: float) -> str:
+    """An amount without its sign: cents at least, and enough digits that a small one does not read as zero."""
+    if amount >= 1 or amount == 0:
+        return f"{amount:,.2f}"
+    whole, fraction = f"{amount:.{4 if amount >= 0.001 else 8}f}".split(".")
+    return f"{whole}.{fraction.rstrip('0'):0<2}"

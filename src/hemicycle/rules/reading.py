@@ -1,0 +1,143 @@
+"""Turns a model's reply into a card or an opinion. Lenient about form; only typed fields are ever read."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from hemicycle.core.card import Card, Challenge, Opinion, Quote
+from hemicycle.core.text import one_line, storable
+from hemicycle.rules.answers import find
+from hemicycle.rules.reply_json import find_object
+
+MAX_ARGUMENTS = 5
+NO_CONFIDENCE = "no_confidence"
+_MAX_POINTS = 12
+_ANSWER_CHARACTERS = 300
+_QUESTION_CHARACTERS = 1000
+_NOTHING = ("", "null", "none", "n/a", "aucune", "aucun")
+
+
+class UnreadableError(ValueError):
+    """The reply cannot be used. The message tells the model what to correct."""
+
+
+def read_card(
+    text: str, *, choices: Sequence[str] = (), peers: Sequence[str] = (), language: str | None = None
+) -> Card:
+    """Read a seat's reply. A challenge is kept only if it names one of `peers`."""
+    fields = _fields(text, "answer")
+    confidence = read_confidence(fields.get("confidence"))
+    question = one_line(_text(fields.get("question_for_user")), _QUESTION_CHARACTERS)
+    return Card(
+        analysis=_text(fields.get("analysis")),
+        answer=_answer(fields["answer"], choices, language),
+        thesis=_text(fields.get("thesis")),
+        confidence=50 if confidence is None else confidence,
+        arguments=_texts(fields.get("arguments"), MAX_ARGUMENTS),
+        evidence=_quotes(fields.get("evidence")),
+        flags=[one_line(flag) for flag in _texts(fields.get("flags"), MAX_ARGUMENTS)]
+        + [NO_CONFIDENCE] * (confidence is None),
+        challenge=_challenge(fields.get("challenge"), peers),
+        question_for_user=None if question.lower().rstrip(".") in _NOTHING else question,
+    )
+
+
+def read_opinion(text: str, *, answers: Sequence[str], language: str | None = None) -> Opinion:
+    """Read a judge's reply, whose answer is one of `answers` or none."""
+    fields = _fields(text, "summary")
+    if not _text(fields["summary"]):
+        raise UnreadableError("`summary` is empty")
+    if "answer" not in fields:
+        raise UnreadableError("`answer` is missing")
+    said = _text(fields["answer"])
+    answer = find(said, answers, language) if said else None
+    if answer is None and said.lower() not in _NOTHING:
+        raise UnreadableError("`answer` must be null or exactly one of: " + " | ".join(answers))
+    confidence = read_confidence(fields.get("confidence"))
+    groups = fields.get("same_answers")
+    return Opinion(
+        same_answers=[_texts(group, 200) for group in groups if isinstance(group, list)]
+        if isinstance(groups, list)
+        else [],
+        answer=answer,
+        confidence=50 if confidence is None else confidence,
+        summary=_text(fields["summary"]),
+        recommendation=_text(fields.get("recommendation")),
+        agreement_points=_texts(fields.get("agreement_points"), _MAX_POINTS),
+        divergence_points=_texts(fields.get("divergence_points"), _MAX_POINTS),
+        unresolved_questions=_texts(fields.get("unresolved_questions"), _MAX_POINTS),
+        key_insights=_texts(fields.get("key_insights"), _MAX_POINTS),
+        dissent=_text(fields.get("dissent")),
+        would_change_if=_text(fields.get("would_change_if")),
+        report=_text(fields.get("report")),
+    )
+
+
+def read_confidence(value: object) -> int | None:
+    """85, "85", "85%", "85/100", 0.85 and "0,85" are all 85. The integer 1 is 1; the fraction 1.0 is 100."""
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return None
+    match = re.match(r"\s*~?(-?\d{0,9}[.,]?\d{1,20})\s*(%|/\s*([1-9]\d{0,3}))?", str(value))
+    if match is None:
+        return None
+    number = float(match[1].replace(",", "."))
+    if match[3]:
+        number *= 100 / int(match[3])
+    elif not match[2] and not match[1].isdigit() and number <= 1:
+        number *= 100
+    return max(0, min(100, math.floor(number + 0.5)))
+
+
+def _fields(text: str, required: str) -> dict[str, Any]:
+    fields = find_object(text, required)
+    if fields is None:
+        raise UnreadableError(f"it holds no complete JSON object with the field `{required}`")
+    return fields
+
+
+def _answer(value: object, choices: Sequence[str], language: str | None) -> str:
+    answer = one_line(_text(value), _ANSWER_CHARACTERS)
+    if not answer:
+        raise UnreadableError("`answer` is empty")
+    if not choices:
+        return answer
+    choice = find(answer, choices, language)
+    if choice is None:
+        raise UnreadableError("`answer` must be exactly one of: " + " | ".join(choices))
+    return choice
+
+
+def _challenge(value: object, peers: Sequence[str]) -> Challenge | None:
+    if isinstance(value, list) and value:
+        value = value[0]
+    if not isinstance(value, dict):
+        return None
+    letters = re.findall(r"\b[A-Z]\b", _text(value.get("target")).upper())
+    target = next((letter for letter in letters if letter in peers), None)
+    if target is None:
+        return None
+    return Challenge(target=target, point=_text(value.get("point")), reason=_text(value.get("reason")))
+
+
+def _quotes(value: object) -> list[Quote]:
+    items = [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+    quotes = [Quote(source=_text(item.get("source")), quote=_text(item.get("quote"))) for item in items]
+    return [quote for quote in quotes if quote.quote][:_MAX_POINTS]
+
+
+def _text(value: object, depth: int = 0) -> str:
+    """Any JSON value as text. Models sometimes write a number, a list or an object where a string was asked for."""
+    if value is None or depth > 4:
+        return ""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, dict | list):
+        parts = [_text(part, depth + 1) for part in (value.values() if isinstance(value, dict) else value)]
+        return "\n".join(part for part in parts if part)
+    return storable(str(value)).strip()
+
+
+def _texts(value: object, most: int) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    return [text for item in items if (text := _text(item))][:most]

@@ -1,0 +1,102 @@
+"""Finds the JSON object in a model's reply, however it is wrapped, and reads one field while it is being written."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from hemicycle.core.text import storable
+
+_TAGS = "think|thinking|reasoning|thought"
+_OPENS = re.compile(rf"\s*(?:<(?P<tag>{_TAGS})>|\[THINK\])", re.IGNORECASE)
+_CLOSES = re.compile(rf"</(?:{_TAGS})>|\[/THINK\]", re.IGNORECASE)
+_STRING = r'"(?:[^"\\]|\\.)*+"'
+_TOKEN = re.compile(rf"{_STRING}|[{{}}]", re.DOTALL)
+_REPAIRABLE = re.compile(rf"{_STRING}|,(?=\s*[}}\]])|\b(?:None|True|False)\b", re.DOTALL)
+_OBJECT_START = re.compile(r'\{\s*"')
+_MAX_CANDIDATES = 200
+
+
+def without_reasoning(text: str) -> str:
+    """What follows the reasoning that opens a reply. Reasoning that never closes leaves nothing."""
+    while opened := _OPENS.match(text):
+        closed = _CLOSES.search(text, opened.end())
+        if closed is None:
+            return ""
+        text = text[closed.end() :]
+    return text
+
+
+def find_object(text: str, required: str) -> dict[str, Any] | None:
+    """The last object that has the field `required`. Drafts come before the real one."""
+    visible = without_reasoning(text)
+    # Some chat templates write the opening tag themselves, so the reply has only the closing one.
+    closed = _CLOSES.search(visible)
+    if closed and not any(start < closed.start() < end for start, end, _ in _objects(visible)):
+        visible = visible[closed.end() :]
+    found = None
+    for _, _, candidate in _objects(visible):
+        found = _holder(candidate, required) or found
+    return found
+
+
+def _holder(candidate: dict[str, Any], required: str) -> dict[str, Any] | None:
+    """The object itself, or the one it wraps, as in {"card": {...}}."""
+    for value in (candidate, *candidate.values()):
+        if isinstance(value, dict):
+            fields = {str(name).strip().lower(): field for name, field in value.items()}
+            if required in fields:
+                return fields
+    return None
+
+
+def _objects(text: str) -> Iterator[tuple[int, int, dict[str, Any]]]:
+    at = 0
+    for _ in range(_MAX_CANDIDATES):
+        start = _OBJECT_START.search(text, at)
+        if start is None:
+            return
+        end = _closing_brace(text, start.start())
+        value = _parse(text[start.start() : end]) if end else None
+        if end and value is not None:
+            yield start.start(), end, value
+        at = end if end and value is not None else start.end()
+
+
+def _closing_brace(text: str, start: int) -> int | None:
+    depth = 0
+    for token in _TOKEN.finditer(text, start):
+        depth += {"{": 1, "}": -1}.get(token[0], 0)
+        if depth == 0:
+            return token.end()
+    return None
+
+
+def _parse(source: str) -> dict[str, Any] | None:
+    for attempt in (source, _REPAIRABLE.sub(_repair, source)):
+        try:
+            return dict(json.loads(attempt, strict=False))
+        except (ValueError, RecursionError):
+            continue
+    return None
+
+
+def _repair(match: re.Match[str]) -> str:
+    if match[0].startswith('"'):
+        return _with_valid_escapes(match[0])
+    return {",": "", "None": "null", "True": "true", "False": "false"}[match[0]]
+
+
+def _with_valid_escapes(literal: str) -> str:
+    """Double each backslash that starts no JSON escape, as in LaTeX or a Windows path."""
+    return re.sub(r'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})?', lambda escape: escape[0] if escape[1] else "\\\\", literal)
+
+
+def field_so_far(text: str, name: str) -> str:
+    """The text of a string field in a reply that is still arriving. It only ever grows."""
+    begun = re.search(rf'"{name}"\s*:\s*"((?:[^"\\]|\\.)*+)', without_reasoning(text), re.DOTALL)
+    if begun is None:
+        return ""
+    # Hold back an escape that is not whole yet, and the first half of a surrogate pair.
+    body = re.sub(r"(?<!\\)((?:\\\\)*)(?:\\u[dD][89abAB]\w\w)?(?:\\u[0-9a-fA-F]{0,3})?$", r"\1", begun[1][-40:])
+    return storable(json.loads(_with_valid_escapes(f'"{begun[1][:-40]}{body}"'), strict=False))
