@@ -1,0 +1,211 @@
+"""Debates, their events and their journals."""
+
+import re
+from collections.abc import Callable
+from functools import reduce
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from hemicycle.core.debate import DebateList, DebateSummary, Status
+from hemicycle.core.errors import InputError, NotFoundError, StateError
+from hemicycle.core.events import DebateEnd, DebateStart, StoredEvent, read_event
+from hemicycle.core.fold import first_summary, summary_after
+from hemicycle.core.text import one_line
+from hemicycle.store.database import Database
+from hemicycle.store.live import Live
+from hemicycle.store.records import Batch, Epoch, FencedError, Replay, Standing
+from hemicycle.store.tables import debates, events, journal
+
+_ROW = sa.select(debates).where(debates.c.id == sa.bindparam("debate"))
+_EPOCH = sa.select(debates.c.run, debates.c.attempt).where(debates.c.id == sa.bindparam("debate"))
+_UPDATE = sa.update(debates).where(debates.c.id == sa.bindparam("debate"))
+_KNOWN_KEYS = {
+    table: sa.select(table.c.key).where(
+        table.c.debate_id == sa.bindparam("debate"), table.c.key.in_(sa.bindparam("keys", expanding=True))
+    )
+    for table in (events, journal)
+}
+
+
+class Store:
+    def __init__(self, home: Path) -> None:
+        self.database = Database(home)
+        self.live = Live()
+
+    async def create(self, start: DebateStart, batch: Batch) -> Epoch:
+        """Store a new debate, claimed by its first run."""
+        epoch = Epoch(1)
+
+        def change(connection: sa.Connection) -> None:
+            row = {"id": start.debate_id, "owner": start.owner, "created_at": start.timestamp}
+            standing = Standing(first_summary(start), epoch, 0, 0.0)
+            connection.execute(sa.insert(debates), {**row, "question": start.question, **_columns(standing)})
+            _append(connection, standing, Batch(batch.entries, {"start": start, **batch.events}))
+
+        await self.database.write(change)
+        return epoch
+
+    async def write(self, debate_id: str, epoch: Epoch, batch: Batch, running_seconds: float = 0.0) -> None:
+        """Commit a run's batch, or raise FencedError if the run no longer holds the debate."""
+
+        def change(connection: sa.Connection) -> list[StoredEvent]:
+            standing = _standing(connection, debate_id)
+            if standing is None or standing.epoch != epoch:
+                raise _fenced(debate_id)
+            seconds = max(running_seconds, standing.running_seconds)
+            return _append(connection, Standing(standing.summary, epoch, standing.last_seq, seconds), batch)
+
+        self.live.publish(debate_id, await self.database.write(change))
+
+    async def claim(self, debate_id: str, epoch: Epoch, decide: Callable[[Standing], Batch]) -> None:
+        """Take a debate from whoever holds it, if `epoch` is greater than theirs, and commit what `decide` returns.
+
+        `decide` sees the row inside the transaction, and raises StateError to leave everything as it is.
+        """
+
+        def change(connection: sa.Connection) -> list[StoredEvent]:
+            before = _standing(connection, debate_id)
+            if before is None:
+                raise _not_found(debate_id)
+            batch = decide(before)
+            if epoch <= before.epoch:
+                raise StateError(f"Debate {debate_id[:8]} was just changed by another process. Try again.")
+            return _append(connection, Standing(before.summary, epoch, before.last_seq, before.running_seconds), batch)
+
+        self.live.publish(debate_id, await self.database.write(change))
+
+    async def check(self, debate_id: str, epoch: Epoch) -> None:
+        """Raise FencedError unless `epoch` still holds the debate."""
+        row = await self.database.read(lambda connection: connection.execute(_EPOCH, {"debate": debate_id}).first())
+        if row is None or Epoch(*row) != epoch:
+            raise _fenced(debate_id)
+
+    async def delete(self, debate_id: str) -> None:
+        """Remove the row, which also fences out its run, and with it the events and the journal."""
+        statement = sa.delete(debates).where(debates.c.id == debate_id)
+        await self.database.write(lambda connection: connection.execute(statement).rowcount)
+        await self.database.scrub()
+
+    async def resolve(self, prefix: str) -> str:
+        """The one id that starts with `prefix`."""
+        wanted = prefix.strip().lower()
+        if not re.fullmatch(r"[0-9a-f-]{1,36}", wanted):
+            raise _not_found(prefix)
+        query = sa.select(debates.c.id).where(debates.c.id >= wanted, debates.c.id < wanted + "g").limit(4)
+        found: list[str] = await self.database.read(lambda connection: list(connection.scalars(query)))
+        if not found:
+            raise _not_found(prefix)
+        if len(found) > 1:
+            examples = ", ".join(debate_id[:8] for debate_id in found)
+            raise InputError(f"Several debates start with {wanted} ({examples}). Give more of the id.")
+        return found[0]
+
+    async def standing(self, debate_id: str) -> Standing:
+        standing = await self.database.read(lambda connection: _standing(connection, debate_id))
+        if standing is None:
+            raise _not_found(debate_id)
+        return standing
+
+    async def events(self, debate_id: str, after: int = 0) -> list[StoredEvent]:
+        query = sa.select(events.c.body).where(events.c.debate_id == debate_id, events.c.seq > after)
+        found = await self.database.read(
+            lambda connection: [read_event(body) for body in connection.scalars(query.order_by(events.c.seq))]
+        )
+        if not found and after == 0:
+            raise _not_found(debate_id)
+        return found
+
+    async def entry(self, debate_id: str, key: str) -> str:
+        query = sa.select(journal.c.body).where(journal.c.debate_id == debate_id, journal.c.key == key)
+        body: str | None = await self.database.read(lambda connection: connection.scalar(query))
+        if body is None:
+            raise _not_found(debate_id)
+        return body
+
+    async def replay(self, debate_id: str) -> Replay:
+        def query(connection: sa.Connection) -> Replay:
+            standing = _standing(connection, debate_id)
+            if standing is None:
+                raise _fenced(debate_id)
+            entries = connection.execute(
+                sa.select(journal.c.key, journal.c.body).where(journal.c.debate_id == debate_id)
+            )
+            keys = connection.scalars(sa.select(events.c.key).where(events.c.debate_id == debate_id))
+            return Replay({row.key: row.body for row in entries}, set(keys), standing.running_seconds)
+
+        return await self.database.read(query)
+
+    async def page(self, limit: int, status: Status | None) -> DebateList:
+        """The newest debates. It reads their rows only."""
+        matching = [debates.c.status == status] if status else []
+
+        def query(connection: sa.Connection) -> DebateList:
+            newest = sa.select(debates).where(*matching).order_by(debates.c.created_at.desc()).limit(limit)
+            total = connection.scalar(sa.select(sa.func.count()).select_from(debates).where(*matching))
+            return DebateList(debates=[_summary(row) for row in connection.execute(newest)], total=total or 0)
+
+        return await self.database.read(query)
+
+
+def _append(connection: sa.Connection, standing: Standing, batch: Batch) -> list[StoredEvent]:
+    debate_id = standing.summary.id
+    entries = [
+        {"debate_id": debate_id, "key": key, "body": batch.entries[key].model_dump_json()}
+        for key in _new_keys(connection, journal, debate_id, list(batch.entries))
+    ]
+    keys = _new_keys(connection, events, debate_id, list(batch.events))
+    added = [_placed(batch.events[key], seq, standing.summary) for seq, key in enumerate(keys, standing.last_seq + 1)]
+    if entries:
+        connection.execute(sa.insert(journal), entries)
+    if added:
+        rows = [
+            {"debate_id": debate_id, "seq": event.seq, "key": key, "body": event.model_dump_json()}
+            for key, event in zip(keys, added, strict=True)
+        ]
+        connection.execute(sa.insert(events), rows)
+    summary = reduce(summary_after, added, standing.summary)
+    after = Standing(summary, standing.epoch, standing.last_seq + len(added), standing.running_seconds)
+    connection.execute(_UPDATE, {"debate": debate_id, **_columns(after)})
+    return added
+
+
+def _placed(event: StoredEvent, seq: int, summary: DebateSummary) -> StoredEvent:
+    totals = (
+        {"rounds": summary.num_rounds, "total_tokens": summary.total_tokens} if isinstance(event, DebateEnd) else {}
+    )
+    return event.model_copy(update={"seq": seq, **totals})
+
+
+def _new_keys(connection: sa.Connection, table: sa.Table, debate_id: str, keys: list[str]) -> list[str]:
+    known = set(connection.scalars(_KNOWN_KEYS[table], {"debate": debate_id, "keys": keys})) if keys else set()
+    return [key for key in keys if key not in known]
+
+
+def _columns(standing: Standing) -> dict[str, object]:
+    return {
+        "status": standing.summary.status,
+        "run": standing.epoch.run,
+        "attempt": standing.epoch.attempt,
+        "last_seq": standing.last_seq,
+        "running_seconds": standing.running_seconds,
+        # The question has its own column, so that a long one is not written again with every event.
+        "summary": standing.summary.model_copy(update={"question": ""}).model_dump_json(),
+    }
+
+
+def _standing(connection: sa.Connection, debate_id: str) -> Standing | None:
+    row = connection.execute(_ROW, {"debate": debate_id}).first()
+    return Standing(_summary(row), Epoch(row.run, row.attempt), row.last_seq, row.running_seconds) if row else None
+
+
+def _summary(row: sa.Row[*tuple[object, ...]]) -> DebateSummary:
+    return DebateSummary.model_validate_json(row.summary).model_copy(update={"question": row.question})
+
+
+def _not_found(prefix: str) -> NotFoundError:
+    return NotFoundError(f"No debate has the id {one_line(prefix, 40)!r}. `hemicycle debate list` shows them all.")
+
+
+def _fenced(debate_id: str) -> FencedError:
+    return FencedError(f"Debate {debate_id[:8]} was cancelled, deleted or taken over. See `hemicycle debate list`.")

@@ -1,0 +1,64 @@
+"""Follows a debate's events: the stored ones, then new ones, whichever process writes them."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable
+
+from hemicycle.core.events import Chunk, DebateEnd, Event, StoredEvent, TurnEnd, TurnStart
+from hemicycle.store.debates import Store
+from hemicycle.store.live import Viewer
+
+_POLL_SECONDS = 0.25
+_ENDED = ("completed", "error", "cancelled", "interrupted")
+
+
+async def follow(
+    store: Store, debate_id: str, *, after: int, tokens: bool, when_quiet: Callable[[], None]
+) -> AsyncGenerator[Event, None]:
+    """Yield each event after `after` once and in order, up to the end that no resume has superseded.
+
+    `when_quiet` is called whenever nothing has happened for a moment, and may raise.
+    """
+    spoken: set[tuple[str, int]] = set()
+    with store.live.viewing(debate_id, tokens=tokens) as viewer:
+        news: list[StoredEvent] | Chunk = await store.events(debate_id, after)
+        while True:
+            if isinstance(news, Chunk):
+                if news.role != "seat" or (news.participant_id, news.round) not in spoken:
+                    yield news
+            elif not news:
+                standing = await store.standing(debate_id)
+                if standing.summary.status in _ENDED and standing.last_seq <= after:
+                    return
+                when_quiet()
+            else:
+                for event in news:
+                    after = event.seq
+                    _note_turn(event, spoken)
+                    if not isinstance(event, DebateEnd):
+                        yield event
+                    elif event is news[-1]:
+                        yield event
+                        return
+            news = await _next(store, debate_id, viewer, after)
+
+
+async def _next(store: Store, debate_id: str, viewer: Viewer, after: int) -> list[StoredEvent] | Chunk:
+    try:
+        async with asyncio.timeout(_POLL_SECONDS):
+            event = await viewer.queue.get()
+            while not isinstance(event, Chunk) and event.seq <= after:
+                event = await viewer.queue.get()
+    except TimeoutError:
+        return await store.events(debate_id, after)
+    if isinstance(event, Chunk):
+        return event
+    # Only the store knows what fills a gap, and whether an end still stands.
+    in_order = event.seq == after + 1 and not isinstance(event, DebateEnd)
+    return [event] if in_order else await store.events(debate_id, after)
+
+
+def _note_turn(event: StoredEvent, spoken: set[tuple[str, int]]) -> None:
+    if isinstance(event, TurnStart):
+        spoken.discard((event.participant.id, event.round))
+    elif isinstance(event, TurnEnd):
+        spoken.add((event.participant_id, event.round))

@@ -1,0 +1,43 @@
+"""Hands events and text chunks to the viewers in this process, as they happen."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from hemicycle.core.events import Chunk, Event
+
+_BACKLOG = 1000
+
+
+@dataclass(eq=False)
+class Viewer:
+    tokens: bool
+    queue: asyncio.Queue[Event] = field(default_factory=lambda: asyncio.Queue(_BACKLOG))
+
+
+class Live:
+    def __init__(self) -> None:
+        self._viewers: dict[str, set[Viewer]] = {}
+
+    @contextmanager
+    def viewing(self, debate_id: str, *, tokens: bool) -> Iterator[Viewer]:
+        viewer = Viewer(tokens)
+        viewers = self._viewers.setdefault(debate_id, set())
+        viewers.add(viewer)
+        try:
+            yield viewer
+        finally:
+            viewers.discard(viewer)
+            if not viewers:
+                del self._viewers[debate_id]
+
+    def wants_tokens(self, debate_id: str) -> bool:
+        return any(viewer.tokens for viewer in self._viewers.get(debate_id, ()))
+
+    def publish(self, debate_id: str, events: Iterable[Event]) -> None:
+        """A viewer that has fallen far behind loses chunks, and reads the stored events that it missed."""
+        for event in events:
+            for viewer in self._viewers.get(debate_id, ()):
+                if not viewer.queue.full() and (viewer.tokens or not isinstance(event, Chunk)):
+                    viewer.queue.put_nowait(event)

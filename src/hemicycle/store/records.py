@@ -1,0 +1,48 @@
+"""The values that pass in and out of the store."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from hemicycle.core.data import Data
+from hemicycle.core.debate import DebateSummary
+from hemicycle.core.errors import StateError
+from hemicycle.core.events import StoredEvent
+
+
+class Epoch(NamedTuple):
+    """The right to write to a debate. Each resume is a new run; a runner that retries a run raises the attempt."""
+
+    run: int
+    attempt: int = 0
+
+
+class FencedError(StateError):
+    """The debate was cancelled, deleted or taken over, so this run may write nothing more."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Journal entries and events, by key, that are committed together. A key that is already stored is skipped."""
+
+    entries: Mapping[str, Data] = field(default_factory=dict)
+    events: Mapping[str, StoredEvent] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A debate's row."""
+
+    summary: DebateSummary
+    epoch: Epoch
+    last_seq: int
+    running_seconds: float
+
+
+@dataclass(frozen=True)
+class Replay:
+    """All that a run needs in order to pick a debate up."""
+
+    entries: dict[str, str]
+    event_keys: set[str]
+    running_seconds: float

@@ -1,0 +1,42 @@
+"""The schema. A change here needs a migration and a new `REVISION`."""
+
+import sqlalchemy as sa
+
+REVISION = "0001"
+
+metadata = sa.MetaData()
+
+debates = sa.Table(
+    "debates",
+    metadata,
+    sa.Column("id", sa.String(36), primary_key=True),
+    sa.Column("owner", sa.String(200)),
+    sa.Column("status", sa.String(20), nullable=False),
+    sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+    sa.Column("run", sa.Integer, nullable=False),
+    sa.Column("attempt", sa.Integer, nullable=False),
+    sa.Column("last_seq", sa.Integer, nullable=False),
+    sa.Column("running_seconds", sa.Float, nullable=False),
+    sa.Column("summary", sa.Text, nullable=False),
+    sa.Column("question", sa.Text, nullable=False),
+    sa.Index("debates_by_date", "created_at"),
+    sa.Index("debates_by_status", "status", "created_at"),
+)
+
+events = sa.Table(
+    "events",
+    metadata,
+    sa.Column("debate_id", sa.String(36), sa.ForeignKey("debates.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("seq", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("key", sa.String(300), nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.UniqueConstraint("debate_id", "key", name="events_once"),
+)
+
+journal = sa.Table(
+    "journal",
+    metadata,
+    sa.Column("debate_id", sa.String(36), sa.ForeignKey("debates.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("key", sa.String(300), primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
+)
