@@ -26,6 +26,10 @@ _BLOCK = 32
 _SLICE_VALUES = 2**18
 
 
+class UnconvertibleError(LocalModelError):
+    """The model's own files are the obstacle, so trying again cannot help."""
+
+
 class _Config(BaseModel):
     """What llama.cpp needs from config.json."""
 
@@ -84,7 +88,7 @@ def _explained(source: str) -> Iterator[None]:
             cause = f"its config.json has no valid {error.errors()[0]['loc'][0]}"
         else:
             cause = str(error) if type(error) is ValueError else f"its files are malformed ({type(error).__name__})"
-        raise LocalModelError(
+        raise UnconvertibleError(
             f"Cannot convert {source}: {cause}. Name a GGUF build of it instead, as repository:file.gguf."
         ) from error
 

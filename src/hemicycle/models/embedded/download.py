@@ -13,7 +13,7 @@ from typing import Literal
 from filelock import FileLock
 
 from hemicycle.core.errors import LocalModelError
-from hemicycle.models.embedded.convert import check_convertible, convert, converted_size
+from hemicycle.models.embedded.convert import UnconvertibleError, check_convertible, convert, converted_size
 from hemicycle.models.embedded.header import read_header
 from hemicycle.models.embedded.hub import Hub, RefusedError, RemoteFile
 from hemicycle.models.embedded.machine import measure_memory
@@ -75,6 +75,7 @@ class _Pull:
     hub: Hub
     folder: Path
     on_progress: Callable[[Progress], None] | None
+    _reported: Progress | None = None
     _reported_at: float = 0.0
 
     def into(self, target: Path, address: HubSource) -> None:
@@ -85,6 +86,10 @@ class _Pull:
             else:
                 made = self._makers_gguf(address.repository) or self._converted(address.repository)
             made.replace(target)
+        except UnconvertibleError:
+            # Another try would fail the same way, so the shards would only take up gigabytes.
+            shutil.rmtree(self.folder, ignore_errors=True)
+            raise
         except BaseException:
             with suppress(OSError):
                 self.folder.rmdir()  # Succeeds only if there is nothing to go on from.
@@ -117,11 +122,7 @@ class _Pull:
         for name in (*_SMALL_FILES, _TEMPLATE):
             if name in names:
                 (self.folder / name).write_bytes(self.hub.read(repository, name))
-        try:
-            check_convertible(self.source, self.folder)
-        except LocalModelError:
-            shutil.rmtree(self.folder, ignore_errors=True)
-            raise
+        check_convertible(self.source, self.folder)
         made = self.folder / "converted"
         made.unlink(missing_ok=True)
         shards = [self.hub.describe(repository, name) for name in shard_names]
@@ -177,10 +178,11 @@ class _Pull:
         return paths
 
     def _report(self, step: Literal["download", "convert"], done: int, total: int) -> None:
-        now = time.monotonic()
-        if self.on_progress and (done in (0, total) or now - self._reported_at >= _SECONDS_BETWEEN_REPORTS):
-            self._reported_at = now
-            self.on_progress(Progress(self.source, step, done, total))
+        progress, now = Progress(self.source, step, done, total), time.monotonic()
+        starts_or_ends = done in (0, total) and progress != self._reported
+        if self.on_progress and (starts_or_ends or now - self._reported_at >= _SECONDS_BETWEEN_REPORTS):
+            self._reported, self._reported_at = progress, now
+            self.on_progress(progress)
 
 
 def _best_gguf(names: Sequence[str]) -> str | None:

@@ -52,9 +52,18 @@ class Hub:
         # Sizes and ranges must count the bytes of the file, not of a compressed copy.
         headers = {"Accept-Encoding": "identity"}
         if token := get_token():
+            if not (token.isascii() and token.isprintable()):
+                raise LocalModelError("The Hugging Face token has a character that no token has. Set HF_TOKEN again.")
             headers["Authorization"] = f"Bearer {token}"
         timeout = httpx2.Timeout(max(30, constants.HF_HUB_DOWNLOAD_TIMEOUT), connect=10)
-        self._client = httpx2.Client(headers=headers, timeout=timeout, follow_redirects=True)
+        try:
+            self._client = httpx2.Client(headers=headers, timeout=timeout, follow_redirects=True)
+        except (ValueError, ImportError, OSError, httpx2.InvalidURL) as error:
+            # The error's text is left out because a proxy's address may hold a password.
+            raise LocalModelError(
+                f"The proxy or certificate settings cannot be used ({type(error).__name__}). "
+                "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."
+            ) from error
 
     def close(self) -> None:
         self._client.close()
@@ -95,7 +104,7 @@ class Hub:
             part.touch()
             with self._explained(f"{file.repository}:{file.name}"):
                 self._complete(file, part, report)
-            _verify(file, part)
+            _verify(file, part, report)
             part.replace(path)
         report(file.size)
         return path
@@ -146,11 +155,16 @@ class Hub:
             ) from error
 
 
-def _verify(file: RemoteFile, part: Path) -> None:
+def _verify(file: RemoteFile, part: Path, report: Callable[[int], None]) -> None:
     intact = part.stat().st_size == file.size
     if intact and _SHA256.fullmatch(file.etag):
+        digest = hashlib.sha256()
         with part.open("rb") as content:
-            intact = hashlib.file_digest(content, "sha256").hexdigest() == file.etag
+            while chunk := content.read(2**20):
+                digest.update(chunk)
+                # Gigabytes take seconds to check, and a report is the caller's only chance to stop from a thread.
+                report(file.size)
+        intact = digest.hexdigest() == file.etag
     if not intact:
         part.unlink()
         raise LocalModelError(f"{file.repository}:{file.name} arrived damaged and was discarded. Try again.")

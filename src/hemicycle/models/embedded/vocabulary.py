@@ -9,6 +9,8 @@ from gguf import GGUFWriter, TokenType
 
 # llama.cpp knows each way of splitting text by the name of a model that uses it.
 _SPLITTERS: dict[tuple[str, ...], str] = {("Digits", "ByteLevel"): "smollm", ("ByteLevel",): "gpt-2"}
+# Those splitters take no options, so a tokenizer with other values would load and then split text wrongly.
+_SPLITTER_OPTIONS = {"add_prefix_space": False, "use_regex": True, "individual_digits": True}
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,12 @@ class Vocabulary:
 
 def _splitter(tokenizer: dict[str, Any]) -> str:
     splitting = tokenizer.get("pre_tokenizer") or {}
-    steps = tuple(step.get("type") for step in splitting.get("pretokenizers", [splitting]))
-    if tokenizer["model"].get("type") != "BPE" or tokenizer.get("normalizer") or steps not in _SPLITTERS:
+    steps = splitting.get("pretokenizers", [splitting])
+    kinds = tuple(step.get("type") for step in steps)
+    usual = all(step.get(option, value) == value for step in steps for option, value in _SPLITTER_OPTIONS.items())
+    if tokenizer["model"].get("type") != "BPE" or tokenizer.get("normalizer") or kinds not in _SPLITTERS or not usual:
         raise ValueError("its tokenizer is not a byte-level BPE like those of SmolLM2 and Granite 3")
-    return _SPLITTERS[steps]
+    return _SPLITTERS[kinds]
 
 
 def _tokens(tokenizer: dict[str, Any], size: int) -> tuple[list[str], list[TokenType]]:
