@@ -1,0 +1,61 @@
+"""Reads a model's Markdown into tokens that every display can trust.
+
+Raw HTML is text, an image is its description and address, and a link leads to the web or nowhere.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from hemicycle.reports.safe import inert
+
+_WEB_ADDRESS = re.compile(r"https?://", re.IGNORECASE)
+
+
+@cache
+def parser(html: bool = False) -> MarkdownIt:
+    # The preset's 20 levels are ten nested lists, and whatever lies deeper is dropped without a word.
+    return MarkdownIt("commonmark", {"html": html, "maxNesting": 50}).enable(["table", "strikethrough"])
+
+
+def read(text: str, top_heading: int = 1, links: bool = True) -> list[Token]:
+    """No heading ranks above `top_heading`. Without `links`, each link is written out with its address."""
+    tokens = parser().parse(inert(text))
+    headings = [token for token in tokens if token.type in ("heading_open", "heading_close")]
+    shift = top_heading - min((int(token.tag[1]) for token in headings), default=top_heading)
+    for token in headings:
+        token.tag = f"h{min(6, int(token.tag[1]) + shift)}"
+    for token in tokens:
+        if token.children:
+            token.children = list(_disarmed(token.children, links))
+    return tokens
+
+
+def _disarmed(spans: Sequence[Token], links: bool) -> Iterator[Token]:
+    opened: list[tuple[str, bool]] = []
+    for span in spans:
+        if span.type == "image":
+            description = "".join(part.content for part in span.children or [])
+            yield _text(f"{description} ({span.attrs['src']})".lstrip())
+        elif span.type == "link_open":
+            address = str(span.attrs["href"])
+            kept = links and not opened and bool(_WEB_ADDRESS.match(address))
+            opened.append((address, kept))
+            if kept:
+                yield span.copy(attrs={"href": address})
+        elif span.type == "link_close":
+            address, kept = opened.pop()
+            if kept:
+                yield span
+            elif span.markup != "autolink":
+                yield _text(f" ({address})")
+        else:
+            # A character reference such as &#x202e; has only now become a character.
+            yield span.copy(content=inert(span.content).replace("\n", " "))
+
+
+def _text(content: str) -> Token:
+    return Token("text", "", 0, content=inert(content).replace("\n", " "))

@@ -1,0 +1,126 @@
+"""The turns of a debate, as inert text in the debate's language."""
+
+from dataclasses import dataclass, field
+
+from hemicycle.core.debate import Debate, Position, Turn
+from hemicycle.core.events import TurnEnd
+from hemicycle.reports.repeats import Repeats
+from hemicycle.reports.roster import Roster
+from hemicycle.reports.safe import inert_line
+from hemicycle.reports.voice import Voice
+from hemicycle.rules.answers import position
+
+_ENGINE_FLAGS = ("missing_challenge", "no_confidence")
+
+
+@dataclass(frozen=True)
+class Speech:
+    """One turn. A failed one has an `error` and no `answer`."""
+
+    seat: str
+    persona: str
+    place: int
+    error: str = ""
+    answer: str = ""
+    confidence: str = ""
+    switch: str = ""
+    thesis: str = ""
+    analysis: str = ""
+    """Markdown as the model wrote it, to be read through `prose`."""
+    arguments: list[str] = field(default_factory=list)
+    challenge: str = ""
+    notes: list[str] = field(default_factory=list)
+    """Quotes, flags, and a question to the user."""
+
+
+@dataclass(frozen=True)
+class Sitting:
+    """The opening, or one round."""
+
+    number: int
+    title: str
+    speeches: list[Speech]
+    stability: str
+    exchanges: list[str]
+    """Questions put to the user, each followed by the answer."""
+
+
+class Stenographer:
+    """Writes up turns in the order they were spoken, which is how it sees a change of answer."""
+
+    def __init__(self, roster: Roster, voice: Voice) -> None:
+        self._roster = roster
+        self._voice = voice
+        self._held: dict[str, str] = {}
+
+    def speech(self, turn: Turn | TurnEnd, may_switch: bool = True) -> Speech:
+        seat, held, say = turn.participant_id, turn.position, self._voice.say
+        who = self._roster.name(seat), self._roster.persona(seat), self._roster.place(seat)
+        if held is None:
+            error = say("failed", cause=turn.error) if turn.error else say("no_position")
+            return Speech(*who, error=error, analysis=Repeats().fresh(turn.content))
+        before, self._held[seat] = self._held.get(seat, held.answer), held.answer
+        moved = position(before, self._voice.language) != position(held.answer, self._voice.language)
+        repeats = Repeats(held.answer)
+        return Speech(
+            *who,
+            answer=inert_line(held.answer),
+            confidence="" if "no_confidence" in turn.flags else say("confidence", confidence=held.confidence),
+            switch=say("switched", old=before) if moved and may_switch else "",
+            thesis=inert_line(repeats.fresh(held.thesis)),
+            analysis=repeats.fresh(turn.content),
+            arguments=repeats.fresh_lines(held.arguments),
+            challenge=self._challenge(held),
+            notes=self._notes(turn, held),
+        )
+
+    def _challenge(self, held: Position) -> str:
+        if not held.challenged:
+            return ""
+        point, reason = inert_line(held.challenge_target or ""), inert_line(held.challenge_reason or "")
+        key = "challenge_on" if Repeats(reason).fresh(point) else "challenge"
+        return self._voice.say(key, seat=self._roster.name(held.challenged), point=point, reason=reason).strip()
+
+    def _notes(self, turn: Turn | TurnEnd, held: Position) -> list[str]:
+        say = self._voice.say
+        notes = [
+            say("quote_found" if cited.verified else "quote_unchecked", quote=cited.quote, source=cited.source)
+            for cited in held.evidence
+        ]
+        notes += [say(flag) if flag in _ENGINE_FLAGS else say("flag", flag=flag) for flag in turn.flags if flag.strip()]
+        if turn.user_question:
+            notes.append(say("asked_you", question=turn.user_question))
+        return list(dict.fromkeys(notes))
+
+
+def sittings(debate: Debate) -> list[Sitting]:
+    voice, roster = Voice(debate.language), Roster(debate.participants)
+    stenographer = Stenographer(roster, voice)
+    rounds = [(0, debate.opening_turns, None), *((r.number, r.turns, r.stability_score) for r in debate.rounds)]
+    return [
+        Sitting(
+            number,
+            voice.round_title(number),
+            [stenographer.speech(turn, _may_switch(debate, turn)) for turn in turns],
+            "" if score is None else voice.stability(score, debate.details.stability_threshold),
+            _exchanges(debate, number, roster, voice),
+        )
+        for number, turns, score in rounds
+        if turns
+    ]
+
+
+def _may_switch(debate: Debate, turn: Turn) -> bool:
+    """Once there is a verdict its count decides, since the judge may have found that two wordings mean the same."""
+    if debate.verdict is None:
+        return True
+    switches = debate.verdict.tally.switches
+    return any((switch.participant_id, switch.round) == (turn.participant_id, turn.round_number) for switch in switches)
+
+
+def _exchanges(debate: Debate, number: int, roster: Roster, voice: Voice) -> list[str]:
+    answered = [given for given in debate.user_answers if given.round_number == number]
+    asked = [voice.say("asks", seat=roster.name(given.asked_by), question=given.question) for given in answered]
+    # One reply answers all the questions of a pause.
+    replies = dict.fromkeys(voice.say("you_answered", answer=given.answer) for given in answered)
+    return [*asked, *replies]

@@ -1,0 +1,51 @@
+"""Fixed text, numbers and money, as a debate's language writes them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from hemicycle.core.debate import Usage
+from hemicycle.core.phrases import Phrasebook
+from hemicycle.reports.safe import inert_line
+from hemicycle.rules.money import dollars
+
+_PHRASES = Phrasebook(Path(__file__).parent / "wording")
+
+
+@dataclass(frozen=True)
+class Voice:
+    language: str | None = None
+
+    def say(self, key: str, /, **values: object) -> str:
+        """A phrase on one line. Its values are made inert, since many come from models."""
+        return _PHRASES.say(key, self.language, **{name: inert_line(str(value)) for name, value in values.items()})
+
+    def number(self, value: float, decimals: int = 0) -> str:
+        return self._separated(f"{value:,.{decimals}f}")
+
+    def count(self, thing: str, amount: int) -> str:
+        return self.say(f"{thing}_one" if amount == 1 else f"{thing}_many", count=self.number(amount))
+
+    def money(self, amount: float | None, approximate: bool = False) -> str:
+        if amount is None:
+            return self.say("unknown")
+        exact = self.say("dollars", amount=self._separated(dollars(amount)))
+        return self.say("about", amount=exact) if approximate else exact
+
+    def price(self, usage: Usage) -> str:
+        return self.money(usage.cost_usd, usage.approximate)
+
+    def duration(self, milliseconds: float) -> str:
+        seconds = round(milliseconds / 1000)
+        if seconds < 60:
+            return f"{self.number(milliseconds / 1000, 1 if seconds < 10 else 0)} s"
+        minutes, seconds = divmod(seconds, 60)
+        return f"{minutes} min {seconds:02} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60:02} min"
+
+    def round_title(self, number: int) -> str:
+        return self.say("round", number=number) if number else self.say("opening")
+
+    def stability(self, score: float, threshold: float) -> str:
+        return self.say("stability", score=self.number(score, 2), threshold=self.number(threshold, 2))
+
+    def _separated(self, digits: str) -> str:
+        return digits.translate({ord(","): self.say("thousands_mark"), ord("."): self.say("decimal_mark")})
