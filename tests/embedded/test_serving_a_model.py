@@ -169,3 +169,22 @@ asyncio.run(main())
     while not has_ended(process) and time.monotonic() < deadline:
         time.sleep(0.02)
     assert has_ended(process)
+
+
+@pytest.mark.parametrize(
+    ("program", "remedy"),
+    [
+        ("raise ImportError('libgomp.so.1: cannot open shared object file')", "libgomp1"),
+        ("import a_missing_part", "Reinstall xllamacpp"),
+        pytest.param(
+            "import os; os.kill(os.getpid(), 9)",
+            "lack of memory",
+            marks=pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal"),
+        ),
+    ],
+)
+async def test_an_engine_that_cannot_start_is_explained(runtime, model, tmp_path, monkeypatch, program, remedy):
+    (tmp_path / "xllamacpp.py").write_text(program)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(LocalModelError, match=remedy):
+        await call(runtime, model)

@@ -31,9 +31,13 @@ def _start_server(order: dict[str, Any]) -> Any:
     params.n_ctx = order["context_window"]
     params.n_parallel = 1
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = order["threads"]
+    # The server notices an abandoned call only between batches, and larger ones are no faster on a CPU.
+    params.n_batch = params.n_ubatch = 128
+    # The last prompt stays cached anyway; keeping older ones would take up to 8 GB that `memory` does not count.
     params.cache_ram_mib = 0
     params.fit_params = False
     params.warmup = False
+    # The weights are repacked for the processor, so mapping the file as well would hold them twice.
     params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
     return xllamacpp.Server(params)
 

@@ -24,6 +24,8 @@ _INHERITED = re.compile(
     r"PATH|HOME|USERPROFILE|APPDATA|LOCALAPPDATA|SYSTEMROOT|TMPDIR|TEMP|TMP|LANG|LC_\w+|PYTHON(PATH|HOME|USERBASE)"
     r"|(LD|DYLD)_LIBRARY_PATH|(CUDA|HIP)_VISIBLE_DEVICES|(GGML|OMP|GOMP)_\w+"
 )
+# By default a waiting thread spins for so long that one other busy program makes generation four times slower.
+_TUNING = {"GOMP_SPINCOUNT": "1000"}
 _LOGGED_ERROR = re.compile(r"[\d.]+ E (.+)")
 
 
@@ -90,6 +92,10 @@ class ServerProcess:
         if self._process.returncode == -9:
             return f"{failed}: its process was killed, probably for lack of memory. Free some or use a smaller model."
         lines = [line for line in self._log if line]
+        if lines and lines[-1].startswith(("ImportError", "ModuleNotFoundError")):
+            # The Linux wheel links to the system's OpenMP library, which slim container images leave out.
+            remedy = "Install it (libgomp1 on Debian and Ubuntu)" if "libgomp" in lines[-1] else "Reinstall xllamacpp"
+            return f"{failed}: {lines[-1][:300].rstrip('.')}. {remedy}."
         errors = [match[1] for line in lines if (match := _LOGGED_ERROR.fullmatch(line))]
         # llama.cpp's first error is the cause, and the later ones its consequences; a traceback ends with its cause.
         cause = (errors[:1] or lines[-1:] or [f"exit status {self._process.returncode}"])[0]
@@ -105,7 +111,7 @@ def _spawn(source: str) -> subprocess.Popen[bytes]:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             bufsize=0,
-            env={name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)},
+            env=_TUNING | {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)},
             # Ctrl-C is for the parent alone: a new session on POSIX, a new group on Windows.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
