@@ -1,0 +1,138 @@
+"""The one way to a model: waits for a free slot, sends a request once, and reports what came back."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING
+
+from hemicycle.core.call import Call, Failure, Quirks, Reply
+from hemicycle.core.errors import LocalModelError
+from hemicycle.core.model_spec import ModelSpec
+from hemicycle.core.text import one_line
+from hemicycle.models import scripted
+from hemicycle.models.catalogue import Catalogue
+from hemicycle.models.providers import on_this_machine, providers
+from hemicycle.models.refusals import Refusal, explain
+
+if TYPE_CHECKING:
+    from hemicycle.models.embedded.runtime import Runtime
+    from hemicycle.models.wire import Wire
+
+OnText = Callable[[str], None] | None
+BeforeSending = Callable[[], Awaitable[None]]
+
+
+def allowed(url: str) -> bool:
+    """Test suites set HEMICYCLE_LOOPBACK_ONLY, so that no key in their environment can spend credit."""
+    return on_this_machine(url) or os.environ.get("HEMICYCLE_LOOPBACK_ONLY", "") in ("", "0")
+
+
+class Gateway:
+    """Shared by all the debates of a Chamber, so that a model's `max_concurrency` holds across them."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        self._slots: dict[object, asyncio.Semaphore] = {}
+        self._quirks: dict[str, Quirks] = {}
+        self._wire: Wire | None = None
+        self._runtime: Runtime | None = None
+
+    async def prepare(self, spec: ModelSpec) -> None:
+        """Import the model's SDK, away from the event loop."""
+        if spec.provider != scripted.PROVIDER:
+            await asyncio.wrap_future(_import_sdk(providers()[spec.provider].format))
+
+    def learn(self, spec: ModelSpec, quirks: Quirks) -> None:
+        self._quirks[spec.id] = self._quirks.get(spec.id, Quirks()).merged(quirks)
+
+    async def send(
+        self, spec: ModelSpec, call: Call, before_sending: BeforeSending, on_text: OnText = None
+    ) -> Reply | Failure:
+        """`before_sending` is awaited last thing before the request leaves, and may raise to keep it back."""
+        if spec.provider == scripted.PROVIDER:
+            return await self._send_scripted(spec, call, before_sending)
+        if problem := self._catalogue.keys.problem(spec):
+            return Failure(cause="bad_key", message=problem)
+        if spec.base_url and not allowed(spec.base_url):
+            message = f"{spec.id}: HEMICYCLE_LOOPBACK_ONLY forbids calls to {spec.base_url}. Unset it to allow them."
+            return Failure(cause="not_allowed", message=message)
+        await self.prepare(spec)
+        if spec.provider == "local":
+            return await self._send_embedded(spec, call, before_sending, on_text)
+        # One Ollama server swaps models in and out of memory, so all of them share its slots.
+        shared = (spec.base_url, spec.max_concurrency) if spec.provider == "ollama" else spec.id
+        async with self._slots.setdefault(shared, asyncio.Semaphore(spec.max_concurrency)):
+            key = self._catalogue.keys.key_for(spec)
+            return await self._send(spec, spec.base_url or "", key, call, before_sending, on_text)
+
+    async def close(self) -> None:
+        wire, runtime, self._wire, self._runtime = self._wire, self._runtime, None, None
+        if runtime:
+            await runtime.close()
+        if wire:
+            await wire.close()
+
+    async def _send_scripted(self, spec: ModelSpec, call: Call, before_sending: BeforeSending) -> Reply | Failure:
+        model = self._catalogue.scripted.get(spec.id)
+        if model is None:
+            message = f"{spec.id} is a scripted model of another program. Resume there, with Chamber(scripted=[...])."
+            return Failure(cause="unknown_model", message=message)
+        await before_sending()
+        return model._respond(call)
+
+    async def _send_embedded(
+        self, spec: ModelSpec, call: Call, before_sending: BeforeSending, on_text: OnText
+    ) -> Reply | Failure:
+        from hemicycle.models.embedded.runtime import Runtime
+
+        self._runtime = self._runtime or Runtime()
+        try:
+            async with self._runtime.serve(spec.name, spec.context_window) as endpoint:
+                return await self._send(spec, endpoint.base_url, endpoint.api_key, call, before_sending, on_text)
+        except LocalModelError as error:
+            return Failure(cause="unknown_model", message=f"{spec.id}: {error}")
+
+    async def _send(
+        self, spec: ModelSpec, url: str, key: str | None, call: Call, before_sending: BeforeSending, on_text: OnText
+    ) -> Reply | Failure:
+        from hemicycle.models import wire
+
+        self._wire = self._wire or wire.Wire()
+        quirks = self._quirks.get(spec.id, Quirks())
+        model = self._wire.model(spec, url, key, quirks)
+        await before_sending()
+        result = await wire.send(model, spec, call, quirks, on_text)
+        if isinstance(result, Refusal):
+            # Some servers quote the key that they refuse. One of a few letters is a placeholder, and a common word.
+            said = one_line(result.said.replace(key, "[key]") if key and len(key) >= 6 else result.said, 400)
+            return explain(replace(result, said=said), spec, call, quirks, self._catalogue.keys.variable_for(spec))
+        return result
+
+
+_importing = threading.Lock()
+
+
+@cache
+def _import_sdk(wire_format: str) -> Future[None]:
+    """A daemon thread, since an import cannot be interrupted and must not hold up Ctrl-C."""
+    done: Future[None] = Future()
+    done.set_running_or_notify_cancel()
+
+    def load() -> None:
+        try:
+            # Two threads that import packages with cycles between them can each see the other's half-built modules.
+            with _importing:
+                from hemicycle.models import sdk, wire  # noqa: F401
+
+                sdk.load(wire_format)
+        except Exception as error:
+            done.set_exception(error)
+        else:
+            done.set_result(None)
+
+    threading.Thread(target=load, name="hemicycle-import", daemon=True).start()
+    return done

@@ -1,0 +1,45 @@
+"""Writes a reply's shape as a GBNF grammar.
+
+Small models given a bare JSON Schema write valid but garbled replies, and `maxLength` cuts them in mid-sentence. A
+grammar that counts sentences keeps them short and lets each end.
+"""
+
+import json
+
+from hemicycle.core.shape import Group, Items, Maybe, OneOf, Percent, Prose, Shape, Words
+
+# A full stop stays inside a sentence when no space follows it, as in 3.5 or Node.js.
+_RULES = r"""
+sentence ::= [^"\\\x00-\x20.!?。！？{}] inside+ ([.!?。！？])
+inside ::= [^"\\\x00-\x1f.!?。！？{}] | [.!?] [a-z0-9,)]
+word ::= [^"\\\x00-\x20{}]+
+percent ::= [1-9] [0-9]? | "0" | "100"
+"""
+
+
+def grammar(shape: Group) -> str:
+    return f"root ::= {_rule(shape)}{_RULES}"
+
+
+def _rule(shape: Shape) -> str:
+    match shape:
+        case Group(fields):
+            members = [f"{_literal(json.dumps(name) + ': ')} {_rule(field)}" for name, field in fields.items()]
+            return '"{" ' + ' ", " '.join(members) + ' "}"'
+        case Items(item, most):
+            return f'"[" ({_rule(item)} (", " {_rule(item)}){{0,{most - 1}}})? "]"'
+        case Maybe(inner):
+            return f'({_rule(inner)} | "null")'
+        case OneOf(values):
+            return "(" + " | ".join(_literal(json.dumps(value, ensure_ascii=False)) for value in values) + ")"
+        case Percent():
+            return "percent"
+        case Words(most):
+            return rf'"\"" word (" " word){{0,{most - 1}}} "\""'
+        case Prose(least, most):
+            more = f'(" " sentence){{{least - 1},{most - 1}}} ' if most > 1 else ""
+            return rf'"\"" sentence {more}"\""'
+
+
+def _literal(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

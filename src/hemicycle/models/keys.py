@@ -1,0 +1,75 @@
+"""Finds API keys and addresses. Nothing read here is stored, logged or put into the process's environment."""
+
+import io
+import logging
+import os
+from functools import cached_property
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from hemicycle.core.model_spec import ModelSpec
+from hemicycle.core.text import decode
+from hemicycle.models.providers import providers
+
+_MAX_BYTES = 1_000_000
+
+# A `.env` in the working folder often belongs to another program, whose syntax is none of our business.
+logging.getLogger("dotenv").addHandler(logging.NullHandler())
+
+
+class Keys:
+    def __init__(self, home: Path) -> None:
+        self._home = home
+
+    def key(self, variable: str) -> str | None:
+        """From the environment, else `./.env`, else `.env` in the home folder."""
+        return _first(os.environ.get(variable), self._working_file.get(variable), self._home_file.get(variable))
+
+    def address(self, variable: str) -> str | None:
+        """Never from `./.env`: that folder may be anyone's, and an address there would be sent the user's keys."""
+        return _first(os.environ.get(variable), self._home_file.get(variable))
+
+    def variable_for(self, spec: ModelSpec) -> str | None:
+        """The variable that holds this model's key, or that should."""
+        provider = providers().get(spec.provider)
+        names = [spec.api_key_env] if spec.api_key_env else provider.key_variables if provider else []
+        return next((name for name in names if self.key(name)), names[0] if names else None)
+
+    def key_for(self, spec: ModelSpec) -> str | None:
+        variable = self.variable_for(spec)
+        return self.key(variable) if variable else None
+
+    def problem(self, spec: ModelSpec) -> str | None:
+        """Why this model cannot be called with the keys at hand, with the remedy; None if it can."""
+        provider, variable, key = providers().get(spec.provider), self.variable_for(spec), self.key_for(spec)
+        if key is None and (spec.api_key_env or (provider and provider.needs_key)):
+            return f"{spec.id} needs a key. Set {variable} in the environment, or in {self._home / '.env'}."
+        if key and not (key.isascii() and key.isprintable()):
+            return f"{spec.id}: the key in {variable} holds a character that no key has. Copy it again."
+        return None
+
+    @cached_property
+    def _working_file(self) -> dict[str, str | None]:
+        return _read(Path(".env"))
+
+    @cached_property
+    def _home_file(self) -> dict[str, str | None]:
+        return _read(self._home / ".env")
+
+
+def _first(*values: str | None) -> str | None:
+    return next((value.strip() for value in values if value and value.strip()), None)
+
+
+def _read(path: Path) -> dict[str, str | None]:
+    try:
+        # A folder called `.env` is a common name for a virtual environment.
+        if not path.is_file():
+            return {}
+        with path.open("rb") as file:
+            text = decode(file.read(_MAX_BYTES))
+    except OSError:
+        return {}
+    # Without interpolation, a stranger's file cannot pass another secret of the user's off as a key.
+    return dotenv_values(stream=io.StringIO(text), interpolate=False)

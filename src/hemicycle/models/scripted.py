@@ -1,0 +1,76 @@
+"""A model that says what it is told to, for testing programs that use Hemicycle."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from hemicycle.core.call import Call, Failure, Reply, Tokens
+from hemicycle.core.errors import InputError
+from hemicycle.core.model_spec import ModelSpec, Price
+from hemicycle.core.shape import Group, Items, Maybe, OneOf, Percent, Shape
+from hemicycle.core.text import one_line, storable
+from hemicycle.rules.money import prompt_tokens, tokens_in
+
+Line = Mapping[str, Any] | str | Exception
+PROVIDER = "scripted"
+
+
+class ScriptedModel:
+    """Takes a seat, or judges, with no network and no cost.
+
+    `replies` are used in order, and the last is repeated; or a function gives the reply to each prompt. A reply is a
+    mapping of fields (those left out are filled in), a string sent exactly as it is, or an exception that makes the
+    call fail. `prompts` keeps what the model was sent.
+
+        ScriptedModel("a", [{"answer": "Lyon"}, {"answer": "Paris", "confidence": 90}])
+    """
+
+    def __init__(
+        self, name: str, replies: Sequence[Line] | Callable[[str], Line] = ({},), *, maker: str | None = None
+    ) -> None:
+        if not callable(replies) and (isinstance(replies, str | Mapping) or not replies):
+            raise InputError(f'The scripted model {name} needs a list of replies, such as [{{"answer": "yes"}}].')
+        self.name = name
+        self.prompts: list[str] = []
+        self._maker = maker or name
+        self._replies = replies
+
+    @property
+    def spec(self) -> ModelSpec:
+        return ModelSpec(
+            id=self.name,
+            provider=PROVIDER,
+            name=self.name,
+            display_name=self.name,
+            maker=self._maker,
+            residency="local",
+            price=Price(input=0, output=0),
+        )
+
+    def _respond(self, call: Call) -> Reply | Failure:
+        self.prompts.append("\n\n".join(message.text for message in call.messages))
+        if callable(self._replies):
+            line = self._replies(self.prompts[-1])
+        else:
+            line = self._replies[min(len(self.prompts), len(self._replies)) - 1]
+        if isinstance(line, Exception):
+            return Failure(cause="rejected", message=f"{self.name} failed as scripted: {one_line(str(line))}")
+        text = storable(
+            line if isinstance(line, str) else json.dumps(_filler(call.shape) | dict(line), ensure_ascii=False)
+        )
+        return Reply(text=text, tokens=Tokens(input=prompt_tokens(call.messages), output=tokens_in(text)))
+
+
+def _filler(shape: Shape, name: str = "") -> Any:
+    match shape:
+        case Group(fields):
+            return {field: _filler(inner, field) for field, inner in fields.items()}
+        case Items():
+            return []
+        case Maybe(inner):
+            return _filler(inner, name) if isinstance(inner, OneOf) else None
+        case OneOf(values):
+            return values[0]
+        case Percent():
+            return 50
+    return f"Scripted {name.replace('_', ' ')}, not from a model."

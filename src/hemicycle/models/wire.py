@@ -1,0 +1,264 @@
+"""Sends one request through pydantic-ai, once, and turns whatever happens into a Reply or a Refusal."""
+
+import asyncio
+import os
+import re
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, cast
+
+import httpx2
+from pydantic_ai import exceptions as errors
+from pydantic_ai import messages as m
+from pydantic_ai.direct import model_request, model_request_stream
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+from pydantic_core import to_jsonable_python
+
+from hemicycle.core.call import Call, Cause, Quirks, Reply, Tokens
+from hemicycle.core.model_spec import ModelSpec
+from hemicycle.core.shape import json_schema
+from hemicycle.core.text import storable
+from hemicycle.models import sdk
+from hemicycle.models.grammar import grammar
+from hemicycle.models.providers import on_this_machine, providers
+from hemicycle.models.refusals import Refusal
+from hemicycle.rules.money import prompt_tokens, tokens_in
+
+os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
+os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
+
+_CONNECT_SECONDS = 10
+_CAUSES: tuple[tuple[type[Exception], Cause], ...] = (
+    (errors.ModelQuotaExceededError, "no_credit"),
+    (errors.ModelContextWindowExceededError, "too_long"),
+    (errors.ContentFilterError, "filtered"),
+    (TimeoutError, "timeout"),
+)
+
+
+class Wire:
+    def __init__(self) -> None:
+        self._clients: dict[bool, httpx2.AsyncClient] = {}
+        self._models: dict[tuple[object, ...], Model] = {}
+
+    def model(self, spec: ModelSpec, base_url: str, key: str | None, quirks: Quirks) -> Model:
+        identity = (spec.provider, spec.name, base_url, key, quirks.other_limit_name)
+        if identity not in self._models:
+            with warnings.catch_warnings():
+                # Notices about a model's retirement are for programmers; the provider's own refusal reaches the user.
+                warnings.simplefilter("ignore")
+                self._models[identity] = sdk.build(spec, base_url, key, quirks, self._client(base_url))
+        return self._models[identity]
+
+    async def close(self) -> None:
+        clients, self._clients, self._models = self._clients, {}, {}
+        for client in clients.values():
+            await client.aclose()
+
+    def _client(self, base_url: str) -> httpx2.AsyncClient:
+        # A proxy set for the internet must not see, or break, calls that stay on this machine.
+        local = on_this_machine(base_url)
+        if local not in self._clients:
+            limits = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
+            self._clients[local] = httpx2.AsyncClient(trust_env=not local, limits=limits, timeout=None)
+        return self._clients[local]
+
+
+async def send(
+    model: Model, spec: ModelSpec, call: Call, quirks: Quirks, on_text: Callable[[str], None] | None
+) -> Reply | Refusal:
+    settings, parameters = _settings(model, spec, call, quirks), _parameters(spec, call, quirks)
+    streamed = on_text is not None and not quirks.no_stream
+    if streamed and quirks.no_stream_options:
+        from openai import omit
+
+        settings["extra_body"] = {**settings.get("extra_body", {}), "stream_options": omit}
+    try:
+        async with asyncio.timeout(spec.timeout):
+            response = await _request(
+                model, call, cast(ModelSettings, settings), parameters, on_text if streamed else None
+            )
+    except Exception as error:
+        # A broken server can make an SDK raise nearly anything, and that must cost one turn, not the debate.
+        return _refusal(error, spec)
+    if response.finish_reason == "content_filter":
+        return Refusal("the provider stopped it", cause="filtered", billed=True)
+    if response.finish_reason == "error" or (streamed and not _finished(response)):
+        return Refusal("the stream ended with no finish reason", cause="cut_stream", billed=True)
+    return _reply(response, call, settings.get("temperature"))
+
+
+async def _request(
+    model: Model,
+    call: Call,
+    settings: ModelSettings,
+    parameters: ModelRequestParameters,
+    on_text: Callable[[str], None] | None,
+) -> m.ModelResponse:
+    messages = _messages(call)
+    if on_text is None:
+        return await model_request(model, messages, model_settings=settings, model_request_parameters=parameters)
+    async with model_request_stream(
+        model, messages, model_settings=settings, model_request_parameters=parameters
+    ) as stream:
+        async for event in stream:
+            match event:
+                case (
+                    m.PartStartEvent(part=m.TextPart(content=text) | m.ToolCallPart(args=str(text)))
+                    | m.PartDeltaEvent(
+                        delta=m.TextPartDelta(content_delta=text) | m.ToolCallPartDelta(args_delta=str(text))
+                    )
+                ):
+                    on_text(text)
+        return stream.get()
+
+
+def _messages(call: Call) -> list[m.ModelMessage]:
+    messages: list[m.ModelMessage] = []
+    for message in call.messages:
+        if message.role == "assistant":
+            messages.append(m.ModelResponse([m.TextPart(message.text)]))
+            continue
+        part = m.SystemPromptPart(message.text) if message.role == "system" else m.UserPromptPart(message.text)
+        earlier = messages.pop().parts if messages and isinstance(messages[-1], m.ModelRequest) else []
+        messages.append(m.ModelRequest([*cast(list[m.ModelRequestPart], earlier), part]))
+    return messages
+
+
+def _settings(model: Model, spec: ModelSpec, call: Call, quirks: Quirks) -> dict[str, Any]:
+    provider = providers()[spec.provider]
+    settings: dict[str, Any] = {
+        "max_tokens": min(call.max_output, quirks.output_cap or call.max_output),
+        # The Floor retries, so that each try is journalled and counted.
+        "max_retries": 0,
+        "timeout": spec.timeout
+        if provider.format == "gemini"
+        else httpx2.Timeout(spec.timeout, connect=_CONNECT_SECONDS),
+        "framing_announcement": "never",
+        "extra_headers": dict(provider.headers),
+    }
+    if call.temperature is not None and not quirks.no_temperature and not _refuses_temperature(model):
+        settings["temperature"] = call.temperature
+    if call.seed is not None and provider.takes_seed and not quirks.no_seed:
+        settings["seed"] = call.seed
+    if provider.format == "anthropic":
+        settings["cache"] = True
+    elif spec.provider == "openrouter" and spec.maker == "anthropic":
+        settings["extra_body"] = {"cache_control": {"type": "ephemeral"}}
+    elif _uses_grammar(spec):
+        settings["extra_body"] = {"grammar": grammar(call.shape)}
+    return settings
+
+
+def _refuses_temperature(model: Model) -> bool:
+    return bool(
+        model.profile.get("anthropic_disallows_sampling_settings") or model.profile.get("openai_supports_reasoning")
+    )
+
+
+def _uses_grammar(spec: ModelSpec) -> bool:
+    return spec.provider == "local" and spec.small
+
+
+def _parameters(spec: ModelSpec, call: Call, quirks: Quirks) -> ModelRequestParameters:
+    """Every prompt describes its reply's fields, so prompted output needs nothing more."""
+    if spec.output == "prompted" or quirks.no_schema or _uses_grammar(spec):
+        return ModelRequestParameters()
+    schema = json_schema(call.shape)
+    if spec.output == "tool":
+        tool = ToolDefinition(
+            name="reply", description="Give your reply.", parameters_json_schema=schema, kind="output"
+        )
+        return ModelRequestParameters(output_mode="tool", output_tools=[tool], allow_text_output=False)
+    return ModelRequestParameters(
+        output_mode="native", output_object=OutputObjectDefinition(schema, name="reply", strict=True)
+    )
+
+
+def _finished(response: m.ModelResponse) -> bool:
+    return bool(response.finish_reason or (response.provider_details or {}).get("finish_reason"))
+
+
+def _reply(response: m.ModelResponse, call: Call, temperature: float | None) -> Reply:
+    calls = [part for part in response.parts if isinstance(part, m.ToolCallPart)]
+    text = "".join(part.content for part in response.parts if isinstance(part, m.TextPart))
+    text = storable(calls[-1].args_as_json_str() if calls else text)
+    usage = response.usage
+    tokens = Tokens(
+        input=usage.input_tokens,
+        cached=usage.cache_read_tokens,
+        cache_written=usage.cache_write_tokens,
+        output=usage.output_tokens,
+    )
+    if not tokens.input or (text and not tokens.output):
+        thought = sum(tokens_in(storable(part.content)) for part in response.parts if isinstance(part, m.ThinkingPart))
+        written = (
+            call.max_output if response.finish_reason == "length" else min(tokens_in(text) + thought, call.max_output)
+        )
+        tokens = Tokens(
+            input=tokens.input or prompt_tokens(call.messages), output=tokens.output or written, estimated=True
+        )
+    return Reply(
+        text=text,
+        cut=response.finish_reason == "length",
+        tokens=tokens,
+        temperature=temperature,
+        whole=_whole(response),
+    )
+
+
+def _whole(response: m.ModelResponse) -> Any:
+    """The parts that `text` does not already hold."""
+    if all(isinstance(part, m.TextPart) and not part.provider_details for part in response.parts):
+        return None
+    try:
+        return to_jsonable_python(response.parts, bytes_mode="base64")
+    except ValueError:
+        return None
+
+
+def _refusal(error: Exception, spec: ModelSpec) -> Refusal:
+    status = error.status_code if isinstance(error, errors.ModelHTTPError) else None
+    refusal = Refusal(
+        said=_words(getattr(error, "body", None)) or _innermost(error),
+        status=status,
+        code=" ".join(str(getattr(error, name, None) or "") for name in ("provider_error_code", "provider_error_type")),
+        cause=next((cause for kind, cause in _CAUSES if isinstance(error, kind)), None),
+        retry_after=getattr(error, "retry_after", None),
+        billed=bool(getattr(error, "in_stream", False)),
+    )
+    if status or getattr(error, "phase", None) in ("pool", "connect"):
+        return refusal
+    if isinstance(error, TimeoutError | errors.ModelTimeoutError):
+        return replace(refusal, said=f"no reply in {spec.timeout:g} s", cause="timeout", billed=True)
+    if isinstance(error, errors.UserError):
+        return replace(refusal, cause="rejected")
+    broke_off = isinstance(error, errors.ModelConnectionError)
+    return replace(refusal, cause=refusal.cause or ("cut_stream" if broke_off else None), billed=True)
+
+
+def _words(body: object) -> str:
+    """The message inside an error's body, in any of the shapes that providers and proxies give it."""
+    if isinstance(body, dict):
+        inner = next((body[name] for name in ("error", "message", "detail") if body.get(name)), None)
+        return _words(inner) if inner else str(body)
+    text = str(body or "")[:5000]
+    return re.sub(r"<[^<>]*>", " ", text) if text.lstrip().startswith("<") else text
+
+
+def _innermost(error: BaseException) -> str:
+    """An SDK says "Connection error."; the error beneath it says which."""
+    said = str(error) or type(error).__name__
+    while (
+        isinstance(error, errors.ModelConnectionError | OSError | httpx2.HTTPError)
+        or "Connection" in type(error).__name__
+    ):
+        if error.__cause__ is None:
+            break
+        error = error.__cause__
+        said = str(error) or said
+    return said
