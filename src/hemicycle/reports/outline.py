@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from hemicycle.core.debate import Debate
+from hemicycle.core.text import one_line
 from hemicycle.core.verdict import Verdict
 from hemicycle.reports.repeats import Repeats
 from hemicycle.reports.roster import Roster
@@ -11,6 +12,7 @@ from hemicycle.reports.safe import inert, inert_line
 from hemicycle.reports.voice import Voice
 from hemicycle.rules.answers import find
 
+_LONGEST_HEADING = 240
 _POINTS = ("agreement_points", "divergence_points", "key_insights", "unresolved_questions")
 
 
@@ -39,6 +41,15 @@ class Outline:
 
 def outline(debate: Debate) -> Outline:
     return _Outliner(debate).outline()
+
+
+def title(debate: Debate) -> tuple[str, str]:
+    """A heading, and the whole question if the heading could not hold it."""
+    question = inert(debate.question).strip()
+    heading = inert_line(question)
+    if "\n" not in question and len(heading) <= _LONGEST_HEADING:
+        return heading, ""
+    return one_line(question.partition("\n")[0], _LONGEST_HEADING // 2), question
 
 
 def particulars(debate: Debate) -> list[Section]:

@@ -3,7 +3,6 @@
 Raw HTML is text, an image is its description and address, and a link leads to the web or nowhere.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 
@@ -12,7 +11,9 @@ from markdown_it.token import Token
 
 from hemicycle.reports.safe import inert
 
-_WEB_ADDRESS = re.compile(r"https?://", re.IGNORECASE)
+
+def on_the_web(address: str) -> bool:
+    return address.lower().startswith(("http://", "https://"))
 
 
 @cache
@@ -42,7 +43,7 @@ def _disarmed(spans: Sequence[Token], links: bool) -> Iterator[Token]:
             yield _text(f"{description} ({span.attrs['src']})".lstrip())
         elif span.type == "link_open":
             address = str(span.attrs["href"])
-            kept = links and not opened and bool(_WEB_ADDRESS.match(address))
+            kept = links and not opened and on_the_web(address)
             opened.append((address, kept))
             if kept:
                 yield span.copy(attrs={"href": address})

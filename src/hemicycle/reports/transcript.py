@@ -1,5 +1,6 @@
 """The turns of a debate, as inert text in the debate's language."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hemicycle.core.debate import Debate, Position, Turn
@@ -22,7 +23,9 @@ class Speech:
     place: int
     error: str = ""
     answer: str = ""
+    stated: int | None = None
     confidence: str = ""
+    """`stated`, in words."""
     switch: str = ""
     thesis: str = ""
     analysis: str = ""
@@ -31,6 +34,10 @@ class Speech:
     challenge: str = ""
     notes: list[str] = field(default_factory=list)
     """Quotes, flags, and a question to the user."""
+
+    @property
+    def stance(self) -> str:
+        return ", ".join(filter(None, [self.error or self.answer, self.confidence, self.switch]))
 
 
 @dataclass(frozen=True)
@@ -61,11 +68,13 @@ class Stenographer:
             return Speech(*who, error=error, analysis=Repeats().fresh(turn.content))
         before, self._held[seat] = self._held.get(seat, held.answer), held.answer
         moved = position(before, self._voice.language) != position(held.answer, self._voice.language)
+        stated = None if "no_confidence" in turn.flags else held.confidence
         repeats = Repeats(held.answer)
         return Speech(
             *who,
             answer=inert_line(held.answer),
-            confidence="" if "no_confidence" in turn.flags else say("confidence", confidence=held.confidence),
+            stated=stated,
+            confidence="" if stated is None else say("confidence", confidence=stated),
             switch=say("switched", old=before) if moved and may_switch else "",
             thesis=inert_line(repeats.fresh(held.thesis)),
             analysis=repeats.fresh(turn.content),
@@ -108,6 +117,13 @@ def sittings(debate: Debate) -> list[Sitting]:
         for number, turns, score in rounds
         if turns
     ]
+
+
+def course(held: Sequence[Sitting]) -> dict[str, list[Speech | None]]:
+    """Each seat's turns, one for each sitting, with None where it did not speak."""
+    speeches = sorted((speech for sitting in held for speech in sitting.speeches), key=lambda speech: speech.place)
+    by_seat = [{speech.seat: speech for speech in sitting.speeches} for sitting in held]
+    return {speech.seat: [turns.get(speech.seat) for turns in by_seat] for speech in speeches}
 
 
 def _may_switch(debate: Debate, turn: Turn) -> bool:

@@ -86,8 +86,8 @@ class _Log:
             self.remark(self.voice.say("judging", judge=self.roster.name(self.judge)))
 
     def turn(self, event: e.TurnEnd, speech: Speech) -> None:
-        said = ", ".join(filter(None, [speech.error or speech.answer, speech.confidence, speech.switch]))
-        self.remark(self.voice.say("pair", name=f"{self.voice.round_title(event.round)}, {speech.seat}", value=said))
+        who = f"{self.voice.round_title(event.round)}, {speech.seat}"
+        self.remark(self.voice.say("pair", name=who, value=speech.stance))
 
     def remark(self, line: str) -> None:
         self.console.print(Text(line), soft_wrap=True)

@@ -13,7 +13,7 @@ from hemicycle.reports.safe import inert
 from hemicycle.reports.transcript import Speech, sittings
 from hemicycle.reports.voice import Voice
 
-_LABEL_WIDTH = 10
+_LABEL_WIDTH = 11
 _ALERTS = {"warnings": "yellow", "questions": "yellow", "error": "red"}
 
 
