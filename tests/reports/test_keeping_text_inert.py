@@ -78,6 +78,11 @@ def test_a_line_shows_as_written_in_a_heading_a_list_and_a_cell(text):
         assert "".join(span.content for span in spans).split() == text.split()
 
 
+def test_runaway_emphasis_is_kept_as_text():
+    text = "*" * 3000 + "a" + "*" * 3000
+    assert rewritten(text, top_heading=3) == f"```text\n{text}\n```"
+
+
 def test_ordinary_markdown_means_the_same_once_rewritten():
     text = REPORT.replace("# Why", "### Why") + "\n> Quoted *snake_case*, ~~old~~\n\n| a |\n|---|\n| `x \\| y` |\n"
     assert VIEWER.render(rewritten(text, top_heading=3)) == VIEWER.render(text)

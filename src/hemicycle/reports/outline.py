@@ -134,8 +134,9 @@ class _Outliner:
     def _vote(self, verdict: Verdict) -> list[str]:
         tally, names = verdict.tally, self.roster
         lines = [self.say("pair", name=answer, value=names.names(seats)) for answer, seats in tally.camps.items()]
-        if tally.opening != tally.final:
-            lines.insert(0, self.say("vote_moved", opening=self._count(tally.opening), final=self._count(tally.final)))
+        if tally.final:
+            key = "vote_kept" if tally.opening == tally.final else "vote_moved"
+            lines.insert(0, self.say(key, opening=self._count(tally.opening), final=self._count(tally.final)))
         lines += [
             self.say("switch", seat=names.name(s.participant_id), round=s.round, old=s.from_answer, new=s.to_answer)
             for s in tally.switches

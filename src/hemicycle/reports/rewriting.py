@@ -44,7 +44,11 @@ def table(rows: Sequence[Sequence[str]], rules: Sequence[str] = ()) -> str:
 
 
 def rewritten(text: str, top_heading: int) -> str:
-    markdown = _blocks(SyntaxTreeNode(prose.read(text, top_heading)).children)
+    try:
+        markdown = _blocks(SyntaxTreeNode(prose.read(text, top_heading)).children)
+    except RecursionError:
+        # A model stuck on asterisks nests emphasis thousands deep, and the parser's limit does not cover it.
+        return fenced(inert(text))
     # Spans that end up side by side can parse in a new way, so the result is read once more as a viewer would.
     if _harmless(prose.parser(html=True).parse(markdown), top_heading):
         return markdown
