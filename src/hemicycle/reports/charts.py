@@ -12,7 +12,7 @@ from hemicycle.rules.answers import find
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 312, 16, 166
 _MOST_ROUND_LABELS = 5
-_NUDGE = 5
+_WIDEST_NUDGE = 10
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def _confidence(debate: Debate, held: Sequence[Sitting]) -> Chart:
     for turns in course(held).values():
         place = next(turn.place for turn in turns if turn)
         # Seats often state the same figure, and one mark would hide the others.
-        nudge = (place - (len(seats) - 1) / 2) * (2 * _NUDGE if len(held) <= _MOST_ROUND_LABELS else _NUDGE / 2)
+        nudge = (place - (len(seats) - 1) / 2) * min(_WIDEST_NUDGE, (_RIGHT - _LEFT) // (len(held) * len(seats)))
         marks = [
             Mark(_x(rank, len(held)) + nudge, _y(turn.stated / 100), seats[place].label, f"{turn.seat}, {turn.stance}")
             for rank, turn in enumerate(turns)
