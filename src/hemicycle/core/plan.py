@@ -93,3 +93,13 @@ class UserReply(Data):
     """How a pause ended. `answer` is None when the user skipped the question or let it expire."""
 
     answer: str | None
+
+
+def reply_key(round_number: int) -> str:
+    """Where the journal keeps the UserReply to the questions of a round."""
+    return f"round/{round_number}/user"
+
+
+def limits_key(run: int) -> str:
+    """Where the journal keeps the RunLimits that a run set."""
+    return f"limits/{run}"

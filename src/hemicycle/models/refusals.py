@@ -12,10 +12,16 @@ _NO_CREDIT = (
     r"insufficient[_ ](quota|balance|credits?|funds)|credit balance|out of credits?|billing_error|requires more credits"
 )
 _BAD_KEY = r"api[_ ]key[_ ](is )?(not valid|invalid|expired)|(invalid|incorrect)[_ ](x-)?api[_ -]key"
-_NO_MODEL = r"model_not_found|invalid[_ ]model|unknown model|not a valid model|model.{0,80}(not exist|not found|decommissioned|retired|deprecated)"
+_NO_MODEL = (
+    r"model_not_found|(invalid|unknown|not a valid)[_ ]model"
+    r"|model.{0,80}(not exist|not found|decommissioned|retired|deprecated)"
+)
 _TOO_LONG = r"context[_ ](length|window|size)|prompt is too long|input token count|too many tokens"
 _LIMIT = r"max_?(completion_|output_?)?tokens"
-_SCHEMA = r"response_?(format|schema|json)|json[_ ]schema|output_(config|format)|structured output|tool_choice|schema is too|grammar"
+_SCHEMA = (
+    r"response_?(format|schema|json)|json[_ ]schema|output_(config|format)"
+    r"|structured output|tool_choice|schema is too|grammar"
+)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ _TOKENS_AROUND_A_CALL = 600
 
 
 def size(text: str) -> int:
-    return len(text.encode())
+    return len(text.encode(errors="replace"))
 
 
 def tokens_in(text: str) -> int:

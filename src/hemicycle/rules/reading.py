@@ -44,13 +44,13 @@ def read_card(
 
 
 def read_opinion(text: str, *, answers: Sequence[str], language: str | None = None) -> Opinion:
-    """Read a judge's reply, whose answer is one of `answers` or none."""
+    """Read a judge's reply, whose answer is one of `answers` or none. With no `answers` it was not asked for one."""
     fields = _fields(text, "summary")
     if not _text(fields["summary"]):
         raise UnreadableError("`summary` is empty")
-    if "answer" not in fields:
+    if answers and "answer" not in fields:
         raise UnreadableError("`answer` is missing")
-    said = _text(fields["answer"])
+    said = _text(fields["answer"]) if answers else ""
     answer = find(said, answers, language) if said else None
     if answer is None and said.lower() not in _NOTHING:
         raise UnreadableError("`answer` must be null or exactly one of: " + " | ".join(answers))

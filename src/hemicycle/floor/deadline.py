@@ -1,0 +1,17 @@
+"""The deadline, in running time."""
+
+from hemicycle.core.plan import RunLimits
+
+_SEATS_SHARE = 0.7
+"""Seats are cut off at this share of the time, and the rest is the judge's."""
+_MARGIN_SECONDS = 0.25
+"""Left for counting and storing the verdict when even the judge is too slow."""
+
+
+def seconds_left(limits: RunLimits, running_seconds: float, *, closing: bool) -> float | None:
+    if limits.deadline is None:
+        return None
+    allowed = (
+        limits.deadline - min(_MARGIN_SECONDS, limits.deadline / 10) if closing else limits.deadline * _SEATS_SHARE
+    )
+    return limits.deadline_from + allowed - running_seconds

@@ -1,0 +1,60 @@
+"""What the journal holds about a speech, and under which keys.
+
+{place}/request/{n}/sent/{run}.{attempt}   Sent: written before the request leaves
+{place}/request/{n}                        Attempt: written before the result is used
+{place}/outcome                            Outcome
+{place}/retry/{g}                          Retry: the speech stopped the debate, and starts again under this key
+"""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from hemicycle.core.call import Failure, Reply
+from hemicycle.core.data import Data
+from hemicycle.core.debate import Usage
+from hemicycle.floor.journal import Journal
+
+
+class Sent(Data):
+    reserved: float
+
+
+class Attempt(Data):
+    result: Annotated[Reply | Failure, Field(discriminator="kind")]
+    usage: Usage
+    charge: float
+    """What the budget counts: the cost, or the whole reservation when the provider did not say what it used."""
+    prompt_tokens: int
+    duration_ms: int
+    sent_key: str
+
+
+class Outcome(Data):
+    value: dict[str, Any] | None = None
+    incomplete: bool = False
+    failure: Failure | None = None
+    tokens: int = 0
+    duration_ms: int = 0
+
+
+class Retry(Data):
+    pass
+
+
+def attempts(journal: Journal) -> list[Attempt]:
+    return [found for key in journal if re.search(r"/request/\d+$", key) and (found := journal.get(key, Attempt))]
+
+
+def unsettled(journal: Journal) -> list[Sent]:
+    """Requests that left in an earlier run, whose result was never stored."""
+    settled = {attempt.sent_key for attempt in attempts(journal)}
+    return [found for key in journal if "/sent/" in key and key not in settled and (found := journal.get(key, Sent))]
+
+
+def retries(journal: Journal, place: str) -> int:
+    count = 0
+    while f"{place}/retry/{count + 1}" in journal:
+        count += 1
+    return count

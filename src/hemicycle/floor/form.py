@@ -1,0 +1,75 @@
+"""What a protocol asks of a model, and what it gets back."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from hemicycle.core.call import Call, Conversation, Failure
+from hemicycle.core.data import Data
+from hemicycle.core.model_spec import ModelSpec
+from hemicycle.core.plan import Seat
+from hemicycle.core.shape import Group
+from hemicycle.rules.money import prompt_tokens
+
+D = TypeVar("D", bound=Data)
+
+MORE_ROOM = 3
+"""How many times the output limit grows after a reply that it cut short."""
+
+
+@dataclass(frozen=True)
+class Form(Generic[D]):
+    """A typed reply."""
+
+    kind: type[D]
+    shape: Group
+    read: Callable[[str], D]
+    """Raises UnreadableError."""
+    max_tokens: int
+    """The limit of the visible text."""
+    streamed_field: str
+    lack: Callable[[D], str | None] = lambda value: None
+    """What a readable reply is still missing. It is asked for once more, then kept as incomplete."""
+
+
+@dataclass(frozen=True)
+class Speech(Generic[D]):
+    """A model's turn to speak."""
+
+    place: str
+    """Its place in the protocol, such as round/2/seat/B: the root of its journal keys."""
+    seat: Seat
+    round: int
+    prompts: Callable[[], Iterator[Conversation]]
+    """The whole prompt, then ever shorter ones. The first that fits the window and the budget is sent."""
+    form: Form[D]
+    temperature: float | None = None
+    closing: bool = False
+    """Part of the verdict, for which money and time are kept back."""
+
+    @property
+    def max_output(self) -> int:
+        model = self.seat.model
+        return min(self.form.max_tokens + model.reasoning_tokens, model.context_window // 3)
+
+    def fitting_calls(self) -> Iterator[Call]:
+        """The first request for each prompt that fits the model's window, longest first."""
+        for messages in self.prompts():
+            if fits(messages, self.max_output, self.seat.model):
+                yield Call(messages, self.form.shape, self.max_output)
+
+
+def fits(messages: Conversation, output: int, model: ModelSpec) -> bool:
+    return prompt_tokens(messages) + output <= model.context_window
+
+
+@dataclass(frozen=True)
+class Spoken(Generic[D]):
+    """How a speech ended: with a value, or else a failure."""
+
+    speech: Speech[D]
+    value: D | None
+    incomplete: bool
+    failure: Failure | None
+    tokens: int
+    duration_ms: int

@@ -1,0 +1,55 @@
+"""One run's view of its debate's journal. A key alone decides what is replayed."""
+
+import time
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
+
+from hemicycle.core.data import Data
+from hemicycle.core.events import Chunk, StoredEvent
+from hemicycle.store.debates import Store
+from hemicycle.store.records import Batch, Epoch, Replay
+
+D = TypeVar("D", bound=Data)
+
+
+class Journal:
+    def __init__(self, store: Store, debate_id: str, epoch: Epoch, replay: Replay) -> None:
+        self.debate_id = debate_id
+        self.epoch = epoch
+        self._store = store
+        self._entries = replay.entries
+        self._event_keys = replay.event_keys
+        self._origin = time.monotonic() - replay.running_seconds
+
+    @property
+    def running_seconds(self) -> float:
+        """Time spent running, over all runs."""
+        return time.monotonic() - self._origin
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def get(self, key: str, kind: type[D]) -> D | None:
+        """What an earlier run, or the Chamber, stored under this key."""
+        body = self._entries.get(key)
+        return None if body is None else kind.model_validate_json(body)
+
+    async def commit(
+        self, entries: Mapping[str, Data] | None = None, events: Mapping[str, StoredEvent] | None = None
+    ) -> None:
+        """Store these together. Raises FencedError if this run no longer holds the debate."""
+        fresh = {key: event for key, event in (events or {}).items() if key not in self._event_keys}
+        if entries or fresh:
+            self._event_keys.update(fresh)
+            await self._store.write(self.debate_id, self.epoch, Batch(entries or {}, fresh), self.running_seconds)
+
+    @property
+    def watched(self) -> bool:
+        """Whether any viewer wants text as it is written."""
+        return self._store.live.wants_tokens(self.debate_id)
+
+    def show(self, chunk: Chunk) -> None:
+        self._store.live.publish(self.debate_id, [chunk])

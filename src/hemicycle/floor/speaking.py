@@ -1,0 +1,138 @@
+"""The loop behind one speech: request, read leniently, and try again only where that can help."""
+
+import asyncio
+import itertools
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Generic
+
+from hemicycle.core.call import Call, Conversation, Failure, Reply
+from hemicycle.core.phrases import say
+from hemicycle.floor.caller import Caller, worst_case
+from hemicycle.floor.entries import Attempt, Outcome
+from hemicycle.floor.form import MORE_ROOM, D, Speech, fits
+from hemicycle.rules.money import prompt_tokens
+from hemicycle.rules.order import draw
+from hemicycle.rules.reading import UnreadableError
+from hemicycle.rules.reply_json import without_reasoning
+
+_MAX_ADJUSTMENTS = 6
+_SHRINK = 0.75
+
+
+class Speaking(Generic[D]):
+    """All that it decides follows from journalled results, so a replay takes the same path."""
+
+    def __init__(self, caller: Caller, speech: Speech[D], root: str, warn: Callable[..., Awaitable[None]]) -> None:
+        self._caller = caller
+        self._speech = speech
+        self._model = speech.seat.model
+        self._root = root
+        self._warn = warn
+        self._value: D | None = None
+        self._failure: Failure | None = None
+        self._asked_again = False
+        self._note = ""
+        self._more_room = False
+        self._prompt_ceiling = self._model.context_window
+        self._passing_failures = 0
+        self._adjustments = 0
+        self._pause = 0.0
+
+    async def run(self) -> Outcome:
+        tokens = duration_ms = 0
+        for number in itertools.count():
+            key = f"{self._root}/request/{number}"
+            attempt = self._caller.journal.get(key, Attempt) or await self._request(key)
+            if isinstance(attempt, Failure):
+                self._failure = attempt
+                break
+            tokens += attempt.usage.total_tokens
+            duration_ms += attempt.duration_ms
+            self._pause = 0.0
+            result = attempt.result
+            if not (self._read(result) if isinstance(result, Reply) else await self._mend(result, attempt)):
+                break
+        if self._value is None:
+            return Outcome(failure=self._failure, tokens=tokens, duration_ms=duration_ms)
+        incomplete = self._speech.form.lack(self._value) is not None
+        return Outcome(value=self._value.model_dump(), incomplete=incomplete, tokens=tokens, duration_ms=duration_ms)
+
+    def _read(self, reply: Reply) -> bool:
+        """Read a reply, and say whether to ask again. A speech has one second chance."""
+        try:
+            self._value = self._speech.form.read(reply.text)
+            problem = self._speech.form.lack(self._value)
+        except UnreadableError as error:
+            self._more_room = reply.cut or not without_reasoning(reply.text).strip()
+            problem = "it was empty or cut short by the output limit" if self._more_room else str(error)
+            remedy = "Raise its `reasoning_tokens`" if self._more_room else "Try another `output` for it"
+            message = f"{self._model.id}: its reply could not be used ({problem}). {remedy} in the settings."
+            self._failure = Failure(cause="unreadable", message=message)
+        if problem is None or self._asked_again:
+            return False
+        self._asked_again = True
+        self._note = f"\n\nYour last reply could not be accepted: {problem}. Give the whole JSON object again."
+        return True
+
+    async def _mend(self, failure: Failure, attempt: Attempt) -> bool:
+        """Prepare the next request after a failed one, and say whether to make it."""
+        self._failure = failure
+        if failure.passing:
+            calls = self._caller.plan.calls
+            self._passing_failures += 1
+            self._pause = failure.retry_after or calls.backoff * 2 ** (self._passing_failures - 1)
+            return self._passing_failures < calls.tries and (failure.retry_after or 0) <= calls.max_retry_after
+        self._adjustments += 1
+        if failure.quirks:
+            self._caller.gateway.learn(self._model, failure.quirks)
+            for name in failure.quirks.model_dump(exclude_defaults=True):
+                change = say(name, self._caller.plan.language)
+                await self._warn("request_adjusted", f"{self._model.id}/{name}", model=self._model.id, change=change)
+        elif failure.cause == "too_long":
+            self._prompt_ceiling = int(attempt.prompt_tokens * _SHRINK)
+        else:
+            return False
+        return self._adjustments <= _MAX_ADJUSTMENTS
+
+    async def _request(self, key: str) -> Attempt | Failure:
+        if self._pause:
+            left = self._caller.seconds_left(closing=self._speech.closing)
+            if self._failure and left is not None and self._pause >= left:
+                return self._failure
+            await asyncio.sleep(self._pause)
+        call = await self._choose(key)
+        if call:
+            return await self._caller.call(key, self._speech, call)
+        if self._failure and self._failure.cause == "too_long":
+            return self._failure
+        message = (
+            f"{self._model.id}: even a shortened debate does not fit its window of {self._model.context_window:,} tokens. "
+            "Choose a model with a larger one, or set its real `context_window`."
+        )
+        return Failure(cause="too_long", message=message)
+
+    async def _choose(self, key: str) -> Call | None:
+        """The fullest prompt that fits the window. For a verdict, a shorter one may be what the budget allows."""
+        speech, model = self._speech, self._model
+        call = reason = None
+        for whole in speech.prompts():
+            messages = (*whole[:-1], replace(whole[-1], text=whole[-1].text + self._note))
+            if not fits(messages, speech.max_output, model) or prompt_tokens(messages) > self._prompt_ceiling:
+                reason = "context_folded"
+                continue
+            call = self._call(messages, key)
+            if not speech.closing or worst_case(call, model) <= self._caller.ledger.left(closing=True):
+                if reason:
+                    await self._warn(reason, model.id, model=model.id, window=model.context_window)
+                break
+            reason = "budget_folded"
+        return call
+
+    def _call(self, messages: Conversation, key: str) -> Call:
+        output = self._speech.max_output
+        if self._more_room:
+            output = min(output * MORE_ROOM, self._model.context_window - prompt_tokens(messages))
+        return Call(
+            messages, self._speech.form.shape, output, self._speech.temperature, draw(self._caller.plan.seed, key)
+        )

@@ -1,0 +1,89 @@
+"""What the judge is shown, and the opinion that it must return."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from hemicycle.core.call import Conversation, Message
+from hemicycle.core.card import Opinion
+from hemicycle.core.plan import Plan, Seat
+from hemicycle.core.shape import Group, Items, Maybe, OneOf, Percent, Prose, Shape
+from hemicycle.floor.form import Form, Speech
+from hemicycle.protocols.debate import material, small
+from hemicycle.protocols.debate.material import Detail
+from hemicycle.protocols.debate.sizes import report_size
+from hemicycle.protocols.debate.transcript import Said, Transcript, latest
+from hemicycle.protocols.templates import render
+from hemicycle.rules.answers import on_the_table
+from hemicycle.rules.reading import read_opinion
+
+_TEMPERATURE = 0.2
+
+
+def judge_speech(
+    plan: Plan, judge: Seat, place: str, transcript: Transcript, leaders: Sequence[str]
+) -> Speech[Opinion]:
+    """Under --decide vote, `leaders` is the winner to write up, or the tie to break. Otherwise it is empty."""
+    table = on_the_table((turn.card.answer for turn in transcript.said), plan.language)
+    options = [] if len(leaders) == 1 else list(leaders) or table
+    grouping = len(table) > 1 and not plan.request.choices
+    shape = (_small_shape if judge.model.small else _shape)(plan, table if grouping else [], options)
+    form = Form(
+        kind=Opinion,
+        shape=shape,
+        read=partial(read_opinion, answers=options, language=plan.language),
+        max_tokens=report_size(plan).max_tokens,
+        streamed_field="summary" if judge.model.small else "report",
+    )
+
+    def prompts() -> Iterator[Conversation]:
+        folder = "debate/prompts/small_" if judge.model.small else "debate/prompts/"
+        shared = {
+            "request": plan.request,
+            "language": material.language_rule(plan),
+            "french": small.in_french(plan),
+            "size": report_size(plan),
+            "fields": shape.fields,
+            "leaders": leaders,
+            "table": table,
+        }
+        system = Message("system", render(f"{folder}judge", **shared))
+        for turns, detail, folded in _readings(transcript.said):
+            case = render(
+                f"{folder}case",
+                **shared,
+                earlier=material.earlier_debates(plan, detail),
+                history=material.history(transcript.said, detail) if folded else [],
+                turns=material.in_reading_order(turns, plan, "", transcript.last_round + 1),
+                replies=material.clarifications(transcript.clarifications, detail),
+            )
+            yield system, Message("user", case)
+
+    return Speech(place, judge, transcript.last_round, prompts, form, _TEMPERATURE, closing=True)
+
+
+def _readings(said: list[Said]) -> Iterator[tuple[list[Said], Detail, bool]]:
+    """The whole trajectory, then ever less of it."""
+    last = latest(said)
+    yield said, Detail.ANALYSIS, False
+    yield [turn if turn in last else material.shown(turn, Detail.CARD) for turn in said], Detail.CARD, False
+    yield last, Detail.CARD, True
+    for detail in (Detail.CARD, Detail.BRIEF, Detail.BARE):
+        yield [material.shown(turn, detail) for turn in last], detail, True
+
+
+def _shape(plan: Plan, groupable: list[str], options: list[str]) -> Group:
+    fields: dict[str, Shape] = {"same_answers": Items(Items(OneOf(tuple(groupable))))} if groupable else {}
+    fields |= {"agreement_points": Items(Prose()), "divergence_points": Items(Prose()), "report": Prose(1, 40)}
+    if options:
+        fields["answer"] = Maybe(OneOf(tuple(options)))
+    fields |= {"confidence": Percent(), "summary": Prose(1, 3), "recommendation": Prose(1, 2), "dissent": Prose(1, 2)}
+    return Group(
+        fields | {"would_change_if": Prose(), "key_insights": Items(Prose()), "unresolved_questions": Items(Prose())}
+    )
+
+
+def _small_shape(plan: Plan, groupable: list[str], options: list[str]) -> Group:
+    fields: dict[str, Shape] = {"summary": Prose(*report_size(plan).sentences)}
+    if options:
+        fields["answer"] = OneOf(tuple(options))
+    return Group(fields | {"dissent": Prose(), "would_change_if": Prose(), "confidence": Percent()})

@@ -1,0 +1,119 @@
+"""The last step: a judge reads the debate, and code counts it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from hemicycle.core.call import Failure
+from hemicycle.core.card import Opinion
+from hemicycle.core.events import VerdictReached
+from hemicycle.core.phrases import say
+from hemicycle.core.plan import Plan, Seat
+from hemicycle.core.verdict import Tally
+from hemicycle.floor.floor import Floor
+from hemicycle.floor.form import Spoken
+from hemicycle.protocols.debate.judge_speech import judge_speech
+from hemicycle.protocols.debate.transcript import Transcript, latest
+from hemicycle.rules.tally import Camps, count, overrules, verdict_type
+
+
+@dataclass(frozen=True)
+class _Count:
+    camps: Camps
+    tally: Tally
+
+
+async def reach_verdict(floor: Floor, transcript: Transcript, judges: Sequence[Seat]) -> VerdictReached:
+    plan = floor.plan
+    counted = _count(plan, transcript, [])
+    leaders = counted.tally.leaders if plan.decide == "vote" else []
+    ruling = await _hear(floor, "verdict", transcript, judges, leaders)
+    if ruling.value:
+        counted = _count(plan, transcript, [] if plan.request.choices else ruling.value.same_answers)
+        if leaders and not _follows_the_vote(_choice(ruling.value, leaders), counted):
+            # Grouping changed the winner, so the write-up argues for the wrong answer.
+            leaders = counted.tally.leaders
+            ruling = await _hear(
+                floor, "verdict/regrouped", transcript, judges[judges.index(ruling.speech.seat) :], leaders
+            )
+    if ruling.value is None:
+        await floor.warn("no_judge", cause=ruling.failure.message if ruling.failure else "")
+        return _count_alone(plan, transcript, counted.tally)
+    judge = ruling.speech.seat
+    if any(seat.id == judge.id for seat in plan.seats):
+        await floor.warn("judge_sat", model=judge.id)
+    choice = _choice(ruling.value, leaders)
+    answer = counted.camps.name(choice) if choice else None
+    return VerdictReached(
+        **ruling.value.model_dump(exclude={"same_answers", "answer", "report"}),
+        report=ruling.value.report or ruling.value.summary,
+        answer=answer,
+        verdict_type=verdict_type(counted.tally),
+        overruled_vote=overrules(answer, counted.tally),
+        tally=counted.tally,
+        synthesizer_model=judge.id,
+        tokens_used=ruling.tokens,
+        duration_ms=ruling.duration_ms,
+    )
+
+
+async def _hear(
+    floor: Floor, place: str, transcript: Transcript, judges: Sequence[Seat], leaders: Sequence[str]
+) -> Spoken[Opinion]:
+    """The first judge that gives an opinion; or, if money or time ran out, the one that it stopped."""
+    failed: list[tuple[Spoken[Opinion], Failure]] = []
+    for judge in judges:
+        rank = floor.plan.judges.index(judge)
+        ruling = await floor.speak(judge_speech(floor.plan, judge, f"{place}/judge/{rank}", transcript, leaders))
+        if ruling.failure is None:
+            if failed:
+                names = ", ".join(spoken.speech.seat.id for spoken, _ in failed)
+                causes = " ".join(failure.message for _, failure in failed)
+                await floor.warn("fallback_judge", place, model=judge.id, failed=names, cause=causes)
+            return ruling
+        failed.append((ruling, ruling.failure))
+    if stopped := next((spoken for spoken, failure in failed if failure.by_limit), None):
+        for spoken, failure in failed:
+            if not failure.by_limit:
+                await floor.warn("judge_failed", spoken.speech.place, cause=failure.message)
+        return stopped
+    causes = " ".join(failure.message for _, failure in failed)
+    await floor.give_up([spoken for spoken, _ in failed], f"No model could judge the debate. {causes}")
+
+
+def _count(plan: Plan, transcript: Transcript, same: list[list[str]]) -> _Count:
+    ballots = transcript.ballots()
+    camps = Camps(ballots, same, plan.language)
+    return _Count(camps, count(ballots, camps, plan.tuning.scoring))
+
+
+def _choice(opinion: Opinion, leaders: Sequence[str]) -> str | None:
+    return leaders[0] if len(leaders) == 1 else opinion.answer
+
+
+def _follows_the_vote(choice: str | None, counted: _Count) -> bool:
+    return not overrules(counted.camps.name(choice) if choice else None, counted.tally)
+
+
+def _count_alone(plan: Plan, transcript: Transcript, tally: Tally) -> VerdictReached:
+    """A verdict with no judge. The seats' own sentences appear under their names, never as the panel's."""
+    if len(tally.leaders) > 1:
+        summary = say("counted_tie", plan.language, answers="; ".join(tally.leaders))
+        return VerdictReached(verdict_type=verdict_type(tally), tally=tally, summary=summary, report=summary)
+    answer = tally.leaders[0]
+    last = sorted(latest(transcript.said), key=lambda turn: -turn.card.confidence)
+    holders = [turn for turn in last if turn.seat.id in tally.camps[answer]]
+    others = [turn for turn in last if turn not in holders]
+    thesis, dissent = (
+        f"{t[0].seat.id}: {t[0].card.thesis or t[0].card.answer}" if t else "" for t in (holders, others)
+    )
+    summary = say("counted_summary", plan.language, votes=len(holders), seats=len(last), thesis=thesis)
+    return VerdictReached(
+        verdict_type=verdict_type(tally),
+        tally=tally,
+        answer=answer,
+        confidence=round(fmean(turn.card.confidence for turn in holders)),
+        summary=summary,
+        report=summary,
+        dissent=dissent,
+    )

@@ -1,0 +1,137 @@
+"""Holds one round: who speaks and when, and what becomes of seats that fail."""
+
+from collections import Counter
+from functools import partial
+
+from hemicycle.core import limits
+from hemicycle.core.card import Card
+from hemicycle.core.debate import Evidence, Position
+from hemicycle.core.events import PhaseStart, TurnEnd
+from hemicycle.core.fold import SEAT_DROPPED
+from hemicycle.core.phrases import say
+from hemicycle.core.plan import Plan, Seat
+from hemicycle.floor.floor import Floor, Limit
+from hemicycle.floor.form import Speech, Spoken
+from hemicycle.protocols.debate.seat_speech import may_ask, seat_speech
+from hemicycle.protocols.debate.transcript import Said, Transcript
+from hemicycle.rules.order import speaking_order
+
+MISSING_CHALLENGE = "missing_challenge"
+
+
+class Panel:
+    """The seats still in the debate, and what they have said."""
+
+    def __init__(self, floor: Floor) -> None:
+        self.floor = floor
+        self.plan = floor.plan
+        self.seats = list(self.plan.seats)
+        self.transcript = Transcript()
+        self.seconds_a_round = 0.0
+        """How long the last round took."""
+        self._failures_in_a_row: Counter[str] = Counter()
+
+    def speeches(self, number: int) -> list[Speech[Card]]:
+        return [seat_speech(self.plan, seat, number, self.transcript) for seat in self.seats]
+
+    async def hold(self, number: int) -> Limit | None:
+        """Hold a round, 0 being the opening. Returns the limit that cut it short, if one did."""
+        await self.floor.emit(f"round/{number}", PhaseStart(phase="debate" if number else "opening", round=number))
+        in_turn = self.plan.mode == "standard" and number > 0
+        turns = await (self._in_turn(number) if in_turn else self._at_once(number))
+        seconds = [turn.duration_ms / 1000 for turn in turns if turn.value] or [0.0]
+        queued = self.plan.mode == "standard" or all(seat.model.max_concurrency == 1 for seat in self.seats)
+        self.seconds_a_round = sum(seconds) if queued else max(seconds)
+        causes = {turn.failure.cause for turn in turns if turn.failure}
+        limit: Limit | None = "deadline" if "deadline" in causes else "budget" if "budget" in causes else None
+        if sum(turn.value is not None for turn in turns) < limits.MIN_SEATS and not (limit and number):
+            await self.floor.give_up([turn for turn in turns if turn.failure], _too_few(turns, number, limit))
+        for turn in turns:
+            await self._note(turn)
+        return limit
+
+    def questions(self, number: int) -> dict[str, str]:
+        """What seats asked the user in a round, by participant."""
+        return {
+            turn.seat.id: turn.card.question_for_user
+            for turn in self.transcript.said
+            if turn.round == number and turn.card.question_for_user and may_ask(self.plan, turn.seat, number)
+        }
+
+    async def _at_once(self, number: int) -> list[Spoken[Card]]:
+        turns = await self.floor.at_once(self._speak(speech) for speech in self.speeches(number))
+        self.transcript.said += [Said(turn.speech.seat, number, turn.value) for turn in turns if turn.value]
+        return turns
+
+    async def _in_turn(self, number: int) -> list[Spoken[Card]]:
+        by_label = {seat.label: seat for seat in self.seats}
+        turns = []
+        for label in speaking_order(list(by_label), number):
+            turn = await self._speak(seat_speech(self.plan, by_label[label], number, self.transcript))
+            if turn.value:
+                self.transcript.said.append(Said(by_label[label], number, turn.value))
+            turns.append(turn)
+        return turns
+
+    async def _speak(self, speech: Speech[Card]) -> Spoken[Card]:
+        return await self.floor.speak(speech, partial(_turn_end, self.plan))
+
+    async def _note(self, turn: Spoken[Card]) -> None:
+        seat, failure = turn.speech.seat, turn.failure
+        if failure is None:
+            self._failures_in_a_row[seat.id] = 0
+            return
+        self._failures_in_a_row[seat.id] += 1
+        dropped = failure.lasting or self._failures_in_a_row[seat.id] >= self.plan.tuning.failures_before_drop
+        if dropped:
+            self.seats.remove(seat)
+        await self.floor.warn(
+            SEAT_DROPPED if dropped else "seat_failed",
+            turn.speech.place,
+            participant_id=seat.id,
+            model=seat.id,
+            when=name_of_round(turn.speech.round, self.plan.language),
+            cause=failure.message,
+        )
+
+
+def name_of_round(number: int, language: str | None) -> str:
+    return say("round", language, round=number) if number else say("opening", language)
+
+
+def _too_few(turns: list[Spoken[Card]], number: int, limit: Limit | None) -> str:
+    spoke = sum(turn.value is not None for turn in turns)
+    causes = " ".join(turn.failure.message for turn in turns if turn.failure)
+    remedy = f" Resume with a larger --{limit}." if limit else ""
+    return f"No verdict: {spoke} of {len(turns)} seats spoke in {name_of_round(number, 'en')}, and a debate needs 2. {causes}{remedy}"
+
+
+def _turn_end(plan: Plan, turn: Spoken[Card]) -> TurnEnd:
+    seat, number, card = turn.speech.seat, turn.speech.round, turn.value
+    return TurnEnd(
+        participant_id=seat.id,
+        participant=seat.speaker,
+        round=number,
+        content=card.analysis if card else "",
+        has_position=card is not None,
+        position=_position(card, plan.seats) if card else None,
+        flags=(card.flags if card else []) + [MISSING_CHALLENGE] * turn.incomplete,
+        user_question=card.question_for_user if card and may_ask(plan, seat, number) else None,
+        tokens_used=turn.tokens,
+        duration_ms=turn.duration_ms,
+        error=turn.failure.message if turn.failure else None,
+    )
+
+
+def _position(card: Card, seats: list[Seat]) -> Position:
+    challenge = card.challenge
+    return Position(
+        answer=card.answer,
+        thesis=card.thesis,
+        confidence=card.confidence,
+        arguments=card.arguments,
+        evidence=[Evidence(source=quote.source, quote=quote.quote) for quote in card.evidence],
+        challenged=next((seat.id for seat in seats if challenge and seat.label == challenge.target), None),
+        challenge_target=challenge.point if challenge else None,
+        challenge_reason=challenge.reason if challenge else None,
+    )

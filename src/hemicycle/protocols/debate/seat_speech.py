@@ -1,0 +1,155 @@
+"""What a seat is shown, and the card that it must return."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+
+from hemicycle.core.call import Conversation, Message
+from hemicycle.core.card import Card
+from hemicycle.core.plan import Plan, Seat
+from hemicycle.core.shape import Group, Items, Maybe, OneOf, Percent, Prose, Shape, Words
+from hemicycle.floor.form import Form, Speech
+from hemicycle.protocols.debate import material, small
+from hemicycle.protocols.debate.material import Detail
+from hemicycle.protocols.debate.sizes import turn_size
+from hemicycle.protocols.debate.transcript import Clarification, Said, Transcript, latest
+from hemicycle.protocols.templates import render
+from hemicycle.rules.answers import on_the_table
+from hemicycle.rules.reading import MAX_ARGUMENTS, read_card
+
+
+def seat_speech(plan: Plan, seat: Seat, round_number: int, transcript: Transcript) -> Speech[Card]:
+    view = _View(plan, seat, round_number, list(transcript.said), list(transcript.clarifications))
+    peers = view.peers(round_number)
+    form = Form(
+        kind=Card,
+        shape=view.shape(round_number),
+        read=partial(read_card, choices=plan.request.choices, peers=peers, language=plan.language),
+        max_tokens=turn_size(plan).max_tokens,
+        streamed_field="analysis",
+        lack=partial(_missing_challenge, peers=peers, least=plan.tuning.challenge_characters),
+    )
+    temperature = small.TEMPERATURE if seat.model.small else plan.tuning.temperature
+    return Speech(f"round/{round_number}/seat/{seat.label}", seat, round_number, view.prompts, form, temperature)
+
+
+def may_ask(plan: Plan, seat: Seat, round_number: int) -> bool:
+    """An answer is followed by another round, so the round that it adds past the cap can ask nothing."""
+    return not plan.request.no_questions and not seat.model.small and 1 <= round_number <= plan.rounds
+
+
+def _missing_challenge(card: Card, peers: list[str], least: int) -> str | None:
+    if not peers or (card.challenge and len(card.challenge.reason) >= least):
+        return None
+    return f"`challenge` needs a `target` among {', '.join(peers)}, a `point`, and a `reason` of {least} characters or more"
+
+
+class _View:
+    """One seat's view of the debate, in this round and in each before it."""
+
+    def __init__(
+        self, plan: Plan, seat: Seat, round_number: int, said: list[Said], replies: list[Clarification]
+    ) -> None:
+        self.plan = plan
+        self.seat = seat
+        self.round = round_number
+        self.said = said
+        self.replies = replies
+        self.folder = "debate/prompts/small_" if seat.model.small else "debate/prompts/"
+
+    def visible(self, round_number: int) -> list[Said]:
+        """The turns that the seat could see when it spoke in this round."""
+        if self.plan.mode != "standard" or round_number == 0:
+            return [turn for turn in self.said if turn.round < round_number]
+        own = (at for at, turn in enumerate(self.said) if (turn.seat.id, turn.round) == (self.seat.id, round_number))
+        return self.said[: next(own, len(self.said))]
+
+    def peers(self, round_number: int) -> list[str]:
+        return sorted({turn.seat.label for turn in self.visible(round_number)} - {self.seat.label})
+
+    def shape(self, round_number: int) -> Group:
+        choices, peers = self.plan.request.choices, self.peers(round_number)
+        fields: dict[str, Shape] = {"analysis": Prose(*turn_size(self.plan).sentences)}
+        if peers:
+            fields["challenge"] = Group({"target": OneOf(tuple(peers)), "point": Words(12), "reason": Prose()})
+        fields |= {"answer": OneOf(tuple(choices)) if choices else Words(), "thesis": Prose(), "confidence": Percent()}
+        if not self.seat.model.small:
+            fields["arguments"] = Items(Prose(), MAX_ARGUMENTS)
+            fields["evidence"] = Items(Group({"source": Words(), "quote": Prose()}))
+            fields["flags"] = Items(Words())
+        if may_ask(self.plan, self.seat, round_number):
+            fields["question_for_user"] = Maybe(Prose())
+        return Group(fields)
+
+    def prompts(self) -> Iterator[Conversation]:
+        yield self._whole()
+        for detail in (Detail.CARD, Detail.BRIEF, Detail.BARE):
+            yield self._folded(detail)
+
+    def _whole(self) -> Conversation:
+        """Each earlier prompt and reply unchanged, then what is new, so that providers' prefix caches hit."""
+        detail = Detail.ANALYSIS if self.plan.length == "long" else Detail.CARD
+        messages = self._preamble()
+        seen, since = 0, -1
+        own = {turn.round: turn.card for turn in self.said if turn.seat.id == self.seat.id}
+        for number in [*own, self.round]:
+            visible = self.visible(number)
+            news = [turn for turn in visible[seen:] if turn.seat.id != self.seat.id]
+            replies = [reply for reply in self.replies if since <= reply.round < number]
+            messages.append(self._turn(number, news, replies, detail, first=since < 0))
+            if number in own:
+                messages.append(self._own_reply(number, own[number]))
+            seen, since = len(visible), number
+        return tuple(messages)
+
+    def _folded(self, detail: Detail) -> Conversation:
+        visible = self.visible(self.round)
+        past = material.history(visible, detail)
+        return (
+            *self._preamble(),
+            self._turn(self.round, latest(visible), self.replies, detail, first=True, history=past),
+        )
+
+    def _preamble(self) -> list[Message]:
+        text = render(
+            f"{self.folder}seat",
+            seat=self.seat,
+            language=material.language_rule(self.plan),
+            size=turn_size(self.plan),
+            request=self.plan.request,
+        )
+        return [Message("system", text), *(small.example(self.plan) if self.seat.model.small else [])]
+
+    def _turn(
+        self,
+        number: int,
+        turns: list[Said],
+        replies: list[Clarification],
+        detail: Detail,
+        *,
+        first: bool,
+        history: list[str] | None = None,
+    ) -> Message:
+        ordered = material.in_reading_order(turns, self.plan, self.seat.label, number)
+        text = render(
+            f"{self.folder}turn",
+            request=self.plan.request,
+            seat=self.seat,
+            round=number,
+            earlier=material.earlier_debates(self.plan, detail) if first else [],
+            history=history or [],
+            turns=[material.shown(turn, detail) for turn in ordered],
+            replies=material.clarifications(replies, detail),
+            table=on_the_table((turn.card.answer for turn in latest(self.visible(number))), self.plan.language),
+            peers=self.peers(number),
+            may_ask=may_ask(self.plan, self.seat, number),
+            language=material.language_rule(self.plan),
+            french=small.in_french(self.plan),
+        )
+        return Message("user", text)
+
+    def _own_reply(self, number: int, card: Card) -> Message:
+        fields = card.model_dump()
+        return Message(
+            "assistant", json.dumps({name: fields[name] for name in self.shape(number).fields}, ensure_ascii=False)
+        )

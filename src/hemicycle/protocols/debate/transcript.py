@@ -1,0 +1,44 @@
+"""What has been said so far, in an order that does not depend on who answered first."""
+
+from dataclasses import dataclass, field
+
+from hemicycle.core.card import Card
+from hemicycle.core.plan import Seat
+
+
+@dataclass(frozen=True)
+class Said:
+    seat: Seat
+    round: int
+    card: Card
+
+
+@dataclass(frozen=True)
+class Clarification:
+    """The user's answer to the questions of a round."""
+
+    round: int
+    questions: list[str]
+    answer: str
+
+
+@dataclass
+class Transcript:
+    said: list[Said] = field(default_factory=list)
+    clarifications: list[Clarification] = field(default_factory=list)
+
+    @property
+    def last_round(self) -> int:
+        return max(turn.round for turn in self.said)
+
+    def cards(self) -> list[dict[str, Card]]:
+        """For each round from the opening, the cards by participant."""
+        return [{t.seat.id: t.card for t in self.said if t.round == number} for number in range(self.last_round + 1)]
+
+    def ballots(self) -> list[dict[str, str]]:
+        return [{seat: card.answer for seat, card in cards.items()} for cards in self.cards()]
+
+
+def latest(said: list[Said]) -> list[Said]:
+    """Each seat's last turn."""
+    return list({turn.seat.id: turn for turn in said}.values())
