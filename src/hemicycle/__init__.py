@@ -1,0 +1,78 @@
+"""Put a question to several language models, let them argue, and get a verdict that shows its dissent.
+
+Only the names in `__all__` are public. They are imported on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hemicycle.blocking import ask
+    from hemicycle.chamber import Chamber
+    from hemicycle.core.debate import Debate, DebateList, PendingQuestion
+    from hemicycle.core.errors import (
+        DebateFailedError,
+        HemicycleError,
+        InputError,
+        LocalModelError,
+        NotFoundError,
+        SettingsError,
+        StateError,
+        StorageError,
+    )
+    from hemicycle.core.estimate import Estimate
+    from hemicycle.core.events import Event
+    from hemicycle.core.verdict import Verdict
+    from hemicycle.models.scripted import ScriptedModel
+    from hemicycle.reports.html import to_html
+    from hemicycle.reports.markdown import to_markdown
+
+__version__ = "0.1.0"
+__all__ = [
+    "Chamber",
+    "Debate",
+    "DebateFailedError",
+    "DebateList",
+    "Estimate",
+    "Event",
+    "HemicycleError",
+    "InputError",
+    "LocalModelError",
+    "NotFoundError",
+    "PendingQuestion",
+    "ScriptedModel",
+    "SettingsError",
+    "StateError",
+    "StorageError",
+    "Verdict",
+    "__version__",
+    "ask",
+    "to_html",
+    "to_markdown",
+]
+
+_MODULES = {
+    "ask": "blocking",
+    "Chamber": "chamber",
+    "Debate": "core.debate",
+    "DebateList": "core.debate",
+    "PendingQuestion": "core.debate",
+    "Estimate": "core.estimate",
+    "Event": "core.events",
+    "Verdict": "core.verdict",
+    "ScriptedModel": "models.scripted",
+    "to_html": "reports.html",
+    "to_markdown": "reports.markdown",
+} | {name: "core.errors" for name in __all__ if name.endswith("Error")}
+
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'hemicycle' has no attribute {name!r}")
+        return getattr(import_module(f"hemicycle.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -29,6 +29,14 @@ class LocalModelError(HemicycleError):
     """An embedded model could not be downloaded, converted or loaded."""
 
 
+class MissingModelsError(LocalModelError):
+    """Embedded models must be downloaded first. `models` holds their ids."""
+
+    def __init__(self, message: str, models: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.models = models
+
+
 class DebateFailedError(HemicycleError):
     """The debate ended without a verdict. It is stored under `debate_id`, and can be resumed."""
 

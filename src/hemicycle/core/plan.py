@@ -79,6 +79,11 @@ class Plan(Data):
     calls: Calls
     warnings: list[Notice] = []
 
+    @property
+    def models(self) -> list[ModelSpec]:
+        """Every model that may be called."""
+        return list({seat.id: seat.model for seat in (*self.seats, *self.judges)}.values())
+
 
 class RunLimits(Data):
     """The budget and deadline in force. `resume` can replace either."""

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import Any, Literal, NoReturn, TypeVar
+from typing import Any, Literal, TypeVar
 
 from hemicycle.core.data import Data, now
 from hemicycle.core.errors import DebateFailedError
@@ -112,11 +112,11 @@ class Floor:
         await self._journal.commit(events=events)
         raise Paused
 
-    async def give_up(self, failed: Iterable[Spoken[Any]], message: str) -> NoReturn:
-        """Fail the debate. `resume` makes these speeches again, and no others."""
+    async def failure(self, failed: Iterable[Spoken[Any]], message: str) -> DebateFailedError:
+        """The error that fails the debate. `resume` makes these speeches again, and no others."""
         places = [spoken.speech.place for spoken in failed]
         await self._journal.commit({f"{place}/retry/{retries(self._journal, place) + 1}": Retry() for place in places})
-        raise DebateFailedError(message, self._journal.debate_id)
+        return DebateFailedError(message, self._journal.debate_id)
 
     async def warn_of_lost_calls(self) -> None:
         if count := sum(sent.reserved > 0 for sent in unsettled(self._journal)):

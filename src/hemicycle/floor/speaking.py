@@ -107,8 +107,8 @@ class Speaking(Generic[D]):
         if self._failure and self._failure.cause == "too_long":
             return self._failure
         message = (
-            f"{self._model.id}: even a shortened debate does not fit its window of {self._model.context_window:,} tokens. "
-            "Choose a model with a larger one, or set its real `context_window`."
+            f"{self._model.id}: even a shortened debate does not fit its window of {self._model.context_window:,} "
+            "tokens. Choose a model with a larger one, or set its real `context_window`."
         )
         return Failure(cause="too_long", message=message)
 

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Container
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -40,21 +41,23 @@ class Catalogue:
     def __init__(self, settings: Settings, keys: Keys) -> None:
         self.keys = keys
         self.scripted: dict[str, ScriptedModel] = {}
-        self._settings = settings
+        self.settings = settings
 
     def ids(self) -> list[str]:
         """The user's own models, then the built-in ones, in order of preference."""
-        return [*(name for name in self._settings.models if self.is_own(name)), *_shipped().models]
+        return [*(name for name in self.settings.models if self.is_own(name)), *_shipped().models]
 
     def is_own(self, model_id: str) -> bool:
-        return model_id in self._settings.models and model_id not in _shipped().models
+        return model_id in self.settings.models and model_id not in _shipped().models
 
-    def provider_of(self, model_id: str) -> str | None:
-        return self._entry(model_id).provider
-
-    def usable_by_default(self) -> list[ModelSpec]:
-        """The models that may be picked when the user names none, and that the keys reach."""
-        wanted = [name for name in self.ids() if self.is_own(name) or _shipped().models[name].by_default]
+    def usable_by_default(self, among: Container[str] | None = None) -> list[ModelSpec]:
+        """The models that may be picked unasked and that the keys reach; built-in ones only `among` these providers."""
+        built_in = {
+            name
+            for name, entry in _shipped().models.items()
+            if entry.by_default and (among is None or entry.provider in among)
+        }
+        wanted = [name for name in self.ids() if self.is_own(name) or name in built_in]
         return [self.spec(name) for name in wanted if self._has_key(self._entry(name))]
 
     def spec(self, model_id: str) -> ModelSpec:
@@ -114,7 +117,7 @@ class Catalogue:
             raise SettingsError(f"The variable {variable} {error}. Correct it or unset it.") from None
 
     def _entry(self, model_id: str) -> ModelEntry:
-        built_in, own = _shipped().models.get(model_id), self._settings.models.get(model_id)
+        built_in, own = _shipped().models.get(model_id), self.settings.models.get(model_id)
         if built_in and own and own.provider in (None, built_in.provider):
             return built_in.model_copy(
                 update=own.model_dump(exclude_none=True, exclude={"price"}) | {"price": own.price}
@@ -140,7 +143,7 @@ class Catalogue:
 
     def _price(self, entry: ModelEntry, provider: Provider, listing: Listing, residency: Residency) -> Price | None:
         if given := entry.price or provider.price:
-            return in_dollars(given, self._settings.currency)
+            return in_dollars(given, self.settings.currency)
         return Price(input=0, output=0) if entry.provider == "ollama" and residency == "local" else listing.price
 
 

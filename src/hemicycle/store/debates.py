@@ -51,7 +51,8 @@ class Store:
 
         def change(connection: sa.Connection) -> list[StoredEvent]:
             standing = _standing(connection, debate_id)
-            if standing is None or standing.epoch != epoch:
+            # A run's last word is its pause or its end: a Ctrl-C that comes just after must not replace it.
+            if standing is None or standing.epoch != epoch or standing.summary.status not in ("created", "running"):
                 raise _fenced(debate_id)
             seconds = max(running_seconds, standing.running_seconds)
             return _append(connection, Standing(standing.summary, epoch, standing.last_seq, seconds), batch)

@@ -1,18 +1,19 @@
 """Follows a debate's events: the stored ones, then new ones, whichever process writes them."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 
 from hemicycle.core.events import Chunk, DebateEnd, Event, StoredEvent, TurnEnd, TurnStart
 from hemicycle.store.debates import Store
 from hemicycle.store.live import Viewer
+from hemicycle.store.records import Standing
 
 _POLL_SECONDS = 0.25
 _ENDED = ("completed", "error", "cancelled", "interrupted")
 
 
 async def follow(
-    store: Store, debate_id: str, *, after: int, tokens: bool, when_quiet: Callable[[], None]
+    store: Store, debate_id: str, *, after: int, tokens: bool, when_quiet: Callable[[Standing], Awaitable[None]]
 ) -> AsyncGenerator[Event, None]:
     """Yield each event after `after` once and in order, up to the end that no resume has superseded.
 
@@ -29,7 +30,7 @@ async def follow(
                 standing = await store.standing(debate_id)
                 if standing.summary.status in _ENDED and standing.last_seq <= after:
                     return
-                when_quiet()
+                await when_quiet(standing)
             else:
                 for event in news:
                     after = event.seq

@@ -58,10 +58,12 @@ def verdict_share(plan: Plan) -> float:
 
 
 def minimum_budget(plan: Plan) -> float | None:
-    """What an opening and a verdict reserve, rounded up to a hundredth of a cent."""
+    """What an opening and a verdict reserve, rounded up to an amount that prints exactly."""
     if any(seat.model.price is None for seat in (*plan.seats, plan.judges[0])):
         return None
-    return math.ceil(reservation(_speeches(plan, 0, at_the_limit=False)) * 10_000) / 10_000
+    needed = reservation(_speeches(plan, 0, at_the_limit=False))
+    steps = 100 if needed >= 1 else 10_000
+    return math.ceil(needed * steps * (1 + 1e-9)) / steps
 
 
 def check_windows(plan: Plan) -> None:

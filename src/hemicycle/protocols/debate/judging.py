@@ -78,7 +78,7 @@ async def _hear(
                 await floor.warn("judge_failed", spoken.speech.place, cause=failure.message)
         return stopped
     causes = " ".join(failure.message for _, failure in failed)
-    await floor.give_up([spoken for spoken, _ in failed], f"No model could judge the debate. {causes}")
+    raise await floor.failure([spoken for spoken, _ in failed], f"No model could judge the debate. {causes}")
 
 
 def _count(plan: Plan, transcript: Transcript, same: list[list[str]]) -> _Count:

@@ -45,7 +45,7 @@ class Panel:
         causes = {turn.failure.cause for turn in turns if turn.failure}
         limit: Limit | None = "deadline" if "deadline" in causes else "budget" if "budget" in causes else None
         if sum(turn.value is not None for turn in turns) < limits.MIN_SEATS and not (limit and number):
-            await self.floor.give_up([turn for turn in turns if turn.failure], _too_few(turns, number, limit))
+            raise await self.floor.failure([turn for turn in turns if turn.failure], _too_few(turns, number, limit))
         for turn in turns:
             await self._note(turn)
         return limit
@@ -103,7 +103,8 @@ def _too_few(turns: list[Spoken[Card]], number: int, limit: Limit | None) -> str
     spoke = sum(turn.value is not None for turn in turns)
     causes = " ".join(turn.failure.message for turn in turns if turn.failure)
     remedy = f" Resume with a larger --{limit}." if limit else ""
-    return f"No verdict: {spoke} of {len(turns)} seats spoke in {name_of_round(number, 'en')}, and a debate needs 2. {causes}{remedy}"
+    when = name_of_round(number, "en")
+    return f"No verdict: {spoke} of {len(turns)} seats spoke in {when}, and a debate needs 2. {causes}{remedy}"
 
 
 def _turn_end(plan: Plan, turn: Spoken[Card]) -> TurnEnd:

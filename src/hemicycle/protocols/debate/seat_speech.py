@@ -41,7 +41,8 @@ def may_ask(plan: Plan, seat: Seat, round_number: int) -> bool:
 def _missing_challenge(card: Card, peers: list[str], least: int) -> str | None:
     if not peers or (card.challenge and len(card.challenge.reason) >= least):
         return None
-    return f"`challenge` needs a `target` among {', '.join(peers)}, a `point`, and a `reason` of {least} characters or more"
+    letters = ", ".join(peers)
+    return f"`challenge` needs a `target` among {letters}, a `point`, and a `reason` of {least} characters or more"
 
 
 class _View:

@@ -1,0 +1,90 @@
+"""`hemicycle.ask`: one call from a question to a verdict, for code that is not async."""
+
+import asyncio
+import sys
+import threading
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar, Unpack
+
+from hemicycle.chamber import Chamber
+from hemicycle.core.debate import Debate, PendingQuestion
+from hemicycle.core.errors import DebateFailedError, MissingModelsError
+from hemicycle.models import downloads
+from hemicycle.models.home import AnyPath, open_home
+from hemicycle.planning.options import Options
+
+T = TypeVar("T")
+
+
+def ask(
+    question: str,
+    *,
+    on_question: Callable[[list[PendingQuestion]], str | None] | None = None,
+    home: AnyPath | None = None,
+    config: AnyPath | None = None,
+    **options: Unpack[Options],
+) -> Debate:
+    """Hold a debate and return it with its verdict. It also works inside a running event loop, such as a notebook's.
+
+    Seats may put questions to the user only if `on_question` is given: it returns the answer, or None to skip. Missing
+    embedded models are downloaded, after a line on standard error. A debate that ends without a verdict raises
+    DebateFailedError; it is stored, and can be resumed.
+    """
+    options.setdefault("no_questions", on_question is None)
+    chamber = Chamber(home=home, config=config)
+    with _own_loop(chamber) as loop:
+
+        def call(step: Coroutine[Any, Any, T]) -> T:
+            return asyncio.run_coroutine_threadsafe(step, loop).result()
+
+        try:
+            debate = call(chamber.create(question, **options))
+        except MissingModelsError as error:
+            _download(error.models, home, config)
+            debate = call(chamber.create(question, **options))
+        try:
+            while (debate := call(chamber.wait(debate.id))).status == "paused" and on_question:
+                call(chamber.answer(debate.id, (on_question(debate.pending_questions) or "").strip() or None))
+        except BaseException as error:
+            error.add_note(f"The debate is kept. Go on with: hemicycle debate resume {debate.id[:8]}")
+            raise
+    if debate.status not in ("completed", "paused"):
+        cause = debate.error or f"The debate was {debate.status}."
+        raise DebateFailedError(f"{cause} Go on with: hemicycle debate resume {debate.id[:8]}", debate.id)
+    return debate
+
+
+@contextmanager
+def _own_loop(chamber: Chamber) -> Iterator[asyncio.AbstractEventLoop]:
+    """A loop on another thread, since the caller's thread may be running one already."""
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever, name="hemicycle", daemon=True)
+    thread.start()
+    try:
+        yield loop
+    finally:
+        asyncio.run_coroutine_threadsafe(_wind_down(chamber), loop).result()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+async def _wind_down(chamber: Chamber) -> None:
+    await chamber.close()
+    if left := asyncio.all_tasks() - {asyncio.current_task()}:
+        for task in left:
+            task.cancel()
+        await asyncio.gather(*left, return_exceptions=True)
+        # A step that was cut short by Ctrl-C may have opened the store again.
+        await chamber.close()
+    await asyncio.get_running_loop().shutdown_asyncgens()
+
+
+def _download(model_ids: tuple[str, ...], home: AnyPath | None, config: AnyPath | None) -> None:
+    from hemicycle.models.embedded.download import pull
+
+    models = [open_home(home, config).catalogue.spec(model_id) for model_id in model_ids]
+    print(downloads.announcement(downloads.missing(models)), file=sys.stderr)
+    for model in models:
+        pull(model.name)

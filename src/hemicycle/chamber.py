@@ -1,0 +1,205 @@
+"""The one application service. Every interface is a translation of these methods."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncGenerator, Callable, Iterable
+from contextlib import aclosing, suppress
+from typing import Self, Unpack, get_args
+
+from hemicycle.core import limits
+from hemicycle.core.data import now
+from hemicycle.core.debate import Debate, DebateList, Status
+from hemicycle.core.errors import InputError
+from hemicycle.core.estimate import Estimate
+from hemicycle.core.events import DebateEnd, DebatePaused, Event
+from hemicycle.core.fold import fold
+from hemicycle.core.plan import PLAN_KEY, Plan
+from hemicycle.core.request import NewLimits, check_length
+from hemicycle.core.text import storable
+from hemicycle.models import downloads
+from hemicycle.models.home import AnyPath, open_home
+from hemicycle.models.scripted import ScriptedModel
+from hemicycle.planning.options import Options, read_options
+from hemicycle.planning.outlook import estimate_of, start_of
+from hemicycle.planning.planner import check_allowed, make_plan
+from hemicycle.runners import transitions
+from hemicycle.runners.in_process import InProcessRunner
+from hemicycle.runners.run import limits_in_force, with_current_models
+from hemicycle.store.debates import Store
+from hemicycle.store.following import follow
+from hemicycle.store.locks import Locks
+from hemicycle.store.records import Batch, Epoch, Standing
+
+_MAX_PAGE = 10_000
+
+
+class Chamber:
+    """Creates, runs and keeps debates in one home folder. A `debate_id` may be any unique prefix.
+
+    Debates run as tasks of the event loop. Leaving `async with` interrupts those still running, and `resume` picks
+    them up later.
+
+        async with Chamber() as chamber:
+            debate = await chamber.create("Is Pluto a planet?")
+            debate = await chamber.wait(debate.id)
+    """
+
+    def __init__(
+        self, *, home: AnyPath | None = None, config: AnyPath | None = None, scripted: Iterable[ScriptedModel] = ()
+    ) -> None:
+        """`home` and `config` replace HEMICYCLE_HOME and HEMICYCLE_CONFIG. `scripted` models can then be named."""
+        opened = open_home(home, config)
+        self._catalogue = opened.catalogue
+        self._catalogue.scripted.update({model.name: model for model in scripted})
+        self._store = Store(opened.folder)
+        self._locks = Locks(opened.folder)
+        self._runner = InProcessRunner(self._store, self._locks, self._catalogue)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        try:
+            await self._runner.close()
+        finally:
+            await self._store.database.close()
+
+    async def estimate(self, question: str, **options: Unpack[Options]) -> Estimate:
+        """The calls, tokens and price that `create` would take. Nothing is sent to a model, or stored."""
+        return await asyncio.to_thread(estimate_of, await self._plan(question, options))
+
+    async def create(self, question: str, **options: Unpack[Options]) -> Debate:
+        """Store a debate, start it, and return at once. It never downloads a model."""
+        plan = await self._plan(question, options)
+        downloads.require(plan.models)
+        start, batch = start_of(plan, str(uuid.uuid4()))
+        await self._runner.start(start.debate_id, lambda: self._store.create(start, batch))
+        return fold([start, *batch.events.values()])
+
+    async def watch(self, debate_id: str, *, after: int = 0, tokens: bool = False) -> AsyncGenerator[Event, None]:
+        """Every event with a `seq` over `after`, through pauses and up to the end. `tokens` adds text as it is written.
+
+        Raises StateError if the process that ran the debate has died.
+        """
+        debate_id = await self._resolve(debate_id)
+        events = follow(self._store, debate_id, after=after, tokens=tokens, when_quiet=self._runner.check_alive)
+        async with aclosing(events):
+            async for event in events:
+                yield event
+
+    async def wait(self, debate_id: str, *, timeout: float | None = None) -> Debate:  # noqa: ASYNC109
+        """The debate once it has ended or paused; or as it stands after `timeout` seconds, while it goes on."""
+        debate_id = await self._resolve(debate_id)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                await self._runner.join(debate_id)
+                await self._until_stopped(debate_id)
+        return await self.get(debate_id)
+
+    async def answer(self, debate_id: str, answer: str | None) -> Debate:
+        """Answer a paused debate's questions, and start it again. None lets it go on without an answer."""
+        if answer is not None:
+            answer = storable(answer).strip()
+            if not answer:
+                raise InputError("The answer is empty. Give one, or skip the question with --skip.")
+            check_length("The answer", answer, limits.ANSWER_CHARACTERS)
+        standing, debate = await self._look(debate_id)
+        transitions.answering(standing, debate, answer)
+        await self._plan_to_go_on(debate.id)
+        return await self._restart(standing, lambda current: transitions.answering(current, debate, answer))
+
+    async def resume(self, debate_id: str, *, budget: float | None = None, deadline: float | None = None) -> Debate:
+        """Go on with a debate that failed, was stopped or lost its process. No stored reply is paid for again.
+
+        `budget` replaces the cap on the whole debate; `deadline` counts from now. A completed debate is returned as it
+        is, and so is a paused one until its question expires.
+        """
+        new = NewLimits.checked(budget, deadline)
+        standing, debate = await self._look(debate_id)
+        if debate.status == "completed":
+            return debate
+        if debate.status in ("created", "running") and debate.id in self._runner:
+            raise transitions.wrong_state(debate, "there is nothing to resume")
+        plan = await self._plan_to_go_on(debate.id)
+        check_allowed(plan.models, private=False, budgeted=new.budget is not None)
+        before = limits_in_force(plan, (await self._store.replay(debate.id)).entries, standing.epoch)
+        if any(asked.expires_at and asked.expires_at > now() for asked in debate.pending_questions):
+            if changed := transitions.new_limits(standing, before, new):
+                await self._store.claim(debate.id, Epoch(standing.epoch.run + 1), lambda _: Batch(changed))
+            return debate
+        return await self._restart(standing, lambda current: transitions.resuming(current, debate, before, new))
+
+    async def cancel(self, debate_id: str) -> Debate:
+        """Stop a running or paused debate, whichever process runs it. What was paid for is kept."""
+        standing = await self._store.standing(await self._resolve(debate_id))
+        await self._store.claim(standing.summary.id, Epoch(standing.epoch.run + 1), transitions.cancelling)
+        await self._runner.stop(standing.summary.id)
+        return await self.get(standing.summary.id)
+
+    async def get(self, debate_id: str) -> Debate:
+        return fold(await self._store.events(await self._resolve(debate_id)))
+
+    async def list(self, *, limit: int = 20, status: Status | None = None) -> DebateList:
+        if not 1 <= limit <= _MAX_PAGE:
+            raise InputError(f"The limit is {limit}. Give one from 1 to {_MAX_PAGE:,}.")
+        if status is not None and status not in get_args(Status):
+            raise InputError(f"There is no status {status!r}. Use one of: {', '.join(get_args(Status))}.")
+        return await self._store.page(limit, status)
+
+    async def delete(self, debate_id: str) -> None:
+        """Stop a debate, and remove all that is stored of it."""
+        debate_id = await self._resolve(debate_id)
+        await self._store.delete(debate_id)
+        await self._runner.stop(debate_id)
+        self._locks.discard(debate_id)
+
+    async def _resolve(self, prefix: str) -> str:
+        # Without a wait, a viewer who comes straight from `create` is in place before the first call is made.
+        return prefix if prefix in self._runner else await self._store.resolve(prefix)
+
+    async def _plan(self, question: str, options: Options) -> Plan:
+        request, scripted = read_options(question, options)
+        self._catalogue.scripted.update({model.name: model for model in scripted})
+        parent = None
+        if request.follow_up is not None:
+            earlier = await self.get(request.follow_up)
+            parent = earlier, await self._stored_plan(earlier.id)
+        return await make_plan(request, self._catalogue.settings, self._catalogue, parent)
+
+    async def _stored_plan(self, debate_id: str) -> Plan:
+        return Plan.model_validate_json(await self._store.entry(debate_id, PLAN_KEY))
+
+    async def _plan_to_go_on(self, debate_id: str) -> Plan:
+        plan = with_current_models(await self._stored_plan(debate_id), self._catalogue)
+        downloads.require(plan.models)
+        return plan
+
+    async def _look(self, prefix: str) -> tuple[Standing, Debate]:
+        standing = await self._store.standing(await self._resolve(prefix))
+        return standing, await self.get(standing.summary.id)
+
+    async def _restart(self, seen: Standing, decide: Callable[[Standing], Batch]) -> Debate:
+        """Start the run after the one `seen`. If another process got there first, the claim is refused."""
+        debate_id, epoch = seen.summary.id, Epoch(seen.epoch.run + 1)
+        restarted: Debate | None = None
+
+        async def claim() -> Epoch:
+            nonlocal restarted
+            await self._store.claim(debate_id, epoch, decide)
+            restarted = await self.get(debate_id)
+            return epoch
+
+        await self._runner.start(debate_id, claim)
+        assert restarted is not None
+        return restarted
+
+    async def _until_stopped(self, debate_id: str) -> None:
+        standing = await self._store.standing(debate_id)
+        if standing.summary.status in ("created", "running"):
+            async with aclosing(self.watch(debate_id, after=standing.last_seq)) as events:
+                async for event in events:
+                    if isinstance(event, DebatePaused | DebateEnd):
+                        return

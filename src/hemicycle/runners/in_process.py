@@ -1,0 +1,110 @@
+"""Runs debates as tasks of this event loop, each under its file lock."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from filelock import BaseFileLock
+
+from hemicycle.core.errors import HemicycleError, StateError
+from hemicycle.models.catalogue import Catalogue
+from hemicycle.models.gateway import Gateway
+from hemicycle.runners.run import end, run
+from hemicycle.store.debates import Store
+from hemicycle.store.locks import Locks
+from hemicycle.store.records import Epoch, FencedError, Standing
+
+_WATCH_SECONDS = 0.5
+_LIVE = ("created", "running")
+
+
+class InProcessRunner:
+    def __init__(self, store: Store, locks: Locks, catalogue: Catalogue) -> None:
+        self._store = store
+        self._locks = locks
+        self._catalogue = catalogue
+        self._gateway = Gateway(catalogue)
+        self._runs: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
+        self._faults: dict[str, BaseException] = {}
+
+    def __contains__(self, debate_id: str) -> bool:
+        return debate_id in self._runs
+
+    async def start(self, debate_id: str, claim: Callable[[], Awaitable[Epoch]]) -> None:
+        """Lock the debate, claim it in the store, and run it in the background."""
+        lock = await self._locks.take(debate_id)
+        try:
+            epoch = await claim()
+        except BaseException:
+            lock.release()
+            raise
+        self._faults.pop(debate_id, None)
+        stop = asyncio.Event()
+        self._runs[debate_id] = asyncio.create_task(self._supervise(debate_id, epoch, lock, stop)), stop
+
+    async def stop(self, debate_id: str) -> None:
+        """Stop a run of this process now. Unless it was cancelled first, it is recorded as interrupted."""
+        if running := self._runs.get(debate_id):
+            running[1].set()
+            await asyncio.wait([running[0]])
+
+    async def join(self, debate_id: str) -> None:
+        if running := self._runs.get(debate_id):
+            await asyncio.wait([running[0]])
+
+    async def check_alive(self, standing: Standing) -> None:
+        """Raise if the debate is marked as running while nothing runs it."""
+        debate_id = standing.summary.id
+        if standing.summary.status not in _LIVE or debate_id in self._runs or self._locks.held(debate_id):
+            return
+        # It may have ended between the two looks.
+        if await self._store.standing(debate_id) != standing:
+            return
+        raise self._faults.get(debate_id) or StateError(
+            f"The process that ran debate {debate_id[:8]} is gone. Go on with `hemicycle debate resume {debate_id[:8]}`."
+        )
+
+    async def close(self) -> None:
+        await asyncio.gather(*map(self.stop, list(self._runs)))
+        await self._gateway.close()
+
+    async def _supervise(self, debate_id: str, epoch: Epoch, lock: BaseFileLock, stop: asyncio.Event) -> None:
+        work = asyncio.create_task(run(self._store, self._gateway, self._catalogue, debate_id, epoch))
+        watchman = asyncio.create_task(self._until_stopped(debate_id, epoch, stop))
+        completed = False
+        try:
+            await asyncio.wait([work, watchman], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            try:
+                work.cancel()
+                watchman.cancel()
+                await asyncio.wait([work, watchman])
+                with suppress(HemicycleError):
+                    completed = await self._record_end(debate_id, epoch, work)
+            finally:
+                lock.release()
+                del self._runs[debate_id]
+                if completed:
+                    self._locks.discard(debate_id)
+
+    async def _record_end(self, debate_id: str, epoch: Epoch, work: asyncio.Task[None]) -> bool:
+        if work.cancelled():
+            await end(self._store, debate_id, epoch, "interrupted")
+        elif fault := work.exception():
+            self._faults[debate_id] = fault
+        return (await self._store.standing(debate_id)).summary.status == "completed"
+
+    async def _until_stopped(self, debate_id: str, epoch: Epoch, stop: asyncio.Event) -> None:
+        """Also returns when another process cancels or deletes the debate, so that calls in flight are dropped."""
+        while not stop.is_set():
+            try:
+                async with asyncio.timeout(_WATCH_SECONDS):
+                    await stop.wait()
+            except TimeoutError:
+                try:
+                    await self._store.check(debate_id, epoch)
+                except FencedError:
+                    return
+                except HemicycleError:
+                    # The run's own next write will report it.
+                    continue

@@ -1,0 +1,84 @@
+"""One run of a debate: from the top of its protocol to a verdict, a pause or a failure. Every runner calls this."""
+
+import asyncio
+from contextlib import suppress
+
+from hemicycle.core.debate import Status
+from hemicycle.core.errors import DebateFailedError, HemicycleError, InputError
+from hemicycle.core.events import DebateEnd, ErrorRaised, StoredEvent
+from hemicycle.core.plan import PLAN_KEY, Plan, RunLimits, Seat, limits_key
+from hemicycle.core.text import one_line
+from hemicycle.floor.floor import Floor, Paused
+from hemicycle.floor.journal import Journal
+from hemicycle.models.catalogue import Catalogue
+from hemicycle.models.gateway import Gateway
+from hemicycle.protocols.debate.protocol import debate
+from hemicycle.store.debates import Store
+from hemicycle.store.records import Batch, Epoch, FencedError
+
+PROTOCOLS = {"debate": debate}
+
+
+async def run(store: Store, gateway: Gateway, catalogue: Catalogue, debate_id: str, epoch: Epoch) -> None:
+    """Whatever ends the run is recorded. Faults of the store or of this program are also raised."""
+    try:
+        await _play(store, gateway, catalogue, debate_id, epoch)
+    except (Paused, FencedError):
+        pass
+    except DebateFailedError as error:
+        await end(store, debate_id, epoch, "error", str(error))
+    except Exception as error:
+        fault = f"A fault in Hemicycle stopped the debate ({type(error).__name__}: {one_line(str(error))}). Please report it."
+        with suppress(HemicycleError):
+            await end(store, debate_id, epoch, "error", str(error) if isinstance(error, HemicycleError) else fault)
+        raise
+
+
+async def end(store: Store, debate_id: str, epoch: Epoch, status: Status, error: str | None = None) -> None:
+    events: dict[str, StoredEvent] = {f"error/{epoch.run}": ErrorRaised(error=error)} if error else {}
+    with suppress(FencedError):
+        await store.write(debate_id, epoch, Batch(events=events | _end(debate_id, epoch, status)))
+
+
+def _end(debate_id: str, epoch: Epoch, status: Status) -> dict[str, StoredEvent]:
+    return {f"end/{epoch.run}": DebateEnd(debate_id=debate_id, status=status)}
+
+
+async def _play(store: Store, gateway: Gateway, catalogue: Catalogue, debate_id: str, epoch: Epoch) -> None:
+    replay = await store.replay(debate_id)
+    plan = Plan.model_validate_json(replay.entries[PLAN_KEY])
+    if epoch.run > 1:
+        plan = with_current_models(plan, catalogue)
+    # Before the clock starts, so that importing SDKs eats into no deadline.
+    await asyncio.gather(*map(gateway.prepare, plan.models))
+    journal = Journal(store, debate_id, epoch, replay)
+    floor = Floor(plan, limits_in_force(plan, replay.entries, epoch), journal, gateway)
+    await floor.warn_of_lost_calls()
+    verdict = await PROTOCOLS[plan.request.protocol](floor)
+    await journal.commit(events={"verdict": verdict, **_end(debate_id, epoch, "completed")})
+
+
+def limits_in_force(plan: Plan, entries: dict[str, str], epoch: Epoch) -> RunLimits:
+    stored = (entries[key] for run in range(epoch.run, 0, -1) if (key := limits_key(run)) in entries)
+    latest = next(stored, None)
+    return RunLimits.model_validate_json(latest) if latest else RunLimits(budget=plan.budget, deadline=plan.deadline)
+
+
+def with_current_models(plan: Plan, catalogue: Catalogue) -> Plan:
+    """The same panel under today's settings, so that a corrected address, name or window takes effect on resume."""
+
+    def current(seat: Seat) -> Seat:
+        if seat.model.provider == "scripted":
+            return seat
+        try:
+            return seat.model_copy(update={"model": catalogue.spec(seat.id)})
+        except InputError:
+            return seat
+
+    return plan.model_copy(
+        update={
+            "seats": [current(seat) for seat in plan.seats],
+            "judges": [current(judge) for judge in plan.judges],
+            "private": plan.private or catalogue.settings.defaults.private,
+        }
+    )
