@@ -24,8 +24,12 @@ _INHERITED = re.compile(
     r"PATH|HOME|USERPROFILE|APPDATA|LOCALAPPDATA|SYSTEMROOT|TMPDIR|TEMP|TMP|LANG|LC_\w+|PYTHON(PATH|HOME|USERBASE)"
     r"|(LD|DYLD)_LIBRARY_PATH|(CUDA|HIP)_VISIBLE_DEVICES|(GGML|OMP|GOMP)_\w+"
 )
-# By default a waiting thread spins for so long that one other busy program makes generation four times slower.
-_TUNING = {"GOMP_SPINCOUNT": "1000"}
+_TUNING = {
+    # By default a waiting thread spins for so long that one other busy program makes generation four times slower.
+    "GOMP_SPINCOUNT": "1000",
+    # Each token reads all the weights, which is faster from huge pages. Only glibc 2.35 and later act on this.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
 _LOGGED_ERROR = re.compile(r"[\d.]+ E (.+)")
 
 
