@@ -32,7 +32,10 @@ async def test_it_answers_and_ends_its_turn(endpoint):
 async def test_french_gets_the_tokens_of_the_makers_tokenizer(endpoint):
     text = "L'été, où ça ? « Œuvre » d’André : 12,5 €"
     # From the tokenizers library, on the repository's tokenizer.json.
-    expected = [60, 23, 19380, 2756, 28, 263, 45586, 5549, 117, 81, 9148, 23708, 18811, 236, 36874, 17228, 287, 417, 3528, 27968, 1577, 216, 33, 34, 28, 37, 24927]  # fmt: skip
+    expected = [
+        60, 23, 19380, 2756, 28, 263, 45586, 5549, 117, 81, 9148, 23708,
+        18811, 236, 36874, 17228, 287, 417, 3528, 27968, 1577, 216, 33, 34, 28, 37, 24927,
+    ]  # fmt: skip
     assert (await post(endpoint, "/tokenize", content=text)).json()["tokens"] == expected
 
 

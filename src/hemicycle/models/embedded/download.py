@@ -64,7 +64,8 @@ def pull(source: str, on_progress: Callable[[Progress], None] | None = None) -> 
     except OSError as error:
         cause = "the disk is full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else error.strerror or error
         raise LocalModelError(
-            f"Could not write {source} to {target.parent}: {cause}. Free space or set HEMICYCLE_CACHE to another folder."
+            f"Could not write {source} to {target.parent}: {cause}. "
+            "Free space or set HEMICYCLE_CACHE to another folder."
         ) from error
     return target
 

@@ -39,7 +39,8 @@ class Tensor:
             file.seek(self.offset + start * row_size)
             values = np.frombuffer(file.read(count * row_size), stored).reshape(count, self.width)
         if self.dtype == "BF16":
-            return np.left_shift(values, 16, dtype=np.uint32).view(np.float32)
+            widened: NDArray[np.uint32] = np.left_shift(values, 16, dtype=np.uint32)
+            return widened.view(np.float32)
         return values.astype(np.float32)
 
 
