@@ -92,7 +92,7 @@ def _check_count(names: Sequence[str], judges: Sequence[str]) -> None:
         )
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise InputError(
-            f"{one_line(twice, 80)} is named twice. Seat each model once, or give it a second id under [models] in the settings."
+            f"{one_line(twice, 80)} is named twice. Seat each model once, or give it a second id in the settings."
         )
     if len(judges) > limits.MAX_JUDGES:
         raise InputError(f"--judge takes at most {limits.MAX_JUDGES} models and got {len(judges)}. Name fewer.")
@@ -142,7 +142,7 @@ def _default_rounds(settings: Settings, mode: Mode, small: bool) -> int:
 def _earlier(debate: Debate, plan: Plan) -> list[EarlierDebate]:
     if debate.verdict is None:
         raise StateError(
-            f"Debate {debate.id[:8]} has no verdict to follow up. Finish it with `hemicycle debate resume {debate.id[:8]}`."
+            f"Debate {debate.id[:8]} has no verdict to follow up. Finish it with `hemicycle debate resume`."
         )
     past = EarlierDebate(
         question=debate.question,
@@ -170,6 +170,6 @@ def _check(plan: Plan) -> None:
     forecast.check_windows(plan)
     if plan.budget is not None and plan.budget < (least := forecast.minimum_budget(plan) or 0):
         raise InputError(
-            f"A budget of ${dollars(plan.budget)} is too small: an opening and a verdict must reserve ${dollars(least)}. "
-            "Raise --budget, or use cheaper models or --length short."
+            f"A budget of ${dollars(plan.budget)} is too small: an opening and a verdict must reserve "
+            f"${dollars(least)}. Raise --budget, or use cheaper models or --length short."
         )

@@ -60,10 +60,17 @@ def find(answer: str, among: Iterable[str], language: str | None = None) -> str 
 
 def on_the_table(answers: Iterable[str], language: str | None = None) -> list[str]:
     """One wording for each position, in an order that says nothing about who holds it, or how many."""
-    wordings: dict[str, str] = {}
-    for answer in answers:
-        wordings.setdefault(position(answer, language), answer)
-    return [wordings[key] for key in sorted(wordings)]
+    return [wording for _, wording in sorted(wordings(answers, language).items())]
+
+
+def wordings(answers: Iterable[str], language: str | None = None) -> dict[str, str]:
+    """For each position, the tidiest way in which it was written."""
+    found: dict[str, str] = {}
+    for answer in sorted(
+        answers, key=lambda answer: (answer != _unwrapped(answer), answer[:1].islower(), answer.isupper())
+    ):
+        found.setdefault(position(answer, language), answer)
+    return found
 
 
 def plainly_differ(first: str, second: str, language: str | None = None) -> bool:

@@ -47,7 +47,7 @@ _COMMON_WORDS = {
     "de": "der die das ein eine ist sind soll sollte was wie warum welche und oder für mit wir ich nicht von zu in den",
     "it": "il lo la gli le un una è sono che qual quale come perché per con e o di del della in non si deve più",
     "pt": "o a os as um uma é são que qual como por para com e ou de do da em não deve se mais você",
-    "nl": "de het een is zijn moet wat welke hoe waarom en of voor met wij ik niet van te in",
+    "nl": "de het een is zijn moet wat welke hoe waarom en voor met wij ik niet van te in",
 }
 _WORDS = {code: frozenset(words.split()) for code, words in _COMMON_WORDS.items()}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from hemicycle.core.settings import Scoring
 from hemicycle.core.verdict import Switch, Tally, VerdictType
-from hemicycle.rules.answers import plainly_differ, position
+from hemicycle.rules.answers import plainly_differ, position, wordings
 
 Ballots = Sequence[Mapping[str, str]]
 """For each round from the opening, the answer of each seat that spoke."""
@@ -16,10 +16,7 @@ class Camps:
 
     def __init__(self, ballots: Ballots, same: Iterable[Sequence[str]] = (), language: str | None = None) -> None:
         self._language = language
-        self._wording: dict[str, str] = {}
-        for ballot in ballots:
-            for answer in ballot.values():
-                self._wording.setdefault(position(answer, language), answer)
+        self._wording = wordings((answer for ballot in ballots for answer in ballot.values()), language)
         self._groups = {key: [key] for key in self._wording}
         for group in same:
             self._merge([key for answer in group if (key := position(answer, language)) in self._groups])

@@ -61,7 +61,7 @@ class InProcessRunner:
         if await self._store.standing(debate_id) != standing:
             return
         raise self._faults.get(debate_id) or StateError(
-            f"The process that ran debate {debate_id[:8]} is gone. Go on with `hemicycle debate resume {debate_id[:8]}`."
+            f"The process that ran this debate is gone. Go on with `hemicycle debate resume {debate_id[:8]}`."
         )
 
     async def close(self) -> None:

@@ -28,7 +28,7 @@ async def run(store: Store, gateway: Gateway, catalogue: Catalogue, debate_id: s
     except DebateFailedError as error:
         await end(store, debate_id, epoch, "error", str(error))
     except Exception as error:
-        fault = f"A fault in Hemicycle stopped the debate ({type(error).__name__}: {one_line(str(error))}). Please report it."
+        fault = f"A fault in Hemicycle stopped the debate ({one_line(repr(error))}). Please report it."
         with suppress(HemicycleError):
             await end(store, debate_id, epoch, "error", str(error) if isinstance(error, HemicycleError) else fault)
         raise

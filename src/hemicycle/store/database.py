@@ -54,6 +54,13 @@ class Database:
         """Empty the write-ahead log, which still holds the text of deleted debates."""
         await self.read(lambda connection: connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all())
 
+    async def verify(self) -> None:
+        """Raise StorageError unless the file is sound and can be written to."""
+        report = await self.read(lambda connection: connection.exec_driver_sql("PRAGMA quick_check(1)").scalar())
+        if report != "ok":
+            raise _damaged(self.path, one_line(str(report)))
+        await self.write(lambda connection: connection.exec_driver_sql("PRAGMA user_version=0").close())
+
     async def close(self) -> None:
         writer, self._writer = self._writer, None
         if writer:
@@ -160,7 +167,11 @@ def _explain(error: BaseException, path: Path) -> StorageError:
     if code.startswith("SQLITE_IOERR"):
         return StorageError(f"The disk that holds {path} is full or failing ({said}). Free some space and try again.")
     if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-        return StorageError(f"The store {path} is damaged ({said}). Restore it from a backup, or move it aside.")
+        return _damaged(path, said)
     if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
         return StorageError(f"Another program has kept {path} locked for {_BUSY_SECONDS} s. Close it and try again.")
     return StorageError(f"Cannot use {path} ({said}). Set HEMICYCLE_HOME to a folder that you can write to.")
+
+
+def _damaged(path: Path, said: str) -> StorageError:
+    return StorageError(f"The store {path} is damaged ({said}). Restore it from a backup, or move it aside.")

@@ -1,0 +1,86 @@
+"""`hemicycle ask`, which is also `hemicycle debate start`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hemicycle.cli import flags, status
+from hemicycle.cli.streams import print_json, printing, text_from
+from hemicycle.core import limits
+
+
+@click.command(short_help="Put a question to a panel of models.")
+@click.argument("question", nargs=-1, metavar="QUESTION")
+@click.option("-p", "--protocol", type=click.Choice(["debate"]), default="debate", help="How the models argue.")
+@click.option(
+    "-m", "--models", multiple=True, metavar="A,B,C", help="Two to five ids from `hemicycle models`, or provider:model."
+)
+@click.option("--judge", multiple=True, metavar="A[,B]", help="The judge, then any stand-ins for it.")
+@click.option(
+    "--persona",
+    multiple=True,
+    metavar="MODEL=PERSONA",
+    help="pragmatist, devils-advocate, risk-analyst, technical-expert, innovator, or your own words. Repeatable.",
+)
+@click.option(
+    "--mode",
+    type=click.Choice(["standard", "parallel", "blitz"]),
+    help="Seats speak in turn (5 rounds at most), at once (3, the default), or at once and briefly (1).",
+)
+@click.option("-r", "--rounds", type=int, metavar="1..20", help="The most rounds after the opening.")
+@click.option(
+    "--choices", multiple=True, metavar="A,B", help="The only answers allowed. Write \\, for a comma inside one."
+)
+@click.option(
+    "--decide", type=click.Choice(["judge", "vote"]), help="Who picks the answer. Small models default to vote."
+)
+@click.option("--follow-up", metavar="ID", help="Build on an earlier debate, with its panel, language and privacy.")
+@click.option("--language", metavar="CODE", help="The language of the replies, such as fr. Default: the question's.")
+@click.option("--length", type=click.Choice(["short", "normal", "long"]), help="The length of turns and of the report.")
+@click.option("--instructions", metavar="TEXT", help="What the seats and the judge should focus on or produce.")
+@click.option("--no-tools", is_flag=True, help="Let no seat use a tool.")
+@click.option("--no-questions", is_flag=True, help="Never pause to ask you something.")
+@click.option("--private", is_flag=True, help="Admit only local or SecNumCloud models.")
+@flags.budget
+@flags.deadline
+@click.option("--dry-run", is_flag=True, help="Print the calls, tokens and price, and call nothing.")
+@click.option("--seed", type=int, metavar="N", help="Fixes reading orders, and sampling on local models.")
+@flags.as_json
+@flags.out
+@flags.yes
+def ask(question: tuple[str, ...], dry_run: bool, as_json: bool, out: Path | None, yes: bool, **options: Any) -> int:
+    """Put QUESTION to a panel of models and print the verdict. "-" reads the question from standard input."""
+    for name in ("models", "judge", "choices"):
+        given = ",".join(options[name])
+        if options[name] and not given.strip(", "):
+            raise click.UsageError(f"--{name} is empty. Give names separated by commas, or leave it out.")
+        options[name] = given
+    options["persona"] = dict(map(_assignment, options["persona"]))
+    text = text_from(question, "The question", limits.QUESTION_CHARACTERS)
+
+    from hemicycle.core.request import Request
+
+    # Before the engine is imported, so that a slip is refused at once.
+    Request.checked(text, options)
+
+    from hemicycle.cli.sitting import Sitting, with_chamber
+
+    if not dry_run:
+        return Sitting(as_json, out, yes).hold(lambda chamber: chamber.create(text, **options))
+    estimate = with_chamber(lambda chamber: chamber.estimate(text, **options))
+    if as_json:
+        print_json(estimate)
+    else:
+        from hemicycle.cli.terminal import consoles, tables
+
+        with printing():
+            tables.print_estimate(consoles.out(), estimate)
+    return status.DONE
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    model, equals, persona = text.partition("=")
+    if not equals:
+        raise click.UsageError(f"--persona takes MODEL=PERSONA, as in gpt-54=risk-analyst, and got {text[:60]!r}.")
+    return model, persona

@@ -1,0 +1,17 @@
+"""Flags that several commands share."""
+
+from pathlib import Path
+
+import click
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+budget = click.option("--budget", type=float, metavar="USD", help="A hard cap on the debate's whole cost.")
+deadline = click.option("--deadline", type=float, metavar="SECONDS", help="Reach a verdict within this running time.")
+out = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Also write the JSON and a Markdown report into this folder.",
+)
+yes = click.option("-y", "--yes", is_flag=True, help="Download embedded models without asking.")
+debate_id = click.argument("debate_id", metavar="ID")

@@ -1,0 +1,87 @@
+"""The `hemicycle` command. Its modules import only Click until a command runs, so that --help is instant."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+import click
+
+from hemicycle import __version__
+from hemicycle.cli import status
+from hemicycle.cli.ask import ask
+from hemicycle.cli.debate import debate
+from hemicycle.cli.models import models
+from hemicycle.cli.setup import doctor, init
+from hemicycle.cli.streams import note
+from hemicycle.core.errors import HemicycleError, InputError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="hemicycle")
+def hemicycle() -> None:
+    """Put a question to several language models, let them argue, and get a verdict that shows its dissent.
+
+    \b
+    hemicycle ask "Should we shard the database now, or later?"
+    """
+
+
+for command in (ask, debate, models, doctor, init):
+    hemicycle.add_command(command)
+
+
+def run() -> NoReturn:
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        # Stopped by a supervisor or a closed terminal, a debate is put away as it is after Ctrl-C. `nohup` is obeyed.
+        if number and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _as_ctrl_c)
+    code = main(sys.argv[1:])
+    if code in (status.INTERRUPTED, status.BROKEN_PIPE) or not _flushed():
+        # A normal exit would wait for threads that are importing or downloading, and would flush again.
+        os._exit(code or status.FAILED)
+    sys.exit(code)
+
+
+def main(arguments: list[str]) -> int:
+    """Run a command and return its exit status. An expected error is one line on standard error."""
+    try:
+        with hemicycle.make_context("hemicycle", arguments) as context:
+            return int(hemicycle.invoke(context) or status.DONE)
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return status.BAD_INPUT
+    except click.UsageError as error:
+        path = error.ctx.command_path if error.ctx else "hemicycle"
+        return _fail(f"{error.format_message()} See `{path} --help`.", status.BAD_INPUT)
+    except HemicycleError as error:
+        return _fail(" ".join([str(error), *getattr(error, "__notes__", ())]), _status_of(error))
+    except (KeyboardInterrupt, click.Abort):
+        return status.INTERRUPTED
+    except BrokenPipeError:
+        return status.BROKEN_PIPE
+
+
+def _status_of(error: HemicycleError) -> int:
+    return status.BAD_INPUT if isinstance(error, InputError) else status.FAILED
+
+
+def _fail(message: str, code: int) -> int:
+    note(f"Error: {message}")
+    return code
+
+
+def _as_ctrl_c(number: int, frame: object) -> None:
+    handler = signal.getsignal(signal.SIGINT)
+    (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, None)
+
+
+def _flushed() -> bool:
+    with suppress(OSError):
+        sys.stdout.flush()
+        return True
+    return False

@@ -1,0 +1,123 @@
+"""Sees a debate through in the terminal: shows it live, puts its questions to the user, and prints how it ended."""
+
+import asyncio
+import sys
+import tempfile
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from hemicycle.chamber import Chamber
+from hemicycle.cli import status
+from hemicycle.cli.questions import get_past
+from hemicycle.cli.streams import note, print_json, printing, write_file
+from hemicycle.cli.terminal import consoles
+from hemicycle.cli.terminal.live import LiveView
+from hemicycle.cli.terminal.verdict import print_verdict
+from hemicycle.core.debate import Debate
+from hemicycle.core.errors import InputError, MissingModelsError, StorageError
+from hemicycle.core.events import DebatePaused
+from hemicycle.reports.roster import short_id
+
+T = TypeVar("T")
+Begin = Callable[[Chamber], Awaitable[Debate]]
+
+
+def with_chamber(work: Callable[[Chamber], Awaitable[T]]) -> T:
+    async def main() -> T:
+        async with Chamber() as chamber:
+            return await work(chamber)
+
+    return asyncio.run(main())
+
+
+def exit_status(debate: Debate) -> int:
+    return {"completed": status.DONE, "paused": status.WAITING}.get(debate.status, status.FAILED)
+
+
+def next_step(debate: Debate) -> str | None:
+    name = short_id(debate.id)
+    if debate.status == "paused":
+        return f'Answer with: hemicycle debate answer {name} "..." (or --skip)'
+    if debate.status in ("error", "cancelled", "interrupted"):
+        return f"Go on with: hemicycle debate resume {name}"
+    return None
+
+
+@dataclass
+class Sitting:
+    as_json: bool
+    out: Path | None
+    download_unasked: bool
+    debate_id: str | None = None
+
+    def hold(self, begin: Begin) -> int:
+        """Run the debate that `begin` starts or restarts, and return the exit status."""
+        self._check_out_folder()
+        try:
+            try:
+                debate = with_chamber(lambda chamber: self._attend(chamber, begin))
+            except MissingModelsError as error:
+                from hemicycle.cli.pulling import pull_models
+
+                pull_models(error.models, ask_first=not self.download_unasked)
+                debate = with_chamber(lambda chamber: self._attend(chamber, begin))
+            self._report(debate)
+        except KeyboardInterrupt:
+            kept = f" Go on with: hemicycle debate resume {short_id(self.debate_id)}" if self.debate_id else ""
+            note(f"Interrupted.{kept}")
+            raise
+        except StorageError as error:
+            if self.debate_id:
+                error.add_note(f"The debate is kept: hemicycle debate resume {short_id(self.debate_id)}")
+            raise
+        return exit_status(debate)
+
+    async def _attend(self, chamber: Chamber, begin: Begin) -> Debate:
+        debate = await begin(chamber)
+        self.debate_id = debate.id
+        if debate.status == "completed":
+            return debate
+        with LiveView(consoles.err()) as view:
+            async with aclosing(chamber.watch(debate.id, tokens=view.wants_tokens)) as events:
+                async for event in events:
+                    view.show(event)
+                    if isinstance(event, DebatePaused) and not await get_past(chamber, debate.id, event):
+                        break
+        return await chamber.get(debate.id)
+
+    def _report(self, debate: Debate) -> None:
+        if self.as_json:
+            print_json(debate)
+        elif debate.status in ("completed", "paused"):
+            if sys.stdout.isatty():
+                note("")
+            with printing():
+                print_verdict(consoles.out(), debate)
+        if self.out:
+            _write_reports(debate, self.out)
+        if step := next_step(debate):
+            stopped = f"Error: {debate.error}" if debate.error else f"The debate is {debate.status}."
+            note(step if debate.status == "paused" else f"{stopped} {step}")
+
+    def _check_out_folder(self) -> None:
+        """Before the debate, so that nobody pays for one whose files cannot be written."""
+        if self.out:
+            try:
+                self.out.mkdir(parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=self.out).close()
+            except OSError as error:
+                raise InputError(
+                    f"Cannot write into {self.out} ({error.strerror}). Give --out another folder."
+                ) from None
+
+
+def _write_reports(debate: Debate, folder: Path) -> None:
+    from hemicycle.reports.as_json import to_json
+    from hemicycle.reports.markdown import to_markdown
+
+    write_file(folder / f"{debate.id}.json", to_json(debate))
+    write_file(folder / f"{debate.id}.md", to_markdown(debate))
+    note(f"Wrote {folder / debate.id}.json and .md")

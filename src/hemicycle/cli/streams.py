@@ -1,0 +1,89 @@
+"""Results go to standard output or to files; all else goes to standard error."""
+
+import codecs
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hemicycle.core.errors import InputError, StorageError
+from hemicycle.core.text import decode
+from hemicycle.reports.safe import inert_line
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+
+def note(line: str) -> None:
+    """One line on standard error, never wrapped, so that a command in it can be copied."""
+    with suppress(OSError):
+        print(inert_line(line), file=sys.stderr, flush=True)
+
+
+def print_json(data: "BaseModel | dict[str, object]", *, indent: int | None = 2) -> None:
+    from hemicycle.reports.as_json import to_json
+
+    # Escaped JSON reads the same in every code page.
+    print_document(to_json(data, indent=indent, ascii_only=codecs.lookup(sys.stdout.encoding).name != "utf-8"))
+
+
+def print_document(text: str) -> None:
+    """UTF-8 whatever the console's code page, since this output is mostly redirected to a file."""
+    with printing():
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode(errors="replace"))
+
+
+@contextmanager
+def printing() -> Iterator[None]:
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise StorageError(
+            f"Cannot write the output ({error.strerror}). Free some space, or send it elsewhere."
+        ) from None
+
+
+def write_file(path: Path, text: str) -> None:
+    """Whole or not at all: a full disk leaves any file that was there as it was."""
+    try:
+        if path.exists() and not path.is_file():
+            path.write_bytes(text.encode())
+            return
+        path = path.resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".hemicycle-{os.getpid()}.tmp")
+        try:
+            draft.write_bytes(text.encode())
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise StorageError(
+            f"Cannot write {path} ({error.strerror}). Free some space, or choose another path."
+        ) from None
+
+
+def text_from(words: tuple[str, ...], what: str, limit: int) -> str:
+    """A command's words as one text. A lone "-" reads standard input, and stops as soon as it is past the limit."""
+    if words != ("-",):
+        return " ".join(words)
+    most = 4 * limit + 4
+    raw = sys.stdin.buffer.read(most + 1) if sys.stdin else b""
+    if len(raw) > most:
+        raise InputError(f"{what} is over {most:,} bytes long and the limit is {limit:,} characters. Shorten it.")
+    text = decode(raw)
+    if "\x00" in text or text.startswith("%PDF-"):
+        raise InputError(f"{what} on standard input is not text. Save it as plain text in UTF-8.")
+    return text
+
+
+def interactive() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())

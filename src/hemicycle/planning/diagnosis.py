@@ -1,0 +1,97 @@
+"""What `doctor` checks."""
+
+import asyncio
+import shutil
+from collections.abc import Sequence
+
+from hemicycle.core.data import Data
+from hemicycle.core.errors import HemicycleError
+from hemicycle.core.model_spec import ModelSpec
+from hemicycle.core.request import Request
+from hemicycle.core.settings import home_folder
+from hemicycle.models import downloads
+from hemicycle.models.checkup import probe
+from hemicycle.models.embedded.weights import in_words
+from hemicycle.models.gateway import Gateway
+from hemicycle.models.home import Home, open_home
+from hemicycle.models.providers import providers
+from hemicycle.planning.planner import make_plan
+from hemicycle.store.debates import Store
+
+
+class Check(Data):
+    name: str
+    ok: bool
+    detail: str
+
+
+class Diagnosis(Data):
+    ok: bool
+    checks: list[Check]
+
+
+async def diagnose(*, live: bool, names: Sequence[str] = ()) -> Diagnosis:
+    """With `live`, calls the models in `names`; or else the default panel and the settings' own models."""
+    try:
+        home = open_home()
+        own = [home.catalogue.spec(name) for name in home.catalogue.settings.models]
+    except HemicycleError as error:
+        return Diagnosis(ok=False, checks=[Check(name="settings", ok=False, detail=str(error)), await _store()])
+    named = [home.catalogue.spec(name) for name in names]
+    where = (
+        str(home.settings_file)
+        if home.settings_file.exists()
+        else f"defaults; `hemicycle init` writes {home.settings_file}"
+    )
+    panel, seated = await _panel(home)
+    checks = [Check(name="settings", ok=True, detail=where), await _store(), _keys(home), panel]
+    models = named or list({model.id: model for model in (*seated, *own)}.values())
+    checks += [
+        Check(name=model.id, ok=False, detail=problem)
+        for model in models
+        if not live and (problem := home.catalogue.keys.problem(model))
+    ]
+    if live:
+        checks += await _calls(home, models)
+    return Diagnosis(ok=all(check.ok for check in checks), checks=checks)
+
+
+async def _store() -> Check:
+    store = Store(home_folder())
+    try:
+        await store.database.verify()
+        total = (await store.page(1, None)).total
+    except HemicycleError as error:
+        return Check(name="store", ok=False, detail=str(error))
+    finally:
+        await store.database.close()
+    free = in_words(shutil.disk_usage(home_folder()).free)
+    return Check(name="store", ok=True, detail=f"{store.database.path}; debates: {total}; {free} free")
+
+
+def _keys(home: Home) -> Check:
+    found = [
+        name for provider in providers().values() for name in provider.key_variables if home.catalogue.keys.key(name)
+    ]
+    return Check(name="keys", ok=True, detail=", ".join(found) or "no provider's key is set")
+
+
+async def _panel(home: Home) -> tuple[Check, list[ModelSpec]]:
+    try:
+        plan = await make_plan(Request(question="Is this set up?"), home.catalogue.settings, home.catalogue, None)
+        absent = downloads.missing(plan.models)
+    except HemicycleError as error:
+        return Check(name="panel", ok=False, detail=str(error)), []
+    detail = f"{', '.join(seat.id for seat in plan.seats)}; judge {plan.judges[0].id}"
+    if absent:
+        detail += f". {downloads.announcement(absent)}"
+    return Check(name="panel", ok=True, detail=detail), plan.models
+
+
+async def _calls(home: Home, models: list[ModelSpec]) -> list[Check]:
+    gateway = Gateway(home.catalogue)
+    try:
+        results = await asyncio.gather(*(probe(gateway, model) for model in models))
+    finally:
+        await gateway.close()
+    return [Check(name=model.id, ok=ok, detail=detail) for model, (ok, detail) in zip(models, results, strict=True)]
