@@ -54,4 +54,6 @@ def _pull(model: ModelSpec) -> None:
                 quarters.add((title, quarter))
                 note(f"{title}, {25 * quarter}%")
 
+        # A pull says nothing until its first byte, which a slow hub can take half a minute to send.
+        show(Progress(model.name, "download", 0, 1))
         pull(model.name, show)

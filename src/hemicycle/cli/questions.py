@@ -55,7 +55,8 @@ def _next_line() -> Future[str]:
     """A read cannot be cancelled, so it runs on a daemon thread, and one left over by a time-out is used again."""
     global _reading
     if _reading is None or _reading.done():
-        _reading = line = Future()
+        line: Future[str] = Future()
+        _reading = line
         line.set_running_or_notify_cancel()
         threading.Thread(target=lambda: line.set_result(_read_line()), daemon=True).start()
     return _reading

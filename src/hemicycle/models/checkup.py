@@ -2,7 +2,7 @@
 
 import time
 
-from hemicycle.core.call import Call, Message, Reply
+from hemicycle.core.call import Call, Failure, Message, Reply
 from hemicycle.core.data import Data
 from hemicycle.core.model_spec import ModelSpec, Price, Residency, Tier
 from hemicycle.core.shape import Group, OneOf
@@ -46,11 +46,11 @@ async def probe(gateway: Gateway, model: ModelSpec) -> tuple[bool, str]:
 
     await gateway.prepare(model)
     began = time.monotonic()
+    result = await gateway.send(model, _PROBE, nothing)
     for _ in range(_MAX_ADJUSTMENTS):
-        result = await gateway.send(model, _PROBE, nothing)
-        if isinstance(result, Reply):
-            return True, f"answered in {time.monotonic() - began:.1f} s"
-        if result.quirks is None:
-            break
-        gateway.learn(model, result.quirks)
+        if isinstance(result, Failure) and result.quirks:
+            gateway.learn(model, result.quirks)
+            result = await gateway.send(model, _PROBE, nothing)
+    if isinstance(result, Reply):
+        return True, f"answered in {time.monotonic() - began:.1f} s"
     return False, result.message.removeprefix(f"{model.id}: ")
