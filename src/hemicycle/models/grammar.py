@@ -8,11 +8,11 @@ import json
 
 from hemicycle.core.shape import Group, Items, Maybe, OneOf, Percent, Prose, Shape, Words
 
-# A full stop stays inside a sentence when no space follows it, as in 3.5 or Node.js.
+# A full stop stays inside a sentence only in a number or a few known words. Given any more freedom, a model that
+# has used up its sentences runs on with "like this.and this".
 _RULES = r"""
-sentence ::= [^"\\\x00-\x20.!?。！？{}] inside+ ([.!?。！？])
-inside ::= [^"\\\x00-\x1f.!?。！？{}] | [.!?] [a-z0-9,)]
-word ::= [^"\\\x00-\x20{}]+
+sentence ::= word (" " word){0,59} [.!?。！？]
+word ::= ([^"\\\x00-\x20.!?。！？{}] | [0-9] "." [0-9] | "e.g." | "i.e." | ".js" | ".NET" | ".com")+
 percent ::= [1-9] [0-9]? | "0" | "100"
 """
 

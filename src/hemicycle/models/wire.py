@@ -155,9 +155,8 @@ def _settings(model: Model, spec: ModelSpec, call: Call, quirks: Quirks) -> dict
 
 
 def _refuses_temperature(model: Model) -> bool:
-    return bool(
-        model.profile.get("anthropic_disallows_sampling_settings") or model.profile.get("openai_supports_reasoning")
-    )
+    # The version of Anthropic's API that its SDK speaks takes no temperature, for any model.
+    return model.system == "anthropic" or bool(model.profile.get("openai_supports_reasoning"))
 
 
 def _uses_grammar(spec: ModelSpec) -> bool:
@@ -228,7 +227,7 @@ def _refusal(error: Exception, spec: ModelSpec) -> Refusal:
         status=status,
         code=" ".join(str(getattr(error, name, None) or "") for name in ("provider_error_code", "provider_error_type")),
         cause=next((cause for kind, cause in _CAUSES if isinstance(error, kind)), None),
-        retry_after=getattr(error, "retry_after", None),
+        retry_after=getattr(error, "retry_after", None) or _fractional_wait(error),
         billed=bool(getattr(error, "in_stream", False)),
     )
     if status or getattr(error, "phase", None) in ("pool", "connect"):
@@ -239,6 +238,12 @@ def _refusal(error: Exception, spec: ModelSpec) -> Refusal:
         return replace(refusal, cause="rejected")
     broke_off = isinstance(error, errors.ModelConnectionError)
     return replace(refusal, cause=refusal.cause or ("cut_stream" if broke_off else None), billed=True)
+
+
+def _fractional_wait(error: Exception) -> float | None:
+    """pydantic-ai reads only the whole seconds and the dates that HTTP allows, but gateways also send 0.5."""
+    header = (getattr(error, "headers", None) or {}).get("retry-after", "")
+    return float(header) if re.fullmatch(r"\d*\.\d+", header) else None
 
 
 def _words(body: object) -> str:

@@ -1,0 +1,117 @@
+"""What the loopback provider was asked, and what it is told to do about it."""
+
+import re
+import time
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Asked:
+    format: str
+    model: str
+    path: str
+    headers: dict
+    body: dict
+    streamed: bool
+    messages: list
+    """(role, text) pairs, the system prompt first."""
+    max_tokens: int
+    tool: str | None = None
+    at: float = field(default_factory=time.monotonic)
+    answered_at: float | None = None
+    billed: tuple = (0, 0)
+    """Input and output tokens."""
+
+    @property
+    def text(self):
+        return "\n\n".join(text for _, text in self.messages)
+
+    @property
+    def last(self):
+        return self.messages[-1][1]
+
+    @property
+    def judging(self):
+        return self.messages[0][1].startswith("You are the judge")
+
+    @property
+    def round(self):
+        """0 for the opening, None for a judge."""
+        found = re.findall(r"This is round (\d+)", self.last)
+        return None if self.judging else int(found[-1]) if found else 0
+
+    @property
+    def peers(self):
+        found = re.findall(r"another seat \(([A-E, ]+)\)", self.last)
+        return found[-1].split(", ") if found else []
+
+    @property
+    def table(self):
+        found = re.findall(r"<answers>\n(.*?)\n</answers>", self.last, re.DOTALL)
+        return found[-1].split("\n") if found else []
+
+
+@dataclass
+class Act:
+    """One reply. By default a well-formed card or opinion, in which `fields` replace the usual values."""
+
+    fields: dict = field(default_factory=dict)
+    wrap: str = "{}"
+    """The text around the JSON, which takes the place of the braces."""
+    text: str | None = None
+    """The whole reply, in place of any JSON."""
+    reasoning: str | None = None
+    """Sent in the format's own field for it."""
+    finish: str = "stop"
+    cut: str | None = None
+    """A stream ends with no finish reason: "half" way, or after the "whole" text; or the connection is "dropped"."""
+    delay: float = 0.0
+    chunk: int = 24
+    chunk_delay: float = 0.0
+    usage: bool = True
+    tokens: tuple | None = None
+    cached: int = 0
+    status: int = 200
+    message: str = ""
+    code: str | None = None
+    raw: str | None = None
+    """The whole HTTP body."""
+    headers: dict = field(default_factory=dict)
+
+
+def card(answer, **fields):
+    return Act({"answer": answer, **fields})
+
+
+def error(status, message, code=None, **headers):
+    return Act(status=status, message=message, code=code, headers={k.replace("_", "-"): v for k, v in headers.items()})
+
+
+def usual_reply(asked):
+    """It depends on the request alone, so that a call made again gets the same reply."""
+    if asked.judging:
+        return {
+            "same_answers": [],
+            "agreement_points": ["Both options work."],
+            "divergence_points": [],
+            "report": f"The report of {asked.model}.",
+            "answer": asked.table[0],
+            "confidence": 80,
+            "summary": f"The summary of {asked.model}.",
+            "recommendation": "Go ahead.",
+            "dissent": "It may not scale.",
+            "would_change_if": "The load grew tenfold.",
+            "key_insights": [],
+            "unresolved_questions": [],
+        }
+    reply = {"analysis": f"A private analysis in round {asked.round}, long enough to be streamed in several chunks."}
+    if asked.peers:
+        reply["challenge"] = {"target": asked.peers[0], "point": "the cost", "reason": "It leaves out the cost of upkeep."}
+    return reply | {
+        "answer": "Paris",
+        "thesis": f"A thesis in round {asked.round}.",
+        "confidence": 70,
+        "arguments": ["It is the simplest."],
+        "evidence": [],
+        "flags": [],
+    }

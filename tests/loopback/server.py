@@ -1,0 +1,137 @@
+"""A simulated provider on a loopback port, for tests and benchmarks. It speaks three formats and injects faults."""
+
+import asyncio
+import json
+import socket
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+
+from aiohttp import web
+
+from tests.loopback.exchange import Act, Asked, usual_reply
+from tests.loopback.formats import Anthropic, Gemini, OpenAI
+
+_PROVIDER_OF_FORMAT = {"openai": "openai-compatible", "anthropic": "anthropic", "gemini": "google"}
+
+
+class Loopback:
+    def __init__(self):
+        self.requests = []
+        self.most_at_once = Counter()
+        self.ollama_models = []
+        self.usually = lambda asked: Act()
+        """What a model with no script of its own does."""
+        self._scripts = {}
+        self._open = Counter()
+        self._socket = socket.create_server(("127.0.0.1", 0), backlog=1024)
+        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
+        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
+        self._ready = threading.Event()
+
+    def __enter__(self):
+        self._thread.start()
+        self._ready.wait()
+        return self
+
+    def __exit__(self, *_):
+        self._loop.call_soon_threadsafe(self._stop.set)
+        self._thread.join()
+
+    def script(self, model, *steps):
+        """One step for each request, the last repeated. A step is an Act, or a function from the request to one."""
+        self._scripts[model] = list(steps)
+
+    def by_round(self, model, *acts):
+        """One Act for each round from the opening, the last repeated, however often a round's request is made."""
+        self.script(model, lambda asked: Act() if asked.judging else acts[min(asked.round, len(acts) - 1)])
+
+    def to(self, model):
+        return [asked for asked in self.requests if asked.model == model]
+
+    def entry(self, model, wire="openai", **changes):
+        """The settings of a model served here, as TOML."""
+        values = {
+            "provider": _PROVIDER_OF_FORMAT[wire],
+            "base_url": self.url + ("/v1" if wire == "openai" else ""),
+            "name": model,
+            "maker": f"maker-of-{model}",
+            "api_key_env": "LOOPBACK_KEY",
+            "context_window": 128000,
+            "price": {"input": 1.0, "output": 4.0},
+        } | changes
+        lines = [f"{key} = {_toml(value)}" for key, value in values.items() if value is not None]
+        return "\n".join([f'[models."{model}"]', *lines, ""])
+
+    def wait_for(self, count, timeout=60):
+        limit = time.monotonic() + timeout
+        while len(self.requests) < count:
+            assert time.monotonic() < limit, f"only {len(self.requests)} of {count} requests came"
+            time.sleep(0.002)
+
+    async def _serve(self):
+        self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
+        app = web.Application(client_max_size=50_000_000)
+        app.router.add_get("/api/tags", self._tags)
+        app.router.add_post("/{path:.*}", self._handle)
+        runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
+        await runner.setup()
+        await web.SockSite(runner, self._socket).start()
+        self._ready.set()
+        await self._stop.wait()
+        await runner.cleanup()
+
+    async def _tags(self, request):
+        return web.json_response({"models": self.ollama_models})
+
+    async def _handle(self, request):
+        path = request.path
+        wire = OpenAI() if path.endswith("/chat/completions") else Anthropic() if path.endswith("/messages") else Gemini()
+        body = await request.json()
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        asked = Asked(format=wire.name, path=path, headers=headers, body=body, **wire.read(body, path))
+        self.requests.append(asked)
+        self._open[asked.model] += 1
+        self.most_at_once[asked.model] = max(self.most_at_once[asked.model], self._open[asked.model])
+        try:
+            return await self._answer(request, wire, asked, self._next_act(asked))
+        finally:
+            self._open[asked.model] -= 1
+
+    def _next_act(self, asked):
+        steps = self._scripts.get(asked.model, [self.usually])
+        step = steps.pop(0) if len(steps) > 1 else steps[0]
+        return step(asked) if callable(step) else step
+
+    async def _answer(self, request, wire, asked, act):
+        if act.status != 200 or act.raw is not None:
+            await asyncio.sleep(act.delay)
+            body = json.dumps(wire.refusal(act)) if act.raw is None else act.raw
+            kind = "application/json" if body.startswith("{") else "text/html"
+            return web.Response(text=body, status=act.status, headers=act.headers, content_type=kind)
+        text = act.wrap.replace("{}", json.dumps(usual_reply(asked) | act.fields)) if act.text is None else act.text
+        asked.billed = act.tokens or (len(asked.text.encode()) // 4, len(text) // 4)
+        await asyncio.sleep(act.delay)
+        if not asked.streamed:
+            asked.answered_at = time.monotonic()
+            if act.cut:
+                request.transport.abort()
+            return web.json_response(wire.whole(asked, act, text), headers=act.headers)
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream", **act.headers})
+        with suppress(ConnectionError):
+            await response.prepare(request)
+            body, end = wire.stream(asked, act, text)
+            for event in body + end if not act.cut else body if act.cut == "whole" else body[: len(body) // 2]:
+                await response.write(event.encode())
+                await asyncio.sleep(act.chunk_delay)
+            asked.answered_at = time.monotonic()
+            if act.cut == "dropped":
+                request.transport.abort()
+        return response
+
+
+def _toml(value):
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{key} = {_toml(inner)}" for key, inner in value.items()) + " }"
+    return json.dumps(value)
