@@ -16,7 +16,7 @@ class Prose:
 class Words:
     """A short phrase. Only a grammar enforces the count of words."""
 
-    most: int = 8
+    most: int = 16
 
 
 @dataclass(frozen=True)

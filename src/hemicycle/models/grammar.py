@@ -8,11 +8,15 @@ import json
 
 from hemicycle.core.shape import Group, Items, Maybe, OneOf, Percent, Prose, Shape, Words
 
-# A full stop stays inside a sentence only in a number or a few known words. Given any more freedom, a model that
-# has used up its sentences runs on with "like this.and this".
+# A full stop stays inside a sentence only in a number or a few known words: given any more freedom, a model that has
+# used up its sentences runs on "like this.and this". The bounds on words are generous for the same reason, and only
+# there to end a loop. Chinese and Japanese have no spaces, so their "words" are longer. A short phrase holds no comma,
+# which ends it at its first clause; it may end in a full stop, since a model that is refused one keeps writing.
 _RULES = r"""
-sentence ::= word (" " word){0,59} [.!?。！？]
-word ::= ([^"\\\x00-\x20.!?。！？{}] | [0-9] "." [0-9] | "e.g." | "i.e." | ".js" | ".NET" | ".com")+
+sentence ::= word (" " word){0,69} [.!?。！？]
+word ::= letter{1,30} | letter{0,30} [\u3040-\u9fff] letter{0,90}
+letter ::= [^"\\\x00-\x20.!?。！？{}] | [0-9] "." [0-9] | "e.g." | "i.e."
+term ::= ([^"\\\x00-\x20.,;:!?。，！？(){}] | [0-9] [.,:] [0-9]){1,30}
 percent ::= [1-9] [0-9]? | "0" | "100"
 """
 
@@ -35,7 +39,7 @@ def _rule(shape: Shape) -> str:
         case Percent():
             return "percent"
         case Words(most):
-            return rf'"\"" word (" " word){{0,{most - 1}}} "\""'
+            return rf'"\"" term (" " term){{0,{most - 1}}} "."? "\""'
         case Prose(least, most):
             more = f'(" " sentence){{{least - 1},{most - 1}}} ' if most > 1 else ""
             return rf'"\"" sentence {more}"\""'

@@ -25,15 +25,15 @@ def judge_speech(
     """Under --decide vote, `leaders` is the winner to write up, or the tie to break. Otherwise it is empty."""
     table = on_the_table((turn.card.answer for turn in transcript.said), plan.language)
     options = [] if len(leaders) == 1 else list(leaders) or table
-    grouping = len(table) > 1 and not plan.request.choices
-    shape = (_small_shape if judge.model.small else _shape)(plan, table if grouping else [], options)
-    form = Form(
-        kind=Opinion,
-        shape=shape,
-        read=partial(read_opinion, answers=options, language=plan.language),
-        max_tokens=report_size(plan).max_tokens,
-        streamed_field="summary" if judge.model.small else "report",
-    )
+    groupable = table if len(table) > 1 and not plan.request.choices else []
+    limit = report_size(plan).max_tokens
+    if judge.model.small:
+        shape = small.opinion_shape(plan, groupable, options, contested=len(table) > 1)
+        read = partial(small.read_small_opinion, groupable=groupable, answers=options, language=plan.language)
+        form = Form(Opinion, shape, read, limit, streamed_field="analysis")
+    else:
+        shape = _shape(groupable, options)
+        form = Form(Opinion, shape, partial(read_opinion, answers=options, language=plan.language), limit, "report")
 
     def prompts() -> Iterator[Conversation]:
         folder = "debate/prompts/small_" if judge.model.small else "debate/prompts/"
@@ -46,7 +46,9 @@ def judge_speech(
             "leaders": leaders,
             "table": table,
         }
-        system = Message("system", render(f"{folder}judge", **shared))
+        preamble = [Message("system", render(f"{folder}judge", **shared))]
+        if judge.model.small:
+            preamble += small.example(plan)
         for turns, detail, folded in _readings(transcript.said):
             case = render(
                 f"{folder}case",
@@ -56,9 +58,10 @@ def judge_speech(
                 turns=material.in_reading_order(turns, plan, "", transcript.last_round + 1),
                 replies=material.clarifications(transcript.clarifications, detail),
             )
-            yield system, Message("user", case)
+            yield *preamble, Message("user", case)
 
-    return Speech(place, judge, transcript.last_round, prompts, form, _TEMPERATURE, closing=True)
+    temperature = small.TEMPERATURE if judge.model.small else _TEMPERATURE
+    return Speech(place, judge, transcript.last_round, prompts, form, temperature, closing=True)
 
 
 def _readings(said: list[Said]) -> Iterator[tuple[list[Said], Detail, bool]]:
@@ -71,19 +74,12 @@ def _readings(said: list[Said]) -> Iterator[tuple[list[Said], Detail, bool]]:
         yield [material.shown(turn, detail) for turn in last], detail, True
 
 
-def _shape(plan: Plan, groupable: list[str], options: list[str]) -> Group:
+def _shape(groupable: list[str], options: list[str]) -> Group:
     fields: dict[str, Shape] = {"same_answers": Items(Items(OneOf(tuple(groupable))))} if groupable else {}
-    fields |= {"agreement_points": Items(Prose()), "divergence_points": Items(Prose()), "report": Prose(1, 40)}
+    fields |= {"agreement_points": Items(Prose()), "divergence_points": Items(Prose()), "report": Prose()}
     if options:
         fields["answer"] = Maybe(OneOf(tuple(options)))
-    fields |= {"confidence": Percent(), "summary": Prose(1, 3), "recommendation": Prose(1, 2), "dissent": Prose(1, 2)}
+    fields |= {"confidence": Percent(), "summary": Prose(), "recommendation": Prose(), "dissent": Prose()}
     return Group(
         fields | {"would_change_if": Prose(), "key_insights": Items(Prose()), "unresolved_questions": Items(Prose())}
     )
-
-
-def _small_shape(plan: Plan, groupable: list[str], options: list[str]) -> Group:
-    fields: dict[str, Shape] = {"summary": Prose(*report_size(plan).sentences)}
-    if options:
-        fields["answer"] = OneOf(tuple(options))
-    return Group(fields | {"dissent": Prose(), "would_change_if": Prose(), "confidence": Percent()})

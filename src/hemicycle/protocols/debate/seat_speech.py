@@ -68,16 +68,21 @@ class _View:
     def peers(self, round_number: int) -> list[str]:
         return sorted({turn.seat.label for turn in self.visible(round_number)} - {self.seat.label})
 
+    def table(self, round_number: int) -> list[str]:
+        return on_the_table((turn.card.answer for turn in latest(self.visible(round_number))), self.plan.language)
+
     def shape(self, round_number: int) -> Group:
         choices, peers = self.plan.request.choices, self.peers(round_number)
-        fields: dict[str, Shape] = {"analysis": Prose(*turn_size(self.plan).sentences)}
+        if self.seat.model.small:
+            others = [turn for turn in latest(self.visible(round_number)) if turn.seat.id != self.seat.id]
+            return small.card_shape(self.plan, choices or self.table(round_number), others)
+        fields: dict[str, Shape] = {"analysis": Prose()}
         if peers:
-            fields["challenge"] = Group({"target": OneOf(tuple(peers)), "point": Words(12), "reason": Prose()})
+            fields["challenge"] = Group({"target": OneOf(tuple(peers)), "point": Prose(), "reason": Prose()})
         fields |= {"answer": OneOf(tuple(choices)) if choices else Words(), "thesis": Prose(), "confidence": Percent()}
-        if not self.seat.model.small:
-            fields["arguments"] = Items(Prose(), MAX_ARGUMENTS)
-            fields["evidence"] = Items(Group({"source": Words(), "quote": Prose()}))
-            fields["flags"] = Items(Words())
+        fields["arguments"] = Items(Prose(), MAX_ARGUMENTS)
+        fields["evidence"] = Items(Group({"source": Words(), "quote": Prose()}))
+        fields["flags"] = Items(Words())
         if may_ask(self.plan, self.seat, round_number):
             fields["question_for_user"] = Maybe(Prose())
         return Group(fields)
@@ -118,6 +123,7 @@ class _View:
             language=material.language_rule(self.plan),
             size=turn_size(self.plan),
             request=self.plan.request,
+            french=small.in_french(self.plan),
         )
         return [Message("system", text), *(small.example(self.plan) if self.seat.model.small else [])]
 
@@ -141,7 +147,7 @@ class _View:
             history=history or [],
             turns=[material.shown(turn, detail) for turn in ordered],
             replies=material.clarifications(replies, detail),
-            table=on_the_table((turn.card.answer for turn in latest(self.visible(number))), self.plan.language),
+            table=self.table(number),
             peers=self.peers(number),
             may_ask=may_ask(self.plan, self.seat, number),
             language=material.language_rule(self.plan),

@@ -1,0 +1,101 @@
+import asyncio
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from hemicycle import Chamber, InputError, StateError, StorageError
+from hemicycle.core.events import WarningRaised
+from hemicycle.floor import journal
+from hemicycle.store.debates import Store
+from hemicycle.store.records import Batch, Epoch, FencedError
+from hemicycle.store.tables import REVISION, metadata
+from tests.loopback.exchange import Act
+from tests.workbench import QUESTION
+
+
+async def test_the_migrations_build_exactly_the_declared_schema(bench):
+    await bench.debate()
+    engine = sa.create_engine(f"sqlite:///{bench.home / 'hemicycle.db'}")
+    with engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+    engine.dispose()
+    assert bench.sql("SELECT version_num FROM alembic_version") == [(REVISION,)]
+    assert bench.sql("PRAGMA journal_mode") == [("wal",)]
+
+
+async def test_a_store_from_a_newer_release_is_refused_untouched(bench):
+    await bench.debate()
+    bench.sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(StorageError, match="newer Hemicycle"):
+        await bench.debate()
+    assert bench.sql("SELECT count(*) FROM debates") == [(1,)]
+
+
+def test_processes_that_start_together_share_one_new_store(bench):
+    children = [bench.spawn("debate", "list") for _ in range(4)]
+    assert [child.communicate(timeout=60) for child in children] == [("No debates.\n", "")] * 4
+
+
+async def test_a_run_that_was_taken_over_writes_nothing_and_pays_for_nothing_more(bench, server):
+    bench.configure(a={"max_concurrency": 1}, b={"max_concurrency": 1})
+    server.usually = lambda asked: Act(delay=0.2)
+    store = Store(bench.home)
+    async with Chamber() as chamber:
+        debate = await chamber.create(QUESTION)
+        await asyncio.to_thread(server.wait_for, 2)
+        await store.claim(debate.id, Epoch(1, 1), lambda standing: Batch())
+        before = bench.events(debate.id)
+        with pytest.raises(StateError, match="is gone"):
+            await chamber.wait(debate.id)
+    assert (bench.events(debate.id), len(server.requests)) == (before, 2)
+
+    with pytest.raises(StateError):
+        await store.claim(debate.id, Epoch(1, 0), lambda standing: Batch())
+    batch = Batch(events={"once": WarningRaised(code="x", message="x")})
+    with pytest.raises(FencedError):
+        await store.write(debate.id, Epoch(1, 0), batch)
+    for _ in range(2):
+        await store.write(debate.id, Epoch(1, 1), batch)
+    assert len(bench.events(debate.id)) == len(before) + 1
+    await store.database.close()
+
+
+async def test_a_crash_at_every_commit_resumes_to_the_same_debate(bench, server, monkeypatch):
+    """The kills of test_surviving land where chance puts them; this visits each gap between two writes."""
+    server.by_round("a", Act({"answer": "Lyon"}), Act({"challenge": None}))
+    whole = await bench.debate(seed=1)
+    calls, commit = len(server.requests), journal.Journal.commit
+
+    for crash_at in range(1, 100):
+        count = 0
+
+        async def crashing(self, *batch, **named):
+            nonlocal count
+            count += 1
+            if count >= crash_at:  # noqa: B023
+                raise StorageError("Crash")
+            await commit(self, *batch, **named)
+
+        server.requests.clear()
+        with monkeypatch.context() as patched:
+            patched.setattr(journal.Journal, "commit", crashing)
+            debate = await bench.debate(seed=1)
+        if debate.status == "completed":
+            break
+        debate = await bench.resume(debate)
+        assert (debate.verdict.tally, debate.usage) == (whole.verdict.tally, whole.usage)
+        assert [turn.position for turn in debate.rounds[0].turns] == [turn.position for turn in whole.rounds[0].turns]
+        assert len(server.requests) <= calls + 2
+    assert 25 < crash_at < 99
+
+
+async def test_an_ambiguous_prefix_is_refused(bench):
+    async with Chamber() as chamber:
+        ids = [(await chamber.create(QUESTION)).id for _ in range(17)]
+        shared = next(one[0] for one in ids if sum(other[0] == one[0] for other in ids) > 1)
+        with pytest.raises(InputError, match="Give more of the id"):
+            await chamber.get(shared)
+        listed = await chamber.list(limit=3)
+    assert ([summary.id for summary in listed.debates], listed.total) == (ids[:-4:-1], 17)
