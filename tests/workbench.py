@@ -86,7 +86,10 @@ class Workbench:
         return self.sql("SELECT id FROM debates ORDER BY created_at DESC")[0][0]
 
     def events(self, debate_id):
-        return [json.loads(body) for (body,) in self.sql("SELECT body FROM events WHERE debate_id = ? ORDER BY seq", debate_id)]
+        return [
+            json.loads(body)
+            for (body,) in self.sql("SELECT body FROM events WHERE debate_id = ? ORDER BY seq", debate_id)
+        ]
 
 
 def codes(debate):

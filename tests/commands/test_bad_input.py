@@ -81,7 +81,11 @@ def test_files_as_windows_saves_them_read_like_clean_ones(bench, encoding):
     assert ran.json["question"] == "Où ça ?\nDéjà."
 
 
-@pytest.mark.parametrize(("stdin", "word"), [(b"x" * 5_000_000, "50,000"), (b"PK\x03\x04\x00\x00", "not text"), (b"", "empty")], ids=["huge", "binary", "empty"])
+@pytest.mark.parametrize(
+    ("stdin", "word"),
+    [(b"x" * 5_000_000, "50,000"), (b"PK\x03\x04\x00\x00", "not text"), (b"", "empty")],
+    ids=["huge", "binary", "empty"],
+)
 def test_bad_standard_input_is_refused(bench, stdin, word):
     assert_refused(bench.run("ask", "-", stdin=stdin), 2, word)
 

@@ -61,11 +61,17 @@ def test_exports_follow_the_files_name_and_are_utf8_on_any_console(bench):
 
 def test_model_text_cannot_act_on_the_terminal(bench, server):
     nasty = "[red]x \x1b[2J\x1b]0;title\x07 \x9b31m \u202e \ud800"
-    server.usually = lambda asked: Act({"summary": nasty, "report": nasty}) if asked.judging else card(nasty, thesis=nasty)
+    server.usually = lambda asked: (
+        Act({"summary": nasty, "report": nasty}) if asked.judging else card(nasty, thesis=nasty)
+    )
     server.script("c", error(400, nasty))
     asked = bench.run("ask", QUESTION, "-m", "a,b,c")
     others = [["show", "-t"], ["show", "--json"], ["export"], ["watch"], ["watch", "--json"]]
-    for ran in (asked, bench.run("debate", "list"), *(bench.run("debate", *other, bench.latest_id()) for other in others)):
+    for ran in (
+        asked,
+        bench.run("debate", "list"),
+        *(bench.run("debate", *other, bench.latest_id()) for other in others),
+    ):
         assert ran.status == 0
         assert not re.search("[\x1b\x07\x9b\u202e]", ran.out + ran.err)
     assert "[red]x" in asked.out
@@ -94,7 +100,14 @@ def test_on_a_terminal_seats_stream_side_by_side_and_the_user_is_asked(bench, se
     server.by_round("a", Act({"analysis": "Alpha " * 20}, **slowly), ASKING, Act())
     server.by_round("b", Act({"analysis": "Bravo " * 20}, **slowly), Act())
     ours, theirs = pty.openpty()
-    child = bench.spawn("ask", QUESTION, stdin=theirs, stdout=theirs, stderr=theirs, env=os.environ | {"TERM": "xterm", "COLUMNS": "100"})
+    child = bench.spawn(
+        "ask",
+        QUESTION,
+        stdin=theirs,
+        stdout=theirs,
+        stderr=theirs,
+        env=os.environ | {"TERM": "xterm", "COLUMNS": "100"},
+    )
     os.close(theirs)
 
     screen = read_until(ours, "Enter to skip")
@@ -154,7 +167,11 @@ def test_init_writes_settings_that_load_with_every_line_set_and_overwrites_nothi
     _, _, body = path.read_text().partition("\n\n")
     path.write_text(re.sub(r"(?m)^# ", "", body))
     full = load_settings(path, required=True)
-    assert (full.calls, full.debate.stability, full.debate.scoring) == (Settings().calls, Settings().debate.stability, Settings().debate.scoring)
+    assert (full.calls, full.debate.stability, full.debate.scoring) == (
+        Settings().calls,
+        Settings().debate.stability,
+        Settings().debate.scoring,
+    )
     assert full.models["house-a"].model_fields_set == set(type(full.models["house-a"]).model_fields)
 
 
@@ -165,9 +182,13 @@ def test_ask_states_the_size_of_a_download_before_it_starts(isolated, bench):
     assert (ran.status, "HF_HUB_OFFLINE" in ran.err.splitlines()[-1]) == (1, True)
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["ask", "--help"], ["debate", "resume", "--help"], ["debate", "list"]])
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["ask", "--help"], ["debate", "resume", "--help"], ["debate", "list"]]
+)
 def test_commands_that_call_no_model_import_no_provider_sdk(arguments):
-    ran = subprocess.run([sys.executable, "-X", "importtime", "-m", "hemicycle", *arguments], capture_output=True, text=True, check=True)
+    ran = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "hemicycle", *arguments], capture_output=True, text=True, check=True
+    )
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in ran.stderr.splitlines()}
     heavy = {"openai", "anthropic", "google", "pydantic_ai", "genai_prices", "xllamacpp", "numpy"}
     assert "click" in imported

@@ -33,7 +33,10 @@ def substance(debate):
 
 
 def kinds(events):
-    return Counter((e["type"], e.get("round"), e.get("participant_id"), e.get("participant", {}).get("id"), e.get("code")) for e in events)
+    return Counter(
+        (e["type"], e.get("round"), e.get("participant_id"), e.get("participant", {}).get("id"), e.get("code"))
+        for e in events
+    )
 
 
 @pytest.mark.parametrize(("seed", "mode"), [(1, "parallel"), (2, "parallel"), (3, "standard")])
@@ -56,7 +59,11 @@ def test_killed_at_many_points_a_debate_resumes_to_the_same_verdict(bench, serve
         kills += 1
         time.sleep(0.05)
         sent = len(server.requests)
-        stored = {(e["model"], None if e["model"] == "j" else e["round"]) for e in bench.events(debate_id) if e["type"] == "call"}
+        stored = {
+            (e["model"], None if e["model"] == "j" else e["round"])
+            for e in bench.events(debate_id)
+            if e["type"] == "call"
+        }
         if kills == 7 or len(stored) == CALLS:
             break
         child = bench.spawn("debate", "resume", debate_id, "--json")

@@ -57,7 +57,9 @@ async def test_by_default_python_never_pauses(bench, server):
     assert not any("question_for_user" in str(asked.body) for asked in server.requests)
 
 
-@pytest.mark.parametrize(("answer", "message"), [(" ", "empty"), ("x" * 10_001, "10,001 characters and the limit is 10,000")])
+@pytest.mark.parametrize(
+    ("answer", "message"), [(" ", "empty"), ("x" * 10_001, "10,001 characters and the limit is 10,000")]
+)
 async def test_a_bad_answer_leaves_the_debate_waiting(paused, answer, message):
     async with Chamber() as chamber:
         with pytest.raises(InputError, match=message):

@@ -23,7 +23,13 @@ def cards_in(text):
 
 
 async def test_five_wordings_of_one_answer_settle_in_eleven_calls_with_no_switch(bench, server):
-    wordings = ["A modular monolith", "Build one deployable", "Go monolithic", "Keep a single service", "No microservices yet"]
+    wordings = [
+        "A modular monolith",
+        "Build one deployable",
+        "Go monolithic",
+        "Keep a single service",
+        "No microservices yet",
+    ]
     for model, wording in zip("abcde", wordings, strict=True):
         server.script(model, card(wording, confidence=70), lambda asked: card(asked.table[0], confidence=80))
     server.script("j", lambda asked: Act({"same_answers": [asked.table]}))
@@ -61,7 +67,9 @@ async def test_two_debates_at_once_keep_their_own_mode_and_cap(bench, server):
     restless(server)
     async with Chamber() as chamber:
         started = await asyncio.gather(
-            chamber.create("First?", mode="standard", rounds=4), chamber.create("Second?", mode="blitz"), chamber.create("Third?")
+            chamber.create("First?", mode="standard", rounds=4),
+            chamber.create("Second?", mode="blitz"),
+            chamber.create("Third?"),
         )
         ended = [await chamber.wait(debate.id) for debate in started]
     assert [(debate.mode, len(debate.rounds)) for debate in ended] == [("standard", 4), ("blitz", 1), ("parallel", 3)]
@@ -122,7 +130,8 @@ async def test_text_from_a_peer_or_a_user_cannot_leave_its_fence(bench, server):
 
 
 @pytest.mark.parametrize(
-    "challenge", [None, {"target": "B", "point": "x", "reason": "Too short."}, {"target": "A", "point": "x", "reason": "x" * 30}]
+    "challenge",
+    [None, {"target": "B", "point": "x", "reason": "Too short."}, {"target": "A", "point": "x", "reason": "x" * 30}],
 )
 async def test_a_missing_challenge_gets_one_retry_and_is_then_flagged(bench, server, challenge):
     server.script("a", Act({"challenge": challenge}))
@@ -162,7 +171,11 @@ async def test_choices_are_an_enum_and_instructions_reach_every_role(bench, serv
 
 @pytest.mark.parametrize(
     ("question", "options", "name"),
-    [("Faut-il migrer vers le cloud ?", {}, "French"), ("我们应该迁移到云端吗？", {}, "Chinese"), (QUESTION, {"language": "de"}, "German")],
+    [
+        ("Faut-il migrer vers le cloud ?", {}, "French"),
+        ("我们应该迁移到云端吗？", {}, "Chinese"),
+        (QUESTION, {"language": "de"}, "German"),
+    ],
 )
 async def test_every_role_is_told_the_language(bench, server, question, options, name):
     debate = await bench.debate(question, **options)

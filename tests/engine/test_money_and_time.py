@@ -22,7 +22,13 @@ def dearest(asked):
 
 
 def billed(server, prices):
-    return sum(asked.billed[0] * prices[asked.model][0] + asked.billed[1] * prices[asked.model][1] for asked in server.requests) / 1e6
+    return (
+        sum(
+            asked.billed[0] * prices[asked.model][0] + asked.billed[1] * prices[asked.model][1]
+            for asked in server.requests
+        )
+        / 1e6
+    )
 
 
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -36,14 +42,22 @@ def billed(server, prices):
 def test_a_budget_is_never_passed(bench, server, seed, seats, mode, room, interrupt_at):
     chance = random.Random(seed)
     prices = {model: (chance.choice([0, 0.5, 15]), chance.choice([0.1, 4, 75])) for model in "abcdej"}
-    bench.configure(**{model: {"price": {"input": read, "output": written}} for model, (read, written) in prices.items()})
+    bench.configure(
+        **{model: {"price": {"input": read, "output": written}} for model, (read, written) in prices.items()}
+    )
 
     def unruly(asked):
         draw = random.Random(f"{seed} {asked.model} {len(server.to(asked.model))}")
         fields = {} if asked.judging else {"answer": str(draw.random()), "arguments": ["é" * draw.randrange(2000)]}
         act = draw.choice(
             [Act(fields)] * 6
-            + [Act(fields | {"challenge": None}), Act(text="", finish="length"), Act(fields, cut="half"), Act(fields, usage=False), error(500, "Down")]
+            + [
+                Act(fields | {"challenge": None}),
+                Act(text="", finish="length"),
+                Act(fields, cut="half"),
+                Act(fields, usage=False),
+                error(500, "Down"),
+            ]
         )
         act.tokens = dearest(asked) if draw.random() < 0.7 else None
         return act
@@ -129,7 +143,11 @@ async def test_a_deadline_goes_to_the_verdict_with_whoever_has_spoken(bench, ser
 async def test_a_judge_too_slow_for_the_deadline_leaves_the_count(bench, server):
     server.script("j", Act(delay=60))
     debate = await bench.debate(deadline=2)
-    assert (debate.verdict.answer, debate.verdict.synthesizer_model, debate.verdict.type) == ("Paris", None, "consensus")
+    assert (debate.verdict.answer, debate.verdict.synthesizer_model, debate.verdict.type) == (
+        "Paris",
+        None,
+        "consensus",
+    )
     assert "no_judge" in codes(debate)
 
 

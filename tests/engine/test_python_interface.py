@@ -55,7 +55,9 @@ def test_ask_raises_when_there_is_no_verdict_and_names_the_stored_debate(bench, 
     assert raised.value.debate_id == bench.latest_id()
 
 
-@pytest.mark.parametrize("options", [{"model": "a"}, {"models": [1, 2]}, {"rounds": "x"}, {"persona": "a"}, {"mode": "fast"}])
+@pytest.mark.parametrize(
+    "options", [{"model": "a"}, {"models": [1, 2]}, {"rounds": "x"}, {"persona": "a"}, {"mode": "fast"}]
+)
 def test_a_wrong_option_is_an_input_error(bench, options):
     with pytest.raises(hemicycle.InputError, match=next(iter(options))):
         hemicycle.ask(QUESTION, **options)

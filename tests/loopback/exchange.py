@@ -106,7 +106,11 @@ def usual_reply(asked):
         }
     reply = {"analysis": f"A private analysis in round {asked.round}, long enough to be streamed in several chunks."}
     if asked.peers:
-        reply["challenge"] = {"target": asked.peers[0], "point": "the cost", "reason": "It leaves out the cost of upkeep."}
+        reply["challenge"] = {
+            "target": asked.peers[0],
+            "point": "the cost",
+            "reason": "It leaves out the cost of upkeep.",
+        }
     return reply | {
         "answer": "Paris",
         "thesis": f"A thesis in round {asked.round}.",

@@ -46,7 +46,9 @@ class OpenAI:
             message = {"role": "assistant", "content": None, "tool_calls": [call]}
         if act.reasoning:
             message["reasoning_content"] = act.reasoning
-        reply = self._envelope(asked, "chat.completion", [{"index": 0, "message": message, "finish_reason": act.finish}])
+        reply = self._envelope(
+            asked, "chat.completion", [{"index": 0, "message": message, "finish_reason": act.finish}]
+        )
         return reply | ({"usage": self._usage(asked, act)} if act.usage else {})
 
     def stream(self, asked, act, text):
@@ -89,7 +91,11 @@ class Anthropic:
         return {"type": "error", "error": {"type": kind, "message": act.message}}
 
     def _message(self, asked, act, content, finish, written):
-        usage = {"input_tokens": asked.billed[0] - act.cached, "cache_read_input_tokens": act.cached, "output_tokens": written}
+        usage = {
+            "input_tokens": asked.billed[0] - act.cached,
+            "cache_read_input_tokens": act.cached,
+            "output_tokens": written,
+        }
         head = {"id": "msg_1", "type": "message", "role": "assistant", "model": asked.model}
         return head | {"content": content, "stop_reason": finish, "stop_sequence": None, "usage": usage}
 
@@ -111,9 +117,17 @@ class Anthropic:
             body += [event("content_block_start", index=0, content_block=block), event("content_block_stop", index=0)]
         index = len(self._thinking(act))
         tool = {"type": "tool_use", "id": "toolu_1", "name": asked.tool, "input": {}}
-        body.append(event("content_block_start", index=index, content_block=tool if asked.tool else {"type": "text", "text": ""}))
+        body.append(
+            event(
+                "content_block_start", index=index, content_block=tool if asked.tool else {"type": "text", "text": ""}
+            )
+        )
         for piece in _pieces(text, act.chunk):
-            delta = {"type": "input_json_delta", "partial_json": piece} if asked.tool else {"type": "text_delta", "text": piece}
+            delta = (
+                {"type": "input_json_delta", "partial_json": piece}
+                if asked.tool
+                else {"type": "text_delta", "text": piece}
+            )
             body.append(event("content_block_delta", index=index, delta=delta))
         stop = {"stop_reason": self._FINISH[act.finish], "stop_sequence": None}
         return body, [
@@ -126,7 +140,13 @@ class Anthropic:
 class Gemini:
     name = "gemini"
     _FINISH = {"stop": "STOP", "length": "MAX_TOKENS", "content_filter": "SAFETY"}
-    _ERRORS = {400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED", 503: "UNAVAILABLE"}
+    _ERRORS = {
+        400: "INVALID_ARGUMENT",
+        401: "UNAUTHENTICATED",
+        404: "NOT_FOUND",
+        429: "RESOURCE_EXHAUSTED",
+        503: "UNAVAILABLE",
+    }
 
     def read(self, body, path):
         model, method = path.rsplit("/", 1)[1].split(":")
@@ -141,7 +161,9 @@ class Gemini:
         }
 
     def refusal(self, act):
-        return {"error": {"code": act.status, "message": act.message, "status": self._ERRORS.get(act.status, "INTERNAL")}}
+        return {
+            "error": {"code": act.status, "message": act.message, "status": self._ERRORS.get(act.status, "INTERNAL")}
+        }
 
     def _reply(self, asked, act, parts, *, last):
         candidate = {"content": {"role": "model", "parts": parts}, "index": 0}
@@ -164,5 +186,7 @@ class Gemini:
         return self._reply(asked, act, self._parts(asked, act, text, len(text) or 1), last=True)
 
     def stream(self, asked, act, text):
-        body = [_event(self._reply(asked, act, [part], last=False)) for part in self._parts(asked, act, text, act.chunk)]
+        body = [
+            _event(self._reply(asked, act, [part], last=False)) for part in self._parts(asked, act, text, act.chunk)
+        ]
         return body, [_event(self._reply(asked, act, [{"text": ""}], last=True))]

@@ -87,7 +87,9 @@ class Loopback:
 
     async def _handle(self, request):
         path = request.path
-        wire = OpenAI() if path.endswith("/chat/completions") else Anthropic() if path.endswith("/messages") else Gemini()
+        wire = (
+            OpenAI() if path.endswith("/chat/completions") else Anthropic() if path.endswith("/messages") else Gemini()
+        )
         body = await request.json()
         headers = {name.lower(): value for name, value in request.headers.items()}
         asked = Asked(format=wire.name, path=path, headers=headers, body=body, **wire.read(body, path))

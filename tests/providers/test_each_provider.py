@@ -19,7 +19,9 @@ def reach(server, monkeypatch):
     def with_keys_for(*names):
         for name in names:
             provider = providers()[name]
-            monkeypatch.setenv(provider.url_variable, server.url + ("/v1" if name in ("openai", "mistral", "openrouter") else ""))
+            monkeypatch.setenv(
+                provider.url_variable, server.url + ("/v1" if name in ("openai", "mistral", "openrouter") else "")
+            )
             for variable in provider.key_variables[-1:]:
                 monkeypatch.setenv(variable, f"{KEY}-{name}")
 
@@ -74,7 +76,9 @@ async def test_llmaas_takes_an_address_without_v1_and_shows_an_approximate_price
     debate = await hold(private=True)
     assert {asked.path for asked in server.requests} == {"/v1/chat/completions"}
     assert debate.usage.approximate
-    assert debate.usage.cost_usd == pytest.approx(1.17 * (1.8 * debate.usage.input_tokens + 8 * debate.usage.output_tokens) / 1e6)
+    assert debate.usage.cost_usd == pytest.approx(
+        1.17 * (1.8 * debate.usage.input_tokens + 8 * debate.usage.output_tokens) / 1e6
+    )
 
 
 async def test_omniroute_is_told_to_use_no_cache_memory_or_compression(server, reach):

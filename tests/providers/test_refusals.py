@@ -10,7 +10,9 @@ from tests.workbench import KEY, QUESTION, codes, warning
 FINAL_ERRORS = {
     "openai": [
         error(401, f"Incorrect API key provided: {KEY}", "invalid_api_key"),
-        error(429, "You exceeded your current quota, please check your plan and billing details.", "insufficient_quota"),
+        error(
+            429, "You exceeded your current quota, please check your plan and billing details.", "insufficient_quota"
+        ),
         error(404, "The model `c` does not exist or you do not have access to it.", "model_not_found"),
     ],
     "anthropic": [
@@ -68,7 +70,11 @@ async def test_a_retry_after_of_hours_fails_the_turn_at_once(bench, server):
 @pytest.mark.parametrize(
     ("field", "message", "sent_instead"),
     [
-        ("max_tokens", "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.", "max_completion_tokens"),
+        (
+            "max_tokens",
+            "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
+            "max_completion_tokens",
+        ),
         ("response_format", "This response_format type is unavailable now", "messages"),
         ("stream_options", "Extra inputs are not permitted: body.stream_options", "stream"),
         ("stream", "Your organization must be verified to stream this model.", "messages"),

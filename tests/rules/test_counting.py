@@ -51,7 +51,13 @@ def test_a_seat_that_missed_a_round_keeps_its_last_answer():
 
 @pytest.mark.parametrize(
     ("answers", "kind"),
-    [("xxx", "consensus"), ("xxy", "consensus_partiel"), ("xxyy", "dissensus"), ("xxyz", "dissensus"), ("x", "unopposed")],
+    [
+        ("xxx", "consensus"),
+        ("xxy", "consensus_partiel"),
+        ("xxyy", "dissensus"),
+        ("xxyz", "dissensus"),
+        ("x", "unopposed"),
+    ],
 )
 def test_the_type_of_verdict_is_counted(answers, kind):
     assert verdict_type(tally(answers)) == kind
@@ -66,7 +72,9 @@ def test_only_an_answer_against_the_count_overrules_it():
 def test_stability_follows_its_formula():
     before = {"a": Card(answer="x", confidence=70, arguments=["Cheap."]), "b": Card(answer="y", confidence=70)}
     after = {"a": Card(answer="X.", confidence=82, arguments=["cheap", "New"]), "b": Card(answer="z", confidence=70)}
-    assert measure([before, after], StabilityWeights()).score == pytest.approx(0.5 * 0.5 + 0.3 * (1 - 6 / 30) + 0.2 * 0.5)
+    assert measure([before, after], StabilityWeights()).score == pytest.approx(
+        0.5 * 0.5 + 0.3 * (1 - 6 / 30) + 0.2 * 0.5
+    )
 
 
 def test_a_split_panel_gets_a_second_round_and_a_unanimous_one_does_not():
@@ -90,4 +98,10 @@ def test_the_first_speaker_rotates():
 
 
 def test_a_small_amount_never_prints_as_zero():
-    assert [dollars(amount) for amount in (0, 0.00002, 0.0123, 0.5, 1234.5)] == ["0.00", "0.00002", "0.0123", "0.50", "1,234.50"]
+    assert [dollars(amount) for amount in (0, 0.00002, 0.0123, 0.5, 1234.5)] == [
+        "0.00",
+        "0.00002",
+        "0.0123",
+        "0.50",
+        "1,234.50",
+    ]

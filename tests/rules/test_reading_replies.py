@@ -32,7 +32,9 @@ def test_a_card_is_found_however_it_is_wrapped(text):
     assert (card.answer, card.confidence) == ("Paris", 85)
 
 
-@pytest.mark.parametrize("text", ["", "Paris", CARD[:-20], f"<think>{CARD}", '{"answer": ""}', '{"answer": null}', '{"a":' * 5000])
+@pytest.mark.parametrize(
+    "text", ["", "Paris", CARD[:-20], f"<think>{CARD}", '{"answer": ""}', '{"answer": null}', '{"a":' * 5000]
+)
 def test_half_a_card_is_no_card(text):
     with pytest.raises(UnreadableError):
         read_card(text)

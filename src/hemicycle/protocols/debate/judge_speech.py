@@ -25,14 +25,13 @@ def judge_speech(
     """Under --decide vote, `leaders` is the winner to write up, or the tie to break. Otherwise it is empty."""
     table = on_the_table((turn.card.answer for turn in transcript.said), plan.language)
     options = [] if len(leaders) == 1 else list(leaders) or table
-    groupable = table if len(table) > 1 and not plan.request.choices else []
     limit = report_size(plan).max_tokens
     if judge.model.small:
-        shape = small.opinion_shape(plan, groupable, options, contested=len(table) > 1)
-        read = partial(small.read_small_opinion, groupable=groupable, answers=options, language=plan.language)
+        shape = small.opinion_shape(plan, options, contested=len(table) > 1)
+        read = partial(small.read_small_opinion, answers=options, language=plan.language)
         form = Form(Opinion, shape, read, limit, streamed_field="analysis")
     else:
-        shape = _shape(groupable, options)
+        shape = _shape(table if len(table) > 1 and not plan.request.choices else [], options)
         form = Form(Opinion, shape, partial(read_opinion, answers=options, language=plan.language), limit, "report")
 
     def prompts() -> Iterator[Conversation]:
@@ -41,6 +40,7 @@ def judge_speech(
             "request": plan.request,
             "language": material.language_rule(plan),
             "french": small.in_french(plan),
+            "has_parts": small.has_parts(plan),
             "size": report_size(plan),
             "fields": shape.fields,
             "leaders": leaders,

@@ -152,6 +152,7 @@ class _View:
             may_ask=may_ask(self.plan, self.seat, number),
             language=material.language_rule(self.plan),
             french=small.in_french(self.plan),
+            has_parts=small.has_parts(self.plan),
         )
         return Message("user", text)
 

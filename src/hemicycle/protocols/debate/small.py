@@ -1,27 +1,33 @@
 """What small models need besides short prompts: a worked example, few fields, and no sampling."""
 
 import json
+import re
 from collections.abc import Sequence
 
 from hemicycle.core.call import Message
 from hemicycle.core.card import Opinion
 from hemicycle.core.plan import Plan
 from hemicycle.core.shape import Group, OneOf, Percent, Prose, Shape, Words
-from hemicycle.protocols.debate.sizes import report_size, turn_size
+from hemicycle.protocols.debate.sizes import Size, report_size, turn_size
 from hemicycle.protocols.debate.transcript import Said
 from hemicycle.protocols.templates import render
-from hemicycle.rules.answers import plainly_differ
 from hemicycle.rules.reading import read_opinion
 from hemicycle.rules.reply_json import find_object
 
 TEMPERATURE = 0.0
-_AGREE = "both_advisers_gave_the_same_answer"
-_DISSENT = "best_argument_for_the_other_answer"
-_WOULD_CHANGE_IF = "when_the_other_answer_would_be_better"
+# These names are the judge's only instructions on the two fields.
+_DISSENT = "case_for_the_other_answer"
+_WOULD_CHANGE_IF = "the_other_answer_is_better_if"
 
 
 def in_french(plan: Plan) -> bool:
     return (plan.language or "").partition("-")[0] == "fr"
+
+
+def has_parts(plan: Plan) -> bool:
+    """Whether the question asks several things, of which a small model would answer only the first."""
+    question = plan.request.question
+    return question.count("?") > 1 or bool(re.search(r":[^:?]*,[^:?]*\?|\n\s*(?:[-*]|\d[.)]) ", question))
 
 
 def example(plan: Plan) -> list[Message]:
@@ -35,9 +41,9 @@ def card_shape(plan: Plan, answers: Sequence[str], others: Sequence[Said]) -> Gr
 
     After the opening the answer is one of those on the table: left free, it turns into a remark about the other seat.
     """
-    least, most = turn_size(plan).sentences
+    size = turn_size(plan)
     fields: dict[str, Shape] = {
-        "analysis": Prose(1, max(1, most - 1)) if others else Prose(least, most),
+        "analysis": Prose(1, size.sentences[0]) if others else _analysis(plan, size),
         "thesis": Prose(),
         "answer": OneOf(tuple(answers)) if answers else Words(),
         "confidence": Percent(),
@@ -49,33 +55,31 @@ def card_shape(plan: Plan, answers: Sequence[str], others: Sequence[Said]) -> Gr
     return Group(fields)
 
 
-def opinion_shape(plan: Plan, groupable: Sequence[str], options: Sequence[str], contested: bool) -> Group:
+def opinion_shape(plan: Plan, options: Sequence[str], contested: bool) -> Group:
     """A small judge works the question out in a seat's format, which the example shows, and picks only afterwards.
 
     Asked outright which card is better, it takes the option that the question names first. Asked to object to an
-    answer that nobody disputed, it invents something. The fields' names are its only instructions.
+    answer that nobody disputed, it invents something. It groups no answers: it finds Sydney and Canberra the same, and
+    a false consensus is worse than a false split.
     """
-    fields: dict[str, Shape] = {"analysis": Prose(*report_size(plan).sentences), "thesis": Prose()}
+    fields: dict[str, Shape] = {"analysis": _analysis(plan, report_size(plan)), "thesis": Prose()}
     if options:
         fields["answer"] = OneOf(tuple(options))
     fields["confidence"] = Percent()
-    if len(groupable) == 2:
-        fields[_AGREE] = OneOf(("yes", "no"))
-    if contested:
-        fields |= {_DISSENT: Prose(), _WOULD_CHANGE_IF: Prose()}
-    return Group(fields)
+    return Group(fields | ({_DISSENT: Prose(), _WOULD_CHANGE_IF: Prose()} if contested else {}))
 
 
-def read_small_opinion(text: str, *, groupable: Sequence[str], answers: Sequence[str], language: str | None) -> Opinion:
-    """A small judge cannot sort answers into groups, but it can say whether two mean the same."""
+def read_small_opinion(text: str, *, answers: Sequence[str], language: str | None) -> Opinion:
     fields = find_object(text, "analysis") or {}
-    agreed = (
-        fields.get(_AGREE) == "yes" and len(groupable) == 2 and not plainly_differ(groupable[0], groupable[1], language)
-    )
-    usual = {
+    usual: dict[str, object] = {
         "summary": " ".join(str(fields.get(name) or "") for name in ("thesis", "analysis")),
-        "same_answers": [list(groupable)] if agreed else [],
-        "dissent": None if agreed else fields.get(_DISSENT),
-        "would_change_if": None if agreed else fields.get(_WOULD_CHANGE_IF),
+        "same_answers": [],
+        "dissent": fields.get(_DISSENT),
+        "would_change_if": fields.get(_WOULD_CHANGE_IF),
     }
     return read_opinion(json.dumps(fields | usual), answers=answers, language=language)
+
+
+def _analysis(plan: Plan, size: Size) -> Prose:
+    least, most = size.sentences
+    return Prose(least + 1, most + 2) if has_parts(plan) else Prose(least, most)
