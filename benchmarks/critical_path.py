@@ -79,9 +79,7 @@ def main() -> int:
     for formats in (["openai"], ["openai", "anthropic", "gemini"]):
         ratios = [one_run(options.latency, formats) for _ in range(options.runs)]
         medians.append(statistics.median(ratios))
-        print(
-            f"{', '.join(formats)}: {medians[-1]:.3f} x the critical path (median of {options.runs}; worst {max(ratios):.3f})"
-        )
+        print(f"{', '.join(formats)}: median {medians[-1]:.3f}, worst {max(ratios):.3f} times the critical path")
     print(f"--help: {statistics.median(help_seconds() for _ in range(options.runs)):.2f} s")
     return 0 if max(medians) <= GOAL else 1
 

@@ -13,6 +13,24 @@ from tests.loopback.exchange import Act, card, error
 from tests.workbench import KEY, QUESTION
 
 ASKING = card("Paris", question_for_user="In which year?")
+PROMISED_FIELDS = """
+id question mode status phase created_at completed_at total_tokens error participants opening_turns rounds verdict
+user_answers metadata stats format_version protocol request parent_id seed owner language details sources
+pending_questions stop_reason warnings usage
+
+id model_id provider display_name persona_id persona_name persona_description persona_icon active maker label role
+
+participant_id round_number phase content position tool_calls tool_results user_question flags tokens_used duration_ms
+timestamp error data
+
+thesis confidence arguments challenged challenge_target challenge_reason answer evidence
+
+type confidence summary agreement_points divergence_points recommendation unresolved_questions key_insights
+synthesizer_model tokens_used duration_ms answer report dissent would_change_if overruled_vote tally trust
+
+total_turns total_tokens total_duration_ms total_rounds tool_calls_count errors_count tokens_by_participant
+position_evolution stability_history
+"""
 
 
 def test_the_verdict_goes_to_standard_output_and_opens_with_the_answer(bench, server):
@@ -28,20 +46,10 @@ def test_the_verdict_goes_to_standard_output_and_opens_with_the_answer(bench, se
 
 def test_json_has_the_promised_shape_on_every_command(bench):
     debate = bench.run("debate", "start", QUESTION, "--json", "--out", "reports").json
-    promised = {
-        "id question mode status phase created_at completed_at total_tokens error participants opening_turns rounds verdict "
-        "user_answers metadata stats format_version protocol request parent_id seed owner language details sources "
-        "pending_questions stop_reason warnings usage": debate,
-        "id model_id provider display_name persona_id persona_name persona_description persona_icon active maker label role": debate["participants"][0],
-        "participant_id round_number phase content position tool_calls tool_results user_question flags tokens_used "
-        "duration_ms timestamp error data": debate["opening_turns"][0],
-        "thesis confidence arguments challenged challenge_target challenge_reason answer evidence": debate["opening_turns"][0]["position"],
-        "type confidence summary agreement_points divergence_points recommendation unresolved_questions key_insights "
-        "synthesizer_model tokens_used duration_ms answer report dissent would_change_if overruled_vote tally trust": debate["verdict"],
-        "total_turns total_tokens total_duration_ms total_rounds tool_calls_count errors_count tokens_by_participant "
-        "position_evolution stability_history": debate["stats"],
-    }  # fmt: skip
-    assert [name for names, found in promised.items() for name in names.split() if name not in found] == []
+    turn = debate["opening_turns"][0]
+    parts = [debate, debate["participants"][0], turn, turn["position"], debate["verdict"], debate["stats"]]
+    for names, part in zip(PROMISED_FIELDS.strip().split("\n\n"), parts, strict=True):
+        assert set(names.split()) <= set(part)
     for command in ("show", "resume", "export"):
         assert bench.run("debate", command, debate["id"][:4], "--json").json == debate
     assert json.loads(Path(f"reports/{debate['id']}.json").read_text()) == debate

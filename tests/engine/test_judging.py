@@ -78,3 +78,9 @@ async def test_weak_points_are_warned_of_once(bench, server):
     debate = await bench.debate(judge="a")
     assert sorted(codes(debate)) == ["judge_sat", "no_sources", "one_maker", "unverified_quotes"]
     assert debate.opening_turns[0].position.evidence[0].verified is False
+
+
+async def test_a_dissent_that_the_judge_leaves_out_is_given_in_a_seats_own_words(bench, server, two_to_one):
+    server.script("j", Act({"answer": "Paris", "dissent": ""}))
+    dissent = (await bench.debate(models="a,b,c")).verdict.dissent
+    assert dissent == "c argued for “Lyon” in the opening: A thesis in round 0."

@@ -8,14 +8,15 @@ import json
 
 from hemicycle.core.shape import Group, Items, Maybe, OneOf, Percent, Prose, Shape, Words
 
-# A full stop stays inside a sentence only in a number or a few known words: given any more freedom, a model that has
-# used up its sentences runs on "like this.and this". The bounds on words are generous for the same reason, and only
-# there to end a loop. Chinese and Japanese have no spaces, so their "words" are longer. A short phrase holds no comma,
-# which ends it at its first clause; it may end in a full stop, since a model that is refused one keeps writing.
+# Each restriction closes a way in which small models were seen to go wrong:
+# - A full stop stays inside a sentence only in a number. Otherwise one out of sentences runs on "like this.and this".
+# - A sentence has three words and no colon. Otherwise a numbered list uses up the sentences on "1." and "2.".
+# - The upper bounds only end loops. A tight one makes words run together. Chinese and Japanese have no spaces.
+# - A short phrase has no comma, which ends it at its first clause. Refused a final full stop, a model keeps writing.
 _RULES = r"""
-sentence ::= word (" " word){0,69} [.!?。！？]
-word ::= letter{1,30} | letter{0,30} [\u3040-\u9fff] letter{0,90}
-letter ::= [^"\\\x00-\x20.!?。！？{}] | [0-9] "." [0-9] | "e.g." | "i.e."
+sentence ::= (word (" " word){2,69} | word? [\u3040-\u9fff] (letter | " "){1,150}) [.!?。！？]
+word ::= letter{1,30}
+letter ::= [^"\\\x00-\x20.:!?。！？{}] | [0-9] [.:] [0-9] | "e.g." | "i.e."
 term ::= ([^"\\\x00-\x20.,;:!?。，！？(){}] | [0-9] [.,:] [0-9]){1,30}
 percent ::= [1-9] [0-9]? | "0" | "100"
 """

@@ -9,12 +9,16 @@ from hemicycle.core.card import Opinion
 from hemicycle.core.events import VerdictReached
 from hemicycle.core.phrases import say
 from hemicycle.core.plan import Plan, Seat
+from hemicycle.core.text import one_line
 from hemicycle.core.verdict import Tally
 from hemicycle.floor.floor import Floor
 from hemicycle.floor.form import Spoken
 from hemicycle.protocols.debate.judge_speech import judge_speech
+from hemicycle.protocols.debate.rounds import name_of_round
 from hemicycle.protocols.debate.transcript import Transcript, latest
 from hemicycle.rules.tally import Camps, count, overrules, verdict_type
+
+_QUOTED_CHARACTERS = 600
 
 
 @dataclass(frozen=True)
@@ -38,14 +42,15 @@ async def reach_verdict(floor: Floor, transcript: Transcript, judges: Sequence[S
             )
     if ruling.value is None:
         await floor.warn("no_judge", cause=ruling.failure.message if ruling.failure else "")
-        return _count_alone(plan, transcript, counted.tally)
+        return _count_alone(plan, transcript, counted)
     judge = ruling.speech.seat
     if any(seat.id == judge.id for seat in plan.seats):
         await floor.warn("judge_sat", model=judge.id)
     choice = _choice(ruling.value, leaders)
     answer = counted.camps.name(choice) if choice else None
     return VerdictReached(
-        **ruling.value.model_dump(exclude={"same_answers", "answer", "report"}),
+        **ruling.value.model_dump(exclude={"same_answers", "answer", "report", "dissent"}),
+        dissent=ruling.value.dissent or _seats_dissent(plan, transcript, counted.camps, answer),
         report=ruling.value.report or ruling.value.summary,
         answer=answer,
         verdict_type=verdict_type(counted.tally),
@@ -95,18 +100,30 @@ def _follows_the_vote(choice: str | None, counted: _Count) -> bool:
     return not overrules(counted.camps.name(choice) if choice else None, counted.tally)
 
 
-def _count_alone(plan: Plan, transcript: Transcript, tally: Tally) -> VerdictReached:
+def _seats_dissent(plan: Plan, transcript: Transcript, camps: Camps, answer: str | None) -> str:
+    """For want of a judge's account of it: the first case that a seat made for another answer, under its name."""
+    against = [turn for turn in transcript.said if answer and camps.name(turn.card.answer) != answer]
+    holdouts = {turn.seat.id for turn in latest(transcript.said) if turn in against}
+    turn = min(against, key=lambda turn: turn.seat.id not in holdouts, default=None)
+    if turn is None:
+        return ""
+    case = one_line(turn.card.analysis if turn.seat.model.small else turn.card.thesis, _QUOTED_CHARACTERS)
+    when = name_of_round(turn.round, plan.language)
+    return say(
+        "seats_dissent", plan.language, model=turn.seat.id, answer=turn.card.answer.rstrip("."), when=when, case=case
+    ).strip()
+
+
+def _count_alone(plan: Plan, transcript: Transcript, counted: _Count) -> VerdictReached:
     """A verdict with no judge. The seats' own sentences appear under their names, never as the panel's."""
+    tally = counted.tally
     if len(tally.leaders) > 1:
         summary = say("counted_tie", plan.language, answers="; ".join(tally.leaders))
         return VerdictReached(verdict_type=verdict_type(tally), tally=tally, summary=summary, report=summary)
-    answer = tally.leaders[0]
-    last = sorted(latest(transcript.said), key=lambda turn: -turn.card.confidence)
+    answer, last = tally.leaders[0], latest(transcript.said)
     holders = [turn for turn in last if turn.seat.id in tally.camps[answer]]
-    others = [turn for turn in last if turn not in holders]
-    thesis, dissent = (
-        f"{t[0].seat.id}: {t[0].card.thesis or t[0].card.answer}" if t else "" for t in (holders, others)
-    )
+    surest = max(holders, key=lambda turn: turn.card.confidence)
+    thesis = f"{surest.seat.id}: {surest.card.thesis or surest.card.answer}"
     summary = say("counted_summary", plan.language, votes=len(holders), seats=len(last), thesis=thesis)
     return VerdictReached(
         verdict_type=verdict_type(tally),
@@ -115,5 +132,5 @@ def _count_alone(plan: Plan, transcript: Transcript, tally: Tally) -> VerdictRea
         confidence=round(fmean(turn.card.confidence for turn in holders)),
         summary=summary,
         report=summary,
-        dissent=dissent,
+        dissent=_seats_dissent(plan, transcript, counted.camps, answer),
     )

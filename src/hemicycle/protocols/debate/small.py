@@ -15,8 +15,7 @@ from hemicycle.rules.reading import read_opinion
 from hemicycle.rules.reply_json import find_object
 
 TEMPERATURE = 0.0
-# These names are the judge's only instructions on the two fields.
-_DISSENT = "case_for_the_other_answer"
+# The name is the judge's only instruction on this field.
 _WOULD_CHANGE_IF = "the_other_answer_is_better_if"
 
 
@@ -58,15 +57,15 @@ def card_shape(plan: Plan, answers: Sequence[str], others: Sequence[Said]) -> Gr
 def opinion_shape(plan: Plan, options: Sequence[str], contested: bool) -> Group:
     """A small judge works the question out in a seat's format, which the example shows, and picks only afterwards.
 
-    Asked outright which card is better, it takes the option that the question names first. Asked to object to an
-    answer that nobody disputed, it invents something. It groups no answers: it finds Sydney and Canberra the same, and
-    a false consensus is worse than a false split.
+    Asked outright which card is better, it takes the option that the question names first. Asked for an objection,
+    it argues for its own answer again, so the dissent is taken from a seat. It groups no answers: it finds Sydney and
+    Canberra the same, and a false consensus is worse than a false split.
     """
     fields: dict[str, Shape] = {"analysis": _analysis(plan, report_size(plan)), "thesis": Prose()}
     if options:
         fields["answer"] = OneOf(tuple(options))
     fields["confidence"] = Percent()
-    return Group(fields | ({_DISSENT: Prose(), _WOULD_CHANGE_IF: Prose()} if contested else {}))
+    return Group(fields | ({_WOULD_CHANGE_IF: Prose()} if contested else {}))
 
 
 def read_small_opinion(text: str, *, answers: Sequence[str], language: str | None) -> Opinion:
@@ -74,7 +73,6 @@ def read_small_opinion(text: str, *, answers: Sequence[str], language: str | Non
     usual: dict[str, object] = {
         "summary": " ".join(str(fields.get(name) or "") for name in ("thesis", "analysis")),
         "same_answers": [],
-        "dissent": fields.get(_DISSENT),
         "would_change_if": fields.get(_WOULD_CHANGE_IF),
     }
     return read_opinion(json.dumps(fields | usual), answers=answers, language=language)
