@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from hemicycle.core.events import Event
     from hemicycle.core.verdict import Verdict
     from hemicycle.models.scripted import ScriptedModel
+    from hemicycle.planning.options import Options
     from hemicycle.reports.html import to_html
     from hemicycle.reports.markdown import to_markdown
 
@@ -39,6 +40,7 @@ __all__ = [
     "InputError",
     "LocalModelError",
     "NotFoundError",
+    "Options",
     "PendingQuestion",
     "ScriptedModel",
     "SettingsError",
@@ -60,6 +62,7 @@ _MODULES = {
     "Estimate": "core.estimate",
     "Event": "core.events",
     "Verdict": "core.verdict",
+    "Options": "planning.options",
     "ScriptedModel": "models.scripted",
     "to_html": "reports.html",
     "to_markdown": "reports.markdown",

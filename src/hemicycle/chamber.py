@@ -49,8 +49,7 @@ class Chamber:
     ) -> None:
         """`home` and `config` replace HEMICYCLE_HOME and HEMICYCLE_CONFIG. `scripted` models can then be named."""
         opened = open_home(home, config)
-        self._catalogue = opened.catalogue
-        self._catalogue.scripted.update({model.name: model for model in scripted})
+        self._catalogue = opened.catalogue.with_scripted(scripted)
         self._store = Store(opened.folder)
         self._locks = Locks(opened.folder)
         self._runner = InProcessRunner(self._store, self._locks, self._catalogue)
@@ -162,12 +161,13 @@ class Chamber:
 
     async def _plan(self, question: str, options: Options) -> Plan:
         request, scripted = read_options(question, options)
-        self._catalogue.scripted.update({model.name: model for model in scripted})
         parent = None
         if request.follow_up is not None:
             earlier = await self.get(request.follow_up)
             parent = earlier, await self._stored_plan(earlier.id)
-        return await make_plan(request, self._catalogue.settings, self._catalogue, parent)
+            acted = (self._catalogue.scripted(model) for model in parent[1].models if model.provider == "scripted")
+            scripted = [*filter(None, acted), *scripted]
+        return await make_plan(request, self._catalogue.settings, self._catalogue.with_scripted(scripted), parent)
 
     async def _stored_plan(self, debate_id: str) -> Plan:
         return Plan.model_validate_json(await self._store.entry(debate_id, PLAN_KEY))

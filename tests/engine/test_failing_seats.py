@@ -52,3 +52,20 @@ async def test_a_corrected_setting_takes_effect_on_resume(bench, server):
     debate = await bench.debate()
     bench.configure()
     assert (await bench.resume(debate)).status == "completed"
+
+
+async def test_a_dissenter_who_missed_a_round_keeps_the_panel_split(bench, server):
+    server.by_round("c", card("Lyon"), error(400, "Bad day"), card("Lyon"))
+    debate = await bench.debate(models="a,b,c")
+    assert (len(debate.rounds), debate.stop_reason) == (2, "stable")
+
+
+async def test_a_model_removed_from_the_settings_is_not_called_on_resume(bench, server):
+    bench.configure(gone={})
+    server.script("gone", error(400, "Bad day"))
+    server.script("b", error(400, "Bad day"), Act())
+    debate = await bench.debate(models="a,b,gone")
+    bench.configure()
+    debate = await bench.resume(debate)
+    assert (debate.status, len(server.to("gone"))) == ("completed", 1)
+    assert "can no longer be called" in warning(debate, "seat_dropped")

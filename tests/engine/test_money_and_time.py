@@ -156,3 +156,36 @@ async def test_a_deadline_that_no_opening_met_can_be_replaced_on_resume(bench, s
     debate = await bench.debate(deadline=1)
     assert "Resume with a larger --deadline" in debate.error
     assert (await bench.resume(debate, deadline=60)).status == "completed"
+
+
+async def test_calls_made_at_an_unknown_price_count_once_it_is_known(bench, server):
+    bench.configure(a={"price": None})
+    server.script("a", Act(tokens=(100_000, 10)))
+    server.script("b", error(400, "Once"), Act())
+    debate = await bench.debate()
+    bench.configure()
+    server.requests.clear()
+    assert ((await bench.resume(debate, budget=0.09)).status, server.requests) == ("error", [])
+
+
+async def test_a_budget_that_cannot_pay_a_judge_closes_no_debate(bench, server):
+    server.usually = lambda asked: error(500, "Down") if asked.judging else Act()
+    debate = await bench.debate()
+    server.usually = lambda asked: Act()
+    assert "Resume with a larger --budget" in (await bench.resume(debate, budget=0.01)).error
+    assert (await bench.resume(debate, budget=1)).verdict.synthesizer_model == "j"
+
+
+async def test_a_wait_that_would_pass_the_deadline_goes_to_the_verdict(bench, server):
+    server.by_round("b", Act(), error(429, "Slow down", Retry_After="30"))
+    debate = await bench.debate(deadline=20)
+    assert (debate.status, debate.stop_reason) == ("completed", "deadline")
+
+
+async def test_time_spent_in_an_interrupted_call_is_not_given_back(bench, server):
+    server.usually = lambda asked: Act(delay=60)
+    async with Chamber() as chamber:
+        await chamber.create(QUESTION)
+        await asyncio.to_thread(server.wait_for, 2)
+        await asyncio.sleep(1)
+    assert bench.sql("SELECT running_seconds >= 1 FROM debates") == [(1,)]

@@ -13,8 +13,8 @@ from tests.workbench import QUESTION, codes
 def test_the_public_names_are_these():
     assert " ".join(hemicycle.__all__) == (
         "Chamber Debate DebateFailedError DebateList Estimate Event HemicycleError InputError LocalModelError "
-        "NotFoundError PendingQuestion ScriptedModel SettingsError StateError StorageError Verdict __version__ ask "
-        "to_html to_markdown"
+        "NotFoundError Options PendingQuestion ScriptedModel SettingsError StateError StorageError Verdict "
+        "__version__ ask to_html to_markdown"
     )
     assert all(getattr(hemicycle, name) for name in hemicycle.__all__)
 
@@ -103,3 +103,27 @@ async def test_a_cancelled_debate_keeps_what_was_paid_for(bench, server):
         assert (await chamber.cancel(debate.id)).status == "cancelled"
         assert [summary.id for summary in (await chamber.list(status="cancelled")).debates] == [debate.id]
     assert ((await bench.resume(debate)).status, len(server.requests)) == ("completed", 6)
+
+
+async def test_scripted_models_belong_to_their_own_debate(bench, server):
+    async with Chamber() as chamber:
+        panels = [[ScriptedModel(name, [{"answer": word}]) for name in "ab"] for word in ("one", "two")]
+        started = await asyncio.gather(
+            *(chamber.create(QUESTION, models=panel) for panel in panels), chamber.create(QUESTION)
+        )
+        assert [(await chamber.wait(debate.id)).verdict.answer for debate in started] == ["one", "two", "Paris"]
+        followed = await chamber.create("And then?", follow_up=started[0].id)
+        assert (await chamber.wait(followed.id)).verdict.answer == "one"
+
+
+@pytest.mark.parametrize("steps", [0, 1, 5, 50])
+async def test_no_debate_outlives_its_chamber_or_is_left_running_by_a_cancelled_caller(bench, server, steps):
+    server.usually = lambda asked: Act(delay=60)
+    async with Chamber() as chamber:
+        creating, dropped = (asyncio.create_task(chamber.create(QUESTION)) for _ in range(2))
+        for _ in range(steps):
+            await asyncio.sleep(0)
+        dropped.cancel()
+    await asyncio.gather(creating, dropped, return_exceptions=True)
+    async with Chamber() as chamber:
+        assert {summary.status for summary in (await chamber.list()).debates} <= {"interrupted"}

@@ -68,7 +68,8 @@ class Act:
     delay: float = 0.0
     chunk: int = 24
     chunk_delay: float = 0.0
-    usage: bool = True
+    usage: bool | dict = True
+    """Whether counts are reported; in the OpenAI format, also the very object to send."""
     tokens: tuple | None = None
     cached: int = 0
     status: int = 200

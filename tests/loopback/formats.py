@@ -32,6 +32,8 @@ class OpenAI:
         return {"error": {"message": act.message, "type": "invalid_request_error", "code": act.code}}
 
     def _usage(self, asked, act):
+        if isinstance(act.usage, dict):
+            return act.usage
         read, written = asked.billed
         details = {"prompt_tokens_details": {"cached_tokens": act.cached}}
         return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written, **details}

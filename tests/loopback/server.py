@@ -113,7 +113,7 @@ class Loopback:
             kind = "application/json" if body.startswith("{") else "text/html"
             return web.Response(text=body, status=act.status, headers=act.headers, content_type=kind)
         text = act.wrap.replace("{}", json.dumps(usual_reply(asked) | act.fields)) if act.text is None else act.text
-        asked.billed = act.tokens or (len(asked.text.encode()) // 4, len(text) // 4)
+        asked.billed = act.tokens or (len(asked.text.encode()) // 4, min(len(text) // 4, asked.max_tokens))
         await asyncio.sleep(act.delay)
         if not asked.streamed:
             asked.answered_at = time.monotonic()

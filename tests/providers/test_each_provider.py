@@ -189,3 +189,22 @@ def test_the_socket_guard_lets_only_loopback_through():
     with pytest.raises(AssertionError):
         connect(None, ("provider.invalid", 443))
     assert reached == [("127.0.0.1", 80)]
+
+
+async def test_a_makers_headers_go_to_that_maker_alone(bench, server, reach, monkeypatch):
+    reach("openai", "anthropic")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Secret: ambient")
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-ambient")
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Secret: ambient")
+    bench.configure(b={"wire": "anthropic"})
+    await hold(models="a,b,gpt-54,claude-opus-46")
+    assert {asked.model for asked in server.requests if "ambient" in str(asked.headers)} == {
+        "gpt-5.4",
+        "claude-opus-4-6",
+    }
+
+
+async def test_an_ambient_authorization_header_never_replaces_a_models_key(bench, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: Bearer ambient")
+    await hold()
+    assert {asked.headers["authorization"] for asked in server.requests} == {f"Bearer {KEY}"}

@@ -161,3 +161,18 @@ async def test_max_concurrency_holds_across_debates(bench, server):
         ended = [await chamber.wait(debate.id) for debate in started]
     assert {debate.status for debate in ended} == {"completed"}
     assert server.most_at_once["a"] == 2 < server.most_at_once["b"]
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("usage", [{"total_tokens": 100}, {"prompt_tokens": None, "completion_tokens": None}])
+async def test_partial_usage_wastes_no_reply(bench, server, usage, streamed):
+    server.usually = lambda asked: Act(usage=usage)
+    debate = await bench.debate(streamed=streamed)
+    assert (debate.status, debate.usage.calls, debate.usage.approximate) == ("completed", 5, True)
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+async def test_reasoning_that_shows_only_in_the_total_is_counted(bench, server, streamed):
+    counts = {"prompt_tokens": 100, "completion_tokens": 50, "total_tokens": 1150}
+    server.usually = lambda asked: Act(usage=counts | {"completion_tokens_details": {"reasoning_tokens": 1000}})
+    assert (await bench.debate(streamed=streamed)).usage.output_tokens == 5 * 1050

@@ -151,3 +151,9 @@ async def test_a_filtered_reply_is_no_card_and_is_not_retried(bench, server, str
 
     assert "filtered" in opening_of_a(debate).error
     assert [asked.round for asked in server.to("a")] == [0, 1]
+
+
+async def test_half_a_surrogate_pair_in_the_reasoning_loses_no_reply(bench, server, streamed):
+    server.script("a", Act(reasoning="Broken \ud83d emoji"))
+    debate = await bench.debate(streamed=streamed)
+    assert (debate.status, debate.usage.calls) == ("completed", 5)

@@ -42,6 +42,7 @@ def test_spelling_does_not_change_a_position(first, second, language):
         ["x < 3", "x > 3"],
         [".NET", "NET"],
         ["1,5", "15"],
+        ["10 MB", "10 Mb", "10 mW", "10 MW"],
         ["?", "!", "..."],
     ],
 )

@@ -33,7 +33,17 @@ def test_a_card_is_found_however_it_is_wrapped(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "Paris", CARD[:-20], f"<think>{CARD}", '{"answer": ""}', '{"answer": null}', '{"a":' * 5000]
+    "text",
+    [
+        "",
+        "Paris",
+        CARD[:-20],
+        'Draft: {"answer": "Lyon"}. No: ' + CARD[:-20],
+        f"<think>{CARD}",
+        '{"answer": ""}',
+        '{"answer": null}',
+        '{"a":' * 5000,
+    ],
 )
 def test_half_a_card_is_no_card(text):
     with pytest.raises(UnreadableError):
@@ -55,9 +65,11 @@ def test_an_answer_is_held_to_the_choices_and_takes_their_wording():
         read_card('{"answer": "not Postgres"}', choices=["Postgres", "Redis"])
 
 
-@pytest.mark.parametrize(("target", "kept"), [("B", "B"), ("Seat b", "B"), ("A", None), ("Bob", None), (None, None)])
+@pytest.mark.parametrize(
+    ("target", "kept"), [("B", "B"), ("Seat b", "B"), ("D", None), ("Bob", None), ("a claim by C", "C"), (None, None)]
+)
 def test_a_challenge_must_name_a_peer(target, kept):
-    card = read_card(json.dumps({"answer": 0, "challenge": {"target": target, "reason": "x"}}), peers=["B", "C"])
+    card = read_card(json.dumps({"answer": 0, "challenge": {"target": target, "reason": "x"}}), peers=["A", "B", "C"])
     assert (card.answer, card.challenge and card.challenge.target) == ("0", kept)
 
 
@@ -91,3 +103,8 @@ def test_a_streamed_field_only_grows_and_ends_whole(analysis, escaped):
     seen = [field_so_far(reply[:end], "analysis") for end in range(len(reply) + 1)]
     assert all(analysis.startswith(text) for text in seen)
     assert seen[-1] == analysis
+
+
+def test_latex_keeps_its_backslashes_whether_escaped_or_not():
+    card = read_card(r'{"answer": "\frac{1}{2} \times \\beta", "analysis": "One\ntwo\tthree"}')
+    assert (card.answer, card.analysis) == (r"\frac{1}{2} \times \beta", "One\ntwo\tthree")

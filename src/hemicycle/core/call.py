@@ -102,8 +102,3 @@ class Failure(Data):
     def lasting(self) -> bool:
         """Whether no call to this model can succeed until the user acts."""
         return self.cause in ("bad_key", "no_credit", "unknown_model", "not_allowed")
-
-    @property
-    def by_limit(self) -> bool:
-        """Whether the user's budget or deadline, and not the model, stopped it."""
-        return self.cause in ("budget", "deadline")

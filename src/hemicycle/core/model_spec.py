@@ -32,6 +32,8 @@ class ModelSpec(Data):
     display_name: str
     maker: str
     base_url: str | None = None
+    own_address: bool = False
+    """`base_url` comes from the model's own entry, not from its provider."""
     api_key_env: str | None = None
     output: Output = "native"
     tier: Tier = "standard"
@@ -44,6 +46,8 @@ class ModelSpec(Data):
     timeout: float = 300.0
     small: bool = False
     """Gets short prompts with an example, and a grammar where the server takes one."""
+    withdrawn: str | None = None
+    """Why a model of a stored debate may no longer be called."""
 
     @property
     def confidential(self) -> bool:

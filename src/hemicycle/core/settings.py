@@ -52,7 +52,8 @@ def web_address(url: str) -> str:
 
 
 def _variable_name(name: str) -> str:
-    if not (name.isascii() and name.isidentifier()):
+    like_a_key = len(name) >= 20 and name != name.upper() and any(character.isdigit() for character in name)
+    if like_a_key or not (name.isascii() and name.isidentifier()):
         raise ValueError("should be the name of an environment variable, such as HOUSE_KEY, and never the key itself")
     return name
 

@@ -59,6 +59,6 @@ class Verdict(Data):
     tally: Tally = Tally()
     trust: Trust = Trust()
     synthesizer_model: str | None = None
-    """The judge; None when a budget or a deadline left only the count."""
+    """The judge; None when a deadline left only the count."""
     tokens_used: int = 0
     duration_ms: int = 0

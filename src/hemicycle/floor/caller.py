@@ -10,7 +10,7 @@ from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.plan import Plan, RunLimits
 from hemicycle.floor.budget import Ledger
 from hemicycle.floor.deadline import seconds_left
-from hemicycle.floor.entries import Attempt, Sent, attempts, unsettled
+from hemicycle.floor.entries import Attempt, Sent, spent
 from hemicycle.floor.form import Speech
 from hemicycle.floor.journal import Journal
 from hemicycle.floor.streaming import Streamer
@@ -24,8 +24,7 @@ class Caller:
         self.limits = limits
         self.journal = journal
         self.gateway = gateway
-        spent = sum(attempt.charge for attempt in attempts(journal)) + sum(sent.reserved for sent in unsettled(journal))
-        self.ledger = Ledger(limits.budget, spent)
+        self.ledger = Ledger(limits.budget, spent(journal, {model.id: model.price for model in plan.models}))
 
     def seconds_left(self, *, closing: bool) -> float | None:
         return seconds_left(self.limits, self.journal.running_seconds, closing=closing)
@@ -54,7 +53,9 @@ class Caller:
         return attempt
 
     def _forbidden(self, model: ModelSpec) -> Failure | None:
-        if self.plan.private and not model.confidential:
+        if model.withdrawn:
+            message = model.withdrawn
+        elif self.plan.private and not model.confidential:
             message = f"{model.id} runs in a public cloud, and this debate is private. Restore its `residency`."
         elif self.limits.budget is not None and model.price is None:
             message = (
@@ -73,7 +74,10 @@ class Caller:
         async def before_sending() -> None:
             nonlocal began
             # This write also checks the epoch, so a run that was cancelled or replaced pays for nothing more.
-            await self.journal.commit({sent_key: Sent(reserved=reserved)})
+            most = Tokens(input=money.most_input_tokens(call), output=call.max_output)
+            await self.journal.commit(
+                {sent_key: Sent(model=model.id, most=most, reserved=reserved if model.price else None)}
+            )
             began = time.monotonic()
 
         try:

@@ -7,18 +7,25 @@
 """
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from hemicycle.core.call import Failure, Reply
+from hemicycle.core.call import Failure, Reply, Tokens
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Usage
+from hemicycle.core.model_spec import Price
 from hemicycle.floor.journal import Journal
+from hemicycle.rules import money
 
 
 class Sent(Data):
-    reserved: float
+    model: str
+    most: Tokens
+    """The most that the call can use."""
+    reserved: float | None
+    """None when the model's price was unknown."""
 
 
 class Attempt(Data):
@@ -51,6 +58,22 @@ def unsettled(journal: Journal) -> list[Sent]:
     """Requests that left in an earlier run, whose result was never stored."""
     settled = {attempt.sent_key for attempt in attempts(journal)}
     return [found for key in journal if "/sent/" in key and key not in settled and (found := journal.get(key, Sent))]
+
+
+def spent(journal: Journal, prices: Mapping[str, Price | None]) -> float:
+    """What earlier runs count for. A call made at an unknown price is counted at the price known now."""
+    settled = {attempt.sent_key: attempt for attempt in attempts(journal)}
+    total = 0.0
+    for key in journal:
+        if "/sent/" in key and (sent := journal.get(key, Sent)):
+            attempt, price = settled.get(key), prices.get(sent.model)
+            if sent.reserved is not None:
+                total += attempt.charge if attempt else sent.reserved
+            elif price and attempt and not attempt.result.tokens.estimated:
+                total += money.cost(attempt.result.tokens, price)
+            elif price:
+                total += money.most_cost(sent.most.input, sent.most.output, price)
+    return total
 
 
 def retries(journal: Journal, place: str) -> int:

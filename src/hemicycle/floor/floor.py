@@ -119,7 +119,7 @@ class Floor:
         return DebateFailedError(message, self._journal.debate_id)
 
     async def warn_of_lost_calls(self) -> None:
-        if count := sum(sent.reserved > 0 for sent in unsettled(self._journal)):
+        if count := sum(sent.reserved != 0 for sent in unsettled(self._journal)):
             await self.warn("lost_calls", count=count)
 
 

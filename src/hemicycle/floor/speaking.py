@@ -99,7 +99,8 @@ class Speaking(Generic[D]):
         if self._pause:
             left = self._caller.seconds_left(closing=self._speech.closing)
             if self._failure and left is not None and self._pause >= left:
-                return self._failure
+                message = f"{self._failure.message} The deadline leaves no time to try again."
+                return Failure(cause="deadline", message=message)
             await asyncio.sleep(self._pause)
         call = await self._choose(key)
         if call:

@@ -1,8 +1,9 @@
 """Turns a model's id into all that is known about it: built in, from the settings, or `provider:model`."""
 
+import copy
 import re
 import tomllib
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -40,8 +41,20 @@ def _shipped() -> _Shipped:
 class Catalogue:
     def __init__(self, settings: Settings, keys: Keys) -> None:
         self.keys = keys
-        self.scripted: dict[str, ScriptedModel] = {}
         self.settings = settings
+        self._scripted_by_name: dict[str, ScriptedModel] = {}
+        self._scripted_by_identity: dict[str, ScriptedModel] = {}
+
+    def with_scripted(self, models: Iterable[ScriptedModel]) -> "Catalogue":
+        """A copy in which these models answer to their names. Other debates keep their own models of those names."""
+        wider = copy.copy(self)
+        wider._scripted_by_name = self._scripted_by_name | {model.name: model for model in models}
+        self._scripted_by_identity.update({model._spec.name: model for model in wider._scripted_by_name.values()})
+        return wider
+
+    def scripted(self, spec: ModelSpec) -> ScriptedModel | None:
+        """The very object that a debate began with; or, in a later process, the one of the same name."""
+        return self._scripted_by_identity.get(spec.name) or self._scripted_by_name.get(spec.id)
 
     def ids(self) -> list[str]:
         """The user's own models, then the built-in ones, in order of preference."""
@@ -61,8 +74,8 @@ class Catalogue:
         return [self.spec(name) for name in wanted if self._has_key(self._entry(name))]
 
     def spec(self, model_id: str) -> ModelSpec:
-        if model_id in self.scripted:
-            return self.scripted[model_id].spec
+        if model_id in self._scripted_by_name:
+            return self._scripted_by_name[model_id]._spec
         entry = self._entry(model_id)
         if entry.provider is None:
             raise SettingsError(
@@ -84,6 +97,7 @@ class Catalogue:
             display_name=entry.display_name or model_id,
             maker=(entry.maker or provider.maker or _maker(name)).lower(),
             base_url=base_url,
+            own_address=entry.base_url is not None,
             api_key_env=entry.api_key_env,
             output=entry.output or provider.output,
             tier=entry.tier or "standard",

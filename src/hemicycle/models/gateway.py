@@ -77,7 +77,7 @@ class Gateway:
             await wire.close()
 
     async def _send_scripted(self, spec: ModelSpec, call: Call, before_sending: BeforeSending) -> Reply | Failure:
-        model = self._catalogue.scripted.get(spec.id)
+        model = self._catalogue.scripted(spec)
         if model is None:
             message = f"{spec.id} is a scripted model of another program. Resume there, with Chamber(scripted=[...])."
             return Failure(cause="unknown_model", message=message)

@@ -1,6 +1,7 @@
 """A model that says what it is told to, for testing programs that use Hemicycle."""
 
 import json
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -32,15 +33,16 @@ class ScriptedModel:
             raise InputError(f'The scripted model {name} needs a list of replies, such as [{{"answer": "yes"}}].')
         self.name = name
         self.prompts: list[str] = []
+        self._identity = str(uuid.uuid4())
         self._maker = maker or name
         self._replies = replies
 
     @property
-    def spec(self) -> ModelSpec:
+    def _spec(self) -> ModelSpec:
         return ModelSpec(
             id=self.name,
             provider=PROVIDER,
-            name=self.name,
+            name=self._identity,
             display_name=self.name,
             maker=self._maker,
             residency="local",

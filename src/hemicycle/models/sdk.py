@@ -12,7 +12,7 @@ from hemicycle.core.model_spec import ModelSpec
 from hemicycle.models.providers import providers
 
 _MODULES = {
-    "openai": ("openai.resources.chat", "pydantic_ai.models.openai", "pydantic_ai.providers.openai_compatible"),
+    "openai": ("openai.resources.chat", "hemicycle.models.chat_completions", "pydantic_ai.providers.openai_compatible"),
     "anthropic": ("pydantic_ai.models.anthropic", "pydantic_ai.providers.anthropic"),
     "gemini": ("pydantic_ai.models.google", "pydantic_ai.providers.google"),
 }
@@ -35,6 +35,7 @@ def build(spec: ModelSpec, base_url: str, key: str | None, quirks: Quirks, http:
             from pydantic_ai.providers.anthropic import AnthropicProvider
 
             anthropic = AnthropicProvider(api_key=key, base_url=base_url, http_client=http)
+            _tame(anthropic.client, spec)
             return AnthropicModel(spec.name, provider=anthropic, profile=cast(ModelProfile, _SHARED))
         case "gemini":
             from pydantic_ai.models.google import GoogleModel
@@ -46,10 +47,11 @@ def build(spec: ModelSpec, base_url: str, key: str | None, quirks: Quirks, http:
 
 
 def _chat_model(spec: ModelSpec, base_url: str, key: str, quirks: Quirks, http: httpx2.AsyncClient) -> Model:
-    from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.providers.deepseek import DeepSeekProvider
     from pydantic_ai.providers.openai import OpenAIProvider
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+    from hemicycle.models.chat_completions import ChatModel
 
     provider: Any
     if spec.provider == "openai":
@@ -64,4 +66,18 @@ def _chat_model(spec: ModelSpec, base_url: str, key: str, quirks: Quirks, http: 
         "openai_chat_streaming_requires_finish_reason": True,
         "openai_chat_supports_max_completion_tokens": newer_name != quirks.other_limit_name,
     }
-    return OpenAIChatModel(spec.name, provider=provider, profile=cast(ModelProfile, profile))
+    _tame(provider.client, spec)
+    return ChatModel(spec.name, provider=provider, profile=cast(ModelProfile, profile))
+
+
+def _tame(client: Any, spec: ModelSpec) -> None:
+    """Turn off the SDK's retries, since the Floor journals and counts each try; and keep its headers at home.
+
+    The SDKs read an organisation and extra headers, which may hold secrets, from their maker's variables. Those are
+    meant for that maker, and for no other server of the same format.
+    """
+    # Not pydantic-ai's `max_retries` setting, which copies the client and so reads the variables again.
+    client.max_retries = 0
+    if spec.provider not in ("openai", "anthropic") or spec.own_address:
+        client._custom_headers = {}
+        client.organization = client.project = None

@@ -1,6 +1,7 @@
 """Sends one request through pydantic-ai, once, and turns whatever happens into a Reply or a Refusal."""
 
 import asyncio
+import json
 import os
 import re
 import warnings
@@ -46,7 +47,7 @@ class Wire:
         self._models: dict[tuple[object, ...], Model] = {}
 
     def model(self, spec: ModelSpec, base_url: str, key: str | None, quirks: Quirks) -> Model:
-        identity = (spec.provider, spec.name, base_url, key, quirks.other_limit_name)
+        identity = (spec.provider, spec.name, spec.own_address, base_url, key, quirks.other_limit_name)
         if identity not in self._models:
             with warnings.catch_warnings():
                 # Notices about a model's retirement are for programmers; the provider's own refusal reaches the user.
@@ -133,8 +134,6 @@ def _settings(model: Model, spec: ModelSpec, call: Call, quirks: Quirks) -> dict
     provider = providers()[spec.provider]
     settings: dict[str, Any] = {
         "max_tokens": min(call.max_output, quirks.output_cap or call.max_output),
-        # The Floor retries, so that each try is journalled and counted.
-        "max_retries": 0,
         "timeout": spec.timeout
         if provider.format == "gemini"
         else httpx2.Timeout(spec.timeout, connect=_CONNECT_SECONDS),
@@ -145,7 +144,9 @@ def _settings(model: Model, spec: ModelSpec, call: Call, quirks: Quirks) -> dict
         settings["temperature"] = call.temperature
     if call.seed is not None and provider.takes_seed and not quirks.no_seed:
         settings["seed"] = call.seed
-    if provider.format == "anthropic":
+    if provider.format == "gemini":
+        settings["max_retries"] = 0
+    elif provider.format == "anthropic":
         settings["cache"] = True
     elif spec.provider == "openrouter" and spec.maker == "anthropic":
         settings["extra_body"] = {"cache_control": {"type": "ephemeral"}}
@@ -215,7 +216,10 @@ def _whole(response: m.ModelResponse) -> Any:
     if all(isinstance(part, m.TextPart) and not part.provider_details for part in response.parts):
         return None
     try:
-        return to_jsonable_python(response.parts, bytes_mode="base64")
+        # Half a surrogate pair in the reasoning would otherwise keep a good, paid reply out of the journal.
+        return json.loads(
+            storable(json.dumps(to_jsonable_python(response.parts, bytes_mode="base64"), ensure_ascii=False))
+        )
     except ValueError:
         return None
 

@@ -13,13 +13,16 @@ _WRAPPERS = (("**", "**"), ("*", "*"), ("`", "`"), ('"', '"'), ("'", "'"), ("«"
 _ARTICLE = re.compile(r"^(?:(?:the|an?|le|la|les|une?) (?!(?:and|or|et|ou|is|est|then|puis)\b)|l')(?=[^\W\d_]{2})")
 _DECIMAL_COMMA_LANGUAGES = re.compile(r"(fr|de|es|it|pt|nl|ru|pl|tr|sv|da|fi|cs|ro|uk|el|hu|no|nb|id|vi)\b")
 _NUMBER = re.compile(r"(?<![\w.,])(?:\d{1,3}(?: \d{3})+(?!\d)|\d+)(?:[.,]\d+)*")
+# Units that differ from another only by case: Mb and MB, mW and MW.
+_CASED_UNIT = re.compile(r"(?<=\d)\s?(?:[KMGT]i?b|m(?:[WVAJ]|Wh|Hz|Pa))\b")
 _POLARITY = dict.fromkeys(("yes", "oui", "true", "vrai"), True) | dict.fromkeys(("no", "non", "false", "faux"), False)
 
 
 def position(answer: str, language: str | None = None) -> str:
     """The form under which an answer is compared and counted."""
     # NFKC would also turn 10² into 102.
-    text = " ".join(unicodedata.normalize("NFC", answer).translate(_SAME_CHARACTERS).casefold().split())
+    text = unicodedata.normalize("NFC", answer).translate(_SAME_CHARACTERS)
+    text = " ".join(_CASED_UNIT.sub(r"\g<0>_", text).casefold().split())
     bare = _ARTICLE.sub("", _unwrapped(text))
     decimal_comma = bool(_DECIMAL_COMMA_LANGUAGES.match(language or ""))
     bare = _NUMBER.sub(lambda number: _plain_number(number[0], decimal_comma), bare)

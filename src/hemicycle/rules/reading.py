@@ -113,7 +113,9 @@ def _challenge(value: object, peers: Sequence[str]) -> Challenge | None:
         value = value[0]
     if not isinstance(value, dict):
         return None
-    letters = re.findall(r"\b[A-Z]\b", _text(value.get("target")).upper())
+    named = _text(value.get("target"))
+    # Capitals first, or "a claim by C" would name seat A.
+    letters = re.findall(r"\b[A-Z]\b", named) or re.findall(r"\b[A-Z]\b", named.upper())
     target = next((letter for letter in letters if letter in peers), None)
     if target is None:
         return None

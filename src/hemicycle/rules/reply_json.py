@@ -14,6 +14,10 @@ _STRING = r'"(?:[^"\\]|\\.)*+"'
 _TOKEN = re.compile(rf"{_STRING}|[{{}}]", re.DOTALL)
 _REPAIRABLE = re.compile(rf"{_STRING}|,(?=\s*[}}\]])|\b(?:None|True|False)\b", re.DOTALL)
 _OBJECT_START = re.compile(r'\{\s*"')
+# A doubled backslash, which stays as it is; or a LaTeX command that JSON would read as a control character.
+_LATEX = re.compile(
+    r"\\\\|\\(?=[bf][a-z]{2}|times\b|text\w{0,2}\{|theta\b|right(?:arrow|[)\]|\\])|rho\b|neq\b|nabla\b)"
+)
 _MAX_CANDIDATES = 200
 
 
@@ -36,7 +40,8 @@ def find_object(text: str, required: str) -> dict[str, Any] | None:
         visible = visible[closed.end() :]
     found = None
     for _, _, candidate in _objects(visible):
-        found = _holder(candidate, required) or found
+        # An object that is begun and never closed is the real reply, cut short.
+        found = None if candidate is None else _holder(candidate, required) or found
     return found
 
 
@@ -50,7 +55,8 @@ def _holder(candidate: dict[str, Any], required: str) -> dict[str, Any] | None:
     return None
 
 
-def _objects(text: str) -> Iterator[tuple[int, int, dict[str, Any]]]:
+def _objects(text: str) -> Iterator[tuple[int, int, dict[str, Any] | None]]:
+    """Where each object starts and ends, and its value; None for one that is never closed."""
     at = 0
     for _ in range(_MAX_CANDIDATES):
         start = _OBJECT_START.search(text, at)
@@ -58,8 +64,8 @@ def _objects(text: str) -> Iterator[tuple[int, int, dict[str, Any]]]:
             return
         end = _closing_brace(text, start.start())
         value = _parse(text[start.start() : end]) if end else None
-        if end and value is not None:
-            yield start.start(), end, value
+        if end is None or value is not None:
+            yield start.start(), end or start.end(), value
         at = end if end and value is not None else start.end()
 
 
@@ -73,6 +79,7 @@ def _closing_brace(text: str, start: int) -> int | None:
 
 
 def _parse(source: str) -> dict[str, Any] | None:
+    source = _LATEX.sub(lambda _: "\\\\", source)
     for attempt in (source, _REPAIRABLE.sub(_repair, source)):
         try:
             return dict(json.loads(attempt, strict=False))

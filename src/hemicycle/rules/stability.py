@@ -1,6 +1,6 @@
 """How much a round moved the panel, and whether that ends the debate."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -22,8 +22,10 @@ class Stability:
     unanimous: bool
 
 
-def measure(rounds: Sequence[Cards], weights: StabilityWeights, language: str | None = None) -> Stability:
-    """Compare the last round with each seat's card before it."""
+def measure(
+    rounds: Sequence[Cards], weights: StabilityWeights, language: str | None = None, dropped: Container[str] = ()
+) -> Stability:
+    """Compare the last round with each seat's card before it. A seat that only missed the round still dissents."""
     *earlier, latest = rounds
     before = {seat: card for cards in earlier for seat, card in cards.items()}
     pairs = [(before[seat], card) for seat, card in latest.items() if seat in before]
@@ -36,7 +38,8 @@ def measure(rounds: Sequence[Cards], weights: StabilityWeights, language: str | 
     made = [position(argument) in heard for card in latest.values() for argument in card.arguments]
     known = fmean(made) if made else 1.0
     score = weights.position * kept + weights.confidence * confidence + weights.arguments * known
-    unanimous = len({position(card.answer, language) for card in latest.values()}) == 1
+    held = {position(card.answer, language) for seat, card in {**before, **latest}.items() if seat not in dropped}
+    unanimous = len(held) == 1
     return Stability(round(score, 4), round(kept, 4), round(confidence, 4), round(known, 4), unanimous)
 
 

@@ -26,12 +26,25 @@ class InProcessRunner:
         self._gateway = Gateway(catalogue)
         self._runs: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
         self._faults: dict[str, BaseException] = {}
+        self._starting: set[asyncio.Task[None]] = set()
+        self._closed = False
 
     def __contains__(self, debate_id: str) -> bool:
         return debate_id in self._runs
 
     async def start(self, debate_id: str, claim: Callable[[], Awaitable[Epoch]]) -> None:
-        """Lock the debate, claim it in the store, and run it in the background."""
+        """Lock the debate, claim it in the store, and run it in the background.
+
+        It happens whole even if the caller is cancelled, or the debate would be marked as running with no run.
+        """
+        if self._closed:
+            raise StateError("This Chamber is closed. Open a new one.")
+        starting = asyncio.create_task(self._start(debate_id, claim))
+        self._starting.add(starting)
+        starting.add_done_callback(self._starting.discard)
+        await asyncio.shield(starting)
+
+    async def _start(self, debate_id: str, claim: Callable[[], Awaitable[Epoch]]) -> None:
         lock = await self._locks.take(debate_id)
         try:
             epoch = await claim()
@@ -65,6 +78,8 @@ class InProcessRunner:
         )
 
     async def close(self) -> None:
+        self._closed = True
+        await asyncio.gather(*self._starting, return_exceptions=True)
         await asyncio.gather(*map(self.stop, list(self._runs)))
         await self._gateway.close()
 

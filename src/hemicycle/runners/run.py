@@ -54,7 +54,13 @@ async def _play(store: Store, gateway: Gateway, catalogue: Catalogue, debate_id:
     journal = Journal(store, debate_id, epoch, replay)
     floor = Floor(plan, limits_in_force(plan, replay.entries, epoch), journal, gateway)
     await floor.warn_of_lost_calls()
-    verdict = await PROTOCOLS[plan.request.protocol](floor)
+    try:
+        verdict = await PROTOCOLS[plan.request.protocol](floor)
+    except asyncio.CancelledError:
+        # Time spent waiting for the calls that are now dropped counts against the deadline too.
+        with suppress(HemicycleError):
+            await store.write(debate_id, epoch, Batch(), journal.running_seconds)
+        raise
     await journal.commit(events={"verdict": verdict, **_end(debate_id, epoch, "completed")})
 
 
@@ -72,8 +78,10 @@ def with_current_models(plan: Plan, catalogue: Catalogue) -> Plan:
             return seat
         try:
             return seat.model_copy(update={"model": catalogue.spec(seat.id)})
-        except InputError:
-            return seat
+        except InputError as error:
+            # Its old address may be one that the user no longer trusts. The other seats can still go on.
+            withdrawn = f"{seat.id} can no longer be called under today's settings. {error}"
+            return seat.model_copy(update={"model": seat.model.model_copy(update={"withdrawn": withdrawn})})
 
     return plan.model_copy(
         update={

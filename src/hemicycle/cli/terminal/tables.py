@@ -72,6 +72,7 @@ def _facts(estimate: Estimate) -> Iterator[tuple[str, RenderableType]]:
     yield "Panel", Text("\n".join(seats))
     yield "Judge", Text(roster.name(estimate.judge))
     yield "Mode", Text(f"{estimate.mode}, an opening and at most {_ENGLISH.count('round', estimate.max_rounds)}")
+    yield "Worst", Text("every round at full length; calls repeated after an outage come on top")
     if estimate.minimum_budget_usd is None:
         yield "Budget", Text("none can be set, since a price is unknown")
     elif estimate.minimum_budget_usd:

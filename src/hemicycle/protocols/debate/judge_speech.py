@@ -27,7 +27,7 @@ def judge_speech(
     options = [] if len(leaders) == 1 else list(leaders) or table
     limit = report_size(plan).max_tokens
     if judge.model.small:
-        shape = small.opinion_shape(plan, options, contested=len(table) > 1)
+        shape = small.opinion_shape(plan, options)
         read = partial(small.read_small_opinion, answers=options, language=plan.language)
         form = Form(Opinion, shape, read, limit, streamed_field="analysis")
     else:

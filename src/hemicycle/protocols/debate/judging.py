@@ -65,7 +65,7 @@ async def reach_verdict(floor: Floor, transcript: Transcript, judges: Sequence[S
 async def _hear(
     floor: Floor, place: str, transcript: Transcript, judges: Sequence[Seat], leaders: Sequence[str]
 ) -> Spoken[Opinion]:
-    """The first judge that gives an opinion; or, if money or time ran out, the one that it stopped."""
+    """The first judge that gives an opinion; or, if time ran out, the one that it stopped."""
     failed: list[tuple[Spoken[Opinion], Failure]] = []
     for judge in judges:
         rank = floor.plan.judges.index(judge)
@@ -77,13 +77,14 @@ async def _hear(
                 await floor.warn("fallback_judge", place, model=judge.id, failed=names, cause=causes)
             return ruling
         failed.append((ruling, ruling.failure))
-    if stopped := next((spoken for spoken, failure in failed if failure.by_limit), None):
+    if stopped := next((spoken for spoken, failure in failed if failure.cause == "deadline"), None):
         for spoken, failure in failed:
-            if not failure.by_limit:
+            if failure.cause != "deadline":
                 await floor.warn("judge_failed", spoken.speech.place, cause=failure.message)
         return stopped
     causes = " ".join(failure.message for _, failure in failed)
-    raise await floor.failure([spoken for spoken, _ in failed], f"No model could judge the debate. {causes}")
+    remedy = " Resume with a larger --budget." if all(failure.cause == "budget" for _, failure in failed) else ""
+    raise await floor.failure([spoken for spoken, _ in failed], f"No model could judge the debate. {causes}{remedy}")
 
 
 def _count(plan: Plan, transcript: Transcript, same: list[list[str]]) -> _Count:

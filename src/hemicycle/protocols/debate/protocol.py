@@ -23,8 +23,7 @@ async def debate(floor: Floor) -> VerdictReached:
     last_round = panel.transcript.last_round
     await floor.emit("verdict/phase", PhaseStart(phase="verdict", round=last_round, stop_reason=stop_reason))
     await _warn_of_weak_points(floor, panel, stop_reason)
-    dropped = {seat.id for seat in plan.seats if seat not in panel.seats}
-    able = [judge for judge in plan.judges if judge is plan.judges[0] or judge.id not in dropped]
+    able = [judge for judge in plan.judges if judge is plan.judges[0] or judge.id not in panel.dropped]
     return await reach_verdict(floor, panel.transcript, able)
 
 
@@ -59,7 +58,7 @@ async def _ask(floor: Floor, panel: Panel, number: int, questions: dict[str, str
 
 async def _measure(floor: Floor, panel: Panel, number: int) -> StopReason | None:
     weights = floor.plan.tuning.stability
-    measured = stability.measure(panel.transcript.cards(), weights, floor.plan.language)
+    measured = stability.measure(panel.transcript.cards(), weights, floor.plan.language, panel.dropped)
     reason = stability.settled(measured, number, weights.threshold)
     event = StabilityMeasured(
         round=number,

@@ -31,6 +31,10 @@ class Panel:
         """How long the last round took."""
         self._failures_in_a_row: Counter[str] = Counter()
 
+    @property
+    def dropped(self) -> set[str]:
+        return {seat.id for seat in self.plan.seats if seat not in self.seats}
+
     def speeches(self, number: int) -> list[Speech[Card]]:
         return [seat_speech(self.plan, seat, number, self.transcript) for seat in self.seats]
 

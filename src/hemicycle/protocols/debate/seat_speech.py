@@ -149,6 +149,7 @@ class _View:
             replies=material.clarifications(replies, detail),
             table=self.table(number),
             peers=self.peers(number),
+            own=next((turn.card for turn in latest(self.visible(number)) if turn.seat.id == self.seat.id), None),
             may_ask=may_ask(self.plan, self.seat, number),
             language=material.language_rule(self.plan),
             french=small.in_french(self.plan),

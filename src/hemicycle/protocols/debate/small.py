@@ -15,8 +15,6 @@ from hemicycle.rules.reading import read_opinion
 from hemicycle.rules.reply_json import find_object
 
 TEMPERATURE = 0.0
-# The name is the judge's only instruction on this field.
-_WOULD_CHANGE_IF = "the_other_answer_is_better_if"
 
 
 def in_french(plan: Plan) -> bool:
@@ -25,8 +23,8 @@ def in_french(plan: Plan) -> bool:
 
 def has_parts(plan: Plan) -> bool:
     """Whether the question asks several things, of which a small model would answer only the first."""
-    question = plan.request.question
-    return question.count("?") > 1 or bool(re.search(r":[^:?]*,[^:?]*\?|\n\s*(?:[-*]|\d[.)]) ", question))
+    question = plan.request.question[:1000]
+    return question.count("?") > 1 or bool(re.search(r":[^:?,]*+,[^:?]*+\?|\n[ \t]*+(?:[-*]|\d[.)]) ", question))
 
 
 def example(plan: Plan) -> list[Message]:
@@ -54,18 +52,17 @@ def card_shape(plan: Plan, answers: Sequence[str], others: Sequence[Said]) -> Gr
     return Group(fields)
 
 
-def opinion_shape(plan: Plan, options: Sequence[str], contested: bool) -> Group:
+def opinion_shape(plan: Plan, options: Sequence[str]) -> Group:
     """A small judge works the question out in a seat's format, which the example shows, and picks only afterwards.
 
     Asked outright which card is better, it takes the option that the question names first. Asked for an objection,
-    it argues for its own answer again, so the dissent is taken from a seat. It groups no answers: it finds Sydney and
-    Canberra the same, and a false consensus is worse than a false split.
+    or for what would change the verdict, it argues for its own answer again, so the dissent is taken from a seat. It
+    groups no answers: it finds Sydney and Canberra the same, and a false consensus is worse than a false split.
     """
     fields: dict[str, Shape] = {"analysis": _analysis(plan, report_size(plan)), "thesis": Prose()}
     if options:
         fields["answer"] = OneOf(tuple(options))
-    fields["confidence"] = Percent()
-    return Group(fields | ({_WOULD_CHANGE_IF: Prose()} if contested else {}))
+    return Group(fields | {"confidence": Percent()})
 
 
 def read_small_opinion(text: str, *, answers: Sequence[str], language: str | None) -> Opinion:
@@ -73,7 +70,6 @@ def read_small_opinion(text: str, *, answers: Sequence[str], language: str | Non
     usual: dict[str, object] = {
         "summary": " ".join(str(fields.get(name) or "") for name in ("thesis", "analysis")),
         "same_answers": [],
-        "would_change_if": fields.get(_WOULD_CHANGE_IF),
     }
     return read_opinion(json.dumps(fields | usual), answers=answers, language=language)
 
