@@ -45,7 +45,8 @@ def ask(
             debate = call(chamber.create(question, **options))
         try:
             while (debate := call(chamber.wait(debate.id))).status == "paused" and on_question:
-                call(chamber.answer(debate.id, (on_question(debate.pending_questions) or "").strip() or None))
+                answer = on_question(debate.pending_questions)
+                call(chamber.answer(debate.id, None if answer is None else str(answer).strip() or None))
         except BaseException as error:
             error.add_note(f"The debate is kept. Go on with: hemicycle debate resume {debate.id[:8]}")
             raise

@@ -38,6 +38,9 @@ def assert_refused(ran, status, *words):
         ([QUESTION, "--persona", "pragmatist"], ["MODEL=PERSONA"]),
         ([QUESTION, "--persona", "z=pragmatist"], ["no seat", "a, b"]),
         ([QUESTION, "--follow-up", "%"], ["No debate has the id", "debate list"]),
+        ([QUESTION, "--persona", "a=pragmatic"], ["Did you mean pragmatist?"]),
+        ([QUESTION, "--budget", "0,50"], ["--budget", "such as 0.50"]),
+        (["-5 or 5?"], ["Put -- before"]),
         ([QUESTION, "--out", "/dev/null/x"], ["--out"]),
     ],
 )
@@ -53,9 +56,12 @@ def test_a_bad_question_or_option_gets_one_line_and_costs_nothing(bench, server,
         ("[defaults\n", ["not valid TOML", "line 1"]),
         ("[defaults]\nrounds = 0", ["defaults.rounds"]),
         ("[default]\n", ["`default` is not known"]),
+        ("[defaults]\nmodel = 'a'", ["Did you mean models?"]),
+        ("[defaults]\njudge = “j”", ["curly quotes"]),
+        ("[models.llama3.2]\nprovider = 'ollama'", ['[models."llama3.2"]']),
         ("models = 3", ["`models` should be a table"]),
         ("[models.x]\nprovider = 'acme'", ["models.x.provider", "openai-compatible"]),
-        ("[models.x]\napi_key = 'sk-SECRET'", ["api_key"]),
+        ("[models.x]\napi_key = 'sk-SECRET'", ["api_key_env"]),
         ("[models.x]\napi_key_env = 'sk-SECRET'", ["never the key itself"]),
         ("[models.x]\napi_key_env = 'gsk_SECRET0123456789abcdef'", ["never the key itself"]),
         ("[models.x]\nbase_url = 'http://me:SECRET@127.0.0.1/v1'", ["no user, password"]),
@@ -128,3 +134,15 @@ def test_one_mistyped_id_deletes_nothing(bench):
     debate = bench.run("ask", QUESTION, "--json").json
     assert_refused(bench.run("debate", "delete", debate["id"], ""), 2, "No debate")
     assert bench.latest_id() == debate["id"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["list"], "hemicycle debate list"),
+        (["Should we shard?"], "hemicycle ask"),
+        (["debate", "export", "a", "-o", "x.pdf"], ".html"),
+    ],
+)
+def test_a_near_miss_names_the_right_command(bench, arguments, words):
+    assert_refused(bench.run(*arguments), 2, words)

@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import re
+import select
 import subprocess
 import sys
 from pathlib import Path
@@ -96,36 +97,69 @@ def test_with_nobody_to_ask_a_question_exits_3_and_is_answered_later(bench, serv
     assert bench.run("ask", QUESTION, "--no-questions").status == 0
 
 
-def read_until(terminal, wanted):
-    screen = b""
-    while wanted.encode() not in screen:
-        screen += os.read(terminal, 65536)
-    return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", screen.decode(errors="replace"))
+class Terminal:
+    def __init__(self, bench, *arguments):
+        self._ours, theirs = pty.openpty()
+        environment = os.environ | {"TERM": "xterm", "COLUMNS": "100", "PROMPT_TOOLKIT_NO_CPR": "1"}
+        self.child = bench.spawn(*arguments, stdin=theirs, stdout=theirs, stderr=theirs, env=environment)
+        os.close(theirs)
+
+    def type(self, keys):
+        os.write(self._ours, keys.encode())
+
+    def read_until(self, wanted):
+        screen = b""
+        while wanted.encode() not in screen:
+            assert select.select([self._ours], [], [], 60)[0], screen
+            screen += os.read(self._ours, 65536)
+        return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", screen.decode(errors="replace"))
 
 
 def test_on_a_terminal_seats_stream_side_by_side_and_the_user_is_asked(bench, server):
     slowly = {"chunk": 8, "chunk_delay": 0.04}
     server.by_round("a", Act({"analysis": "Alpha " * 20}, **slowly), ASKING, Act())
     server.by_round("b", Act({"analysis": "Bravo " * 20}, **slowly), Act())
-    ours, theirs = pty.openpty()
-    child = bench.spawn(
-        "ask",
-        QUESTION,
-        stdin=theirs,
-        stdout=theirs,
-        stderr=theirs,
-        env=os.environ | {"TERM": "xterm", "COLUMNS": "100"},
-    )
-    os.close(theirs)
+    terminal = Terminal(bench, "ask", QUESTION)
+    terminal.type("typed too early\n")
 
-    screen = read_until(ours, "Enter to skip")
+    screen = terminal.read_until("skip")
     assert re.search("Alpha[^\r\n]*Bravo", screen)
     assert "In which year?" in screen
-    os.write(ours, "En été\n".encode())
-    read_until(ours, "The report of j.")
-    assert child.wait(timeout=20) == 0
-    assert "En été" in server.to("j")[0].last
-    os.close(ours)
+    terminal.type("En éé\x1b[Dt\rUsers: 2000\r")
+    terminal.read_until("The report of j.")
+    assert terminal.child.wait(timeout=20) == 0
+    assert "The user answered: En été\nUsers: 2000\n" in server.to("j")[0].last
+
+
+@pytest.mark.parametrize(("key", "status"), [("\x03", 130), ("\x04", 3)])
+def test_leaving_the_prompt_keeps_the_question_and_names_the_command_that_answers_it(bench, server, key, status):
+    server.by_round("a", Act(), ASKING)
+    terminal = Terminal(bench, "ask", QUESTION)
+    terminal.read_until("skip")
+    terminal.type(key)
+    assert "Traceback" not in terminal.read_until("debate answer")
+    assert terminal.child.wait(timeout=20) == status
+    assert bench.run("debate", "list", "--json").json["debates"][0]["status"] == "paused"
+
+
+def test_at_the_prompt_a_question_expires_by_itself(bench, server):
+    bench.configure("[debate]\nquestion_timeout = 1")
+    server.by_round("a", Act(), ASKING)
+    terminal = Terminal(bench, "ask", QUESTION)
+    assert "Your answer" in terminal.read_until("A question to you")
+    assert terminal.child.wait(timeout=20) == 0
+
+
+def test_piped_text_is_added_with_a_dash_and_never_dropped_in_silence(bench):
+    debate = bench.run("ask", "Review this", "-", "--json", stdin=b"\x1b[32m+ a line\x1b[m\n").json
+    assert debate["question"] == "Review this\n\n+ a line"
+    _, err = bench.spawn("ask", "Review this", "--dry-run", stdin=subprocess.PIPE).communicate("+ a line")
+    assert "Standard input is not read" in err
+
+
+def test_a_debate_stopped_by_a_limit_prints_the_flag_to_resume_with(bench, server):
+    server.usually = lambda asked: Act(delay=60)
+    assert bench.run("ask", QUESTION, "--deadline", "0.1").err.endswith(" --deadline SECONDS\n")
 
 
 def test_a_failed_debate_exits_1_with_its_causes_and_the_way_on(bench, server):

@@ -92,7 +92,8 @@ def test_ctrl_c_stops_within_two_seconds_and_prints_how_to_resume(bench, server,
 
     assert child.returncode == 130
     command = err.splitlines()[-1].partition("Go on with: hemicycle ")[2].split()
-    assert bench.run("debate", "list", "--json").json["debates"][0]["status"] == "interrupted"
+    stopped = bench.run("debate", "show", bench.latest_id(), "--json").json
+    assert (stopped["status"], stopped["warnings"][-1]["code"]) == ("interrupted", "lost_calls")
     server.by_round("b", Act())
     assert bench.run(*command).status == 0
     assert [asked.model for asked in server.requests[4:]] == ["b", "j"]
@@ -117,7 +118,7 @@ def test_two_processes_never_run_the_same_debate(bench, server):
 
     first.kill()
     first.wait()
-    assert "debate resume" in bench.run("debate", "watch", debate_id).err
+    assert all("debate resume" in bench.run("debate", command, debate_id).err for command in ("watch", "show"))
     server.usually = lambda asked: Act(delay=0.5)
     rivals = [bench.spawn("debate", "resume", debate_id) for _ in range(3)]
     assert 0 in [rival.wait() for rival in rivals]
@@ -131,7 +132,7 @@ def test_another_process_can_stop_a_debate(bench, server, command):
     server.wait_for(2)
     assert bench.run("debate", command, bench.latest_id()).status == 0
     _, err = child.communicate(timeout=20)
-    assert (child.returncode > 0, "Traceback" in err, len(server.requests)) == (True, False, 2)
+    assert (child.returncode, "Traceback" in err, len(server.requests)) == (1, False, 2)
 
 
 def test_a_viewer_in_another_process_gets_every_event(bench, server):

@@ -50,7 +50,11 @@ from hemicycle.core import limits
 @flags.out
 @flags.yes
 def ask(question: tuple[str, ...], dry_run: bool, as_json: bool, out: Path | None, yes: bool, **options: Any) -> int:
-    """Put QUESTION to a panel of models and print the verdict. "-" reads the question from standard input."""
+    """Put QUESTION to a panel of models and print the verdict. A final "-" adds standard input to it.
+
+    \b
+    git diff | hemicycle ask "Is this change safe to merge?" -
+    """
     for name in ("models", "judge", "choices"):
         given = ",".join(options[name])
         if options[name] and not given.strip(", "):

@@ -9,13 +9,16 @@ from hemicycle.cli import flags, status
 from hemicycle.cli.ask import ask
 from hemicycle.cli.streams import note, print_document, print_json, printing, text_from, write_file
 from hemicycle.core import limits
+from hemicycle.core.errors import StateError
 
 if TYPE_CHECKING:
     from hemicycle.chamber import Chamber
     from hemicycle.core.debate import Debate
 
 _STATUSES = ["created", "running", "paused", "completed", "error", "cancelled", "interrupted"]
-_FORMAT_OF_SUFFIX = {".html": "html", ".htm": "html", ".json": "json"}
+_FORMAT_OF_SUFFIX = {".html": "html", ".htm": "html", ".json": "json"} | dict.fromkeys(
+    [".md", ".markdown", ".txt", ""], "markdown"
+)
 
 
 @click.group(short_help="List, show, answer, resume or export debates.")
@@ -52,7 +55,15 @@ def show(debate_id: str, transcript: bool, as_json: bool) -> None:
     from hemicycle.cli.sitting import next_step, with_chamber
     from hemicycle.cli.terminal import consoles, verdict
 
-    found = with_chamber(lambda chamber: chamber.get(debate_id))
+    async def look(chamber: "Chamber") -> "Debate":
+        try:
+            # Unlike `get`, this notices that a running debate has lost its process.
+            return await chamber.wait(debate_id, timeout=0.2)
+        except StateError as error:
+            note(str(error))
+            return await chamber.get(debate_id)
+
+    found = with_chamber(look)
     if as_json:
         print_json(found)
         return
@@ -162,8 +173,10 @@ def export(debate_id: str, form: str | None, output: Path | None, as_json: bool)
     from hemicycle.reports.html import to_html
     from hemicycle.reports.markdown import to_markdown
 
-    found = with_chamber(lambda chamber: chamber.get(debate_id))
     form = "json" if as_json else form or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "")
+    if form is None:
+        raise click.UsageError("The file's name must end in .md, .html or .json, unless --format is given.")
+    found = with_chamber(lambda chamber: chamber.get(debate_id))
     text = to_json(found) if form == "json" else to_html(found) if form == "html" else to_markdown(found)
     if output is None or str(output) == "-":
         print_document(text)

@@ -57,13 +57,26 @@ def main(arguments: list[str]) -> int:
         return status.BAD_INPUT
     except click.UsageError as error:
         path = error.ctx.command_path if error.ctx else "hemicycle"
-        return _fail(f"{error.format_message()} See `{path} --help`.", status.BAD_INPUT)
+        return _fail(f"{_in_words(error, arguments)} See `{path} --help`.", status.BAD_INPUT)
     except HemicycleError as error:
         return _fail(" ".join([str(error), *getattr(error, "__notes__", ())]), _status_of(error))
     except (KeyboardInterrupt, click.Abort):
         return status.INTERRUPTED
     except BrokenPipeError:
         return status.BROKEN_PIPE
+
+
+def _in_words(error: click.UsageError, arguments: list[str]) -> str:
+    message = error.format_message()
+    if isinstance(error, click.NoSuchOption) and not error.option_name.startswith("--"):
+        return f"{message} Put -- before a text that starts with a dash."
+    if isinstance(error, click.BadParameter) and "valid float" in message:
+        return f"{message.partition(' is not')[0]} is not a plain number, such as 0.50 or 120."
+    if message.startswith("No such command") and arguments[0] in debate.commands:
+        return f"Did you mean `hemicycle debate {arguments[0]}`?"
+    if message.startswith("No such command") and " " in arguments[0]:
+        return 'To put a question, write: hemicycle ask "...".'
+    return message
 
 
 def _status_of(error: HemicycleError) -> int:

@@ -1,71 +1,70 @@
 """Puts a paused debate's questions to the user at the terminal."""
 
 import asyncio
+import signal
 import sys
-import threading
-from concurrent.futures import Future
+import textwrap
+from shutil import get_terminal_size
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.input.typeahead import get_typeahead
+from prompt_toolkit.output import create_output
 
 from hemicycle.chamber import Chamber
-from hemicycle.cli.streams import interactive, note
+from hemicycle.cli.streams import note
 from hemicycle.core.data import now
-from hemicycle.core.errors import HemicycleError, InputError
+from hemicycle.core.debate import Debate
+from hemicycle.core.errors import InputError, StateError
 from hemicycle.core.events import DebatePaused
 from hemicycle.core.phrases import say
 from hemicycle.reports.roster import Roster
+from hemicycle.reports.safe import inert, inert_line
 
 
-async def get_past(chamber: Chamber, debate_id: str, pause: DebatePaused) -> bool:
-    """Have the user end a pause. False if there is nobody to ask."""
-    debate = await chamber.get(debate_id)
-    if not any(asked.expires_at == pause.expires_at for asked in debate.pending_questions):
-        return True
-    if not interactive():
-        return False
+async def put_to_user(chamber: Chamber, debate: Debate, pause: DebatePaused) -> bool:
+    """Have the user end a pause. False if they leave it for later, with Ctrl-D."""
     roster = Roster(debate.participants)
     for asked in debate.pending_questions:
-        note(say("asks_you", debate.language, seat=roster.name(asked.asked_by), question=asked.question))
+        text = say("asks_you", debate.language, seat=roster.name(asked.asked_by), question=asked.question)
+        for line in textwrap.wrap(inert_line(text), get_terminal_size().columns):
+            note(line)
     while True:
-        print(say("your_answer", debate.language), end=" ", file=sys.stderr, flush=True)
         try:
-            line = await asyncio.wait_for(
-                asyncio.wrap_future(_next_line()), (pause.expires_at - now()).total_seconds() + 0.1
-            )
+            async with asyncio.timeout((pause.expires_at - now()).total_seconds() + 0.1):
+                answer = await _read(say("your_answer", debate.language) + " ")
         except TimeoutError:
-            note("")
-            return (await chamber.resume(debate_id)).status != "paused"
-        if not line:
-            note("")
+            return (await chamber.resume(debate.id)).status != "paused"
+        except EOFError:
             return False
         try:
-            await chamber.answer(debate_id, line.strip() or None)
-            return True
+            await chamber.answer(debate.id, answer or None)
         except InputError as error:
             note(str(error))
-        except HemicycleError:
-            # Answered or cancelled from another terminal in the meantime.
-            if (await chamber.get(debate_id)).status == "paused":
+            continue
+        except StateError:
+            # It may have been answered or cancelled from another terminal in the meantime.
+            if (await chamber.get(debate.id)).status == "paused":
                 raise
-            return True
+        return True
 
 
-_reading: Future[str] | None = None
+class _CtrlC(Exception):
+    """A KeyboardInterrupt raised inside a task would stop the event loop before the Chamber is closed."""
 
 
-def _next_line() -> Future[str]:
-    """A read cannot be cancelled, so it runs on a daemon thread, and one left over by a time-out is used again."""
-    global _reading
-    if _reading is None or _reading.done():
-        line: Future[str] = Future()
-        _reading = line
-        line.set_running_or_notify_cancel()
-        threading.Thread(target=lambda: line.set_result(_read_line()), daemon=True).start()
-    return _reading
+async def _read(prompt: str) -> str:
+    if sys.platform != "win32":
+        import termios
 
-
-def _read_line() -> str:
-    # Unbuffered: a daemon thread that holds the lock of sys.stdin aborts the interpreter at exit.
+        # A key pressed while the seats were speaking is no answer to a question not yet seen.
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    session: PromptSession[str] = PromptSession(output=create_output(sys.stderr), interrupt_exception=_CtrlC)
     try:
-        with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as terminal:
-            return terminal.readline().decode(sys.stdin.encoding, errors="replace")
-    except OSError:
-        return ""
+        line = await session.prompt_async(prompt, handle_sigint=False)
+    except _CtrlC:
+        # As the signal would, had the terminal not been in raw mode.
+        signal.raise_signal(signal.SIGINT)
+        await asyncio.Event().wait()
+    # Where the terminal does not mark a paste, its other lines arrive as keys after the first Enter.
+    rest = "".join(key.data for key in get_typeahead(session.input))
+    return inert(f"{line}\n{rest}".replace("\r", "\n")).strip()

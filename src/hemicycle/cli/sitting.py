@@ -11,13 +11,12 @@ from typing import TypeVar
 
 from hemicycle.chamber import Chamber
 from hemicycle.cli import status
-from hemicycle.cli.questions import get_past
-from hemicycle.cli.streams import note, print_json, printing, write_file
+from hemicycle.cli.streams import interactive, note, print_json, printing, write_file
 from hemicycle.cli.terminal import consoles
 from hemicycle.cli.terminal.live import LiveView
 from hemicycle.cli.terminal.verdict import print_verdict
 from hemicycle.core.debate import Debate
-from hemicycle.core.errors import InputError, MissingModelsError, StorageError
+from hemicycle.core.errors import InputError, MissingModelsError, NotFoundError, StateError, StorageError
 from hemicycle.core.events import DebatePaused
 from hemicycle.reports.roster import short_id
 
@@ -42,7 +41,12 @@ def next_step(debate: Debate) -> str | None:
     if debate.status == "paused":
         return f'Answer with: hemicycle debate answer {name} "..." (or --skip)'
     if debate.status in ("error", "cancelled", "interrupted"):
-        return f"Go on with: hemicycle debate resume {name}"
+        flags = (
+            flag
+            for flag in ("--budget USD", "--deadline SECONDS")
+            if f"larger {flag.split()[0]}" in (debate.error or "")
+        )
+        return " ".join([f"Go on with: hemicycle debate resume {name}", *flags])
     return None
 
 
@@ -52,6 +56,7 @@ class Sitting:
     out: Path | None
     download_unasked: bool
     debate_id: str | None = None
+    waiting: Debate | None = None
 
     def hold(self, begin: Begin) -> int:
         """Run the debate that `begin` starts or restarts, and return the exit status."""
@@ -67,7 +72,11 @@ class Sitting:
             self._report(debate)
         except KeyboardInterrupt:
             kept = f" Go on with: hemicycle debate resume {short_id(self.debate_id)}" if self.debate_id else ""
-            note(f"Interrupted.{kept}")
+            note(f"Interrupted. {next_step(self.waiting)}" if self.waiting else f"Interrupted.{kept}")
+            raise
+        except NotFoundError:
+            if self.debate_id:
+                raise StateError(f"Debate {short_id(self.debate_id)} was deleted while it ran.") from None
             raise
         except StorageError as error:
             if self.debate_id:
@@ -84,9 +93,23 @@ class Sitting:
             async with aclosing(chamber.watch(debate.id, tokens=view.wants_tokens)) as events:
                 async for event in events:
                     view.show(event)
-                    if isinstance(event, DebatePaused) and not await get_past(chamber, debate.id, event):
+                    if isinstance(event, DebatePaused) and not await self._get_past(chamber, debate.id, event):
                         break
         return await chamber.get(debate.id)
+
+    async def _get_past(self, chamber: Chamber, debate_id: str, pause: DebatePaused) -> bool:
+        """Whether the debate goes on after this pause, which may be one of long ago that is only being replayed."""
+        debate = await chamber.get(debate_id)
+        if not any(asked.expires_at == pause.expires_at for asked in debate.pending_questions):
+            return True
+        if not interactive():
+            return False
+        from hemicycle.cli.questions import put_to_user
+
+        self.waiting = debate
+        goes_on = await put_to_user(chamber, debate, pause)
+        self.waiting = None
+        return goes_on
 
     def _report(self, debate: Debate) -> None:
         if self.as_json:

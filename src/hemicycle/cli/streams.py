@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -72,9 +73,29 @@ def write_file(path: Path, text: str) -> None:
 
 
 def text_from(words: tuple[str, ...], what: str, limit: int) -> str:
-    """A command's words as one text. A lone "-" reads standard input, and stops as soon as it is past the limit."""
-    if words != ("-",):
-        return " ".join(words)
+    """A command's words as one text. A "-" at their end stands for standard input."""
+    if words[-1:] == ("-",):
+        return "\n\n".join(filter(None, [" ".join(words[:-1]), _standard_input(what, limit)]))
+    # Reading it unasked would swallow the rest of the list in `while read q; do hemicycle ask "$q"; done`.
+    if words and _text_is_piped():
+        note('Standard input is not read. To add it to the text, end the command with "-".')
+    return " ".join(words)
+
+
+def _text_is_piped() -> bool:
+    if sys.platform == "win32" or not sys.stdin or sys.stdin.isatty():
+        return False
+    import fcntl
+    import termios
+
+    try:
+        return any(fcntl.ioctl(sys.stdin, termios.FIONREAD, bytes(4)))
+    except (OSError, ValueError):
+        return False
+
+
+def _standard_input(what: str, limit: int) -> str:
+    """Stops reading as soon as it is past the limit."""
     most = 4 * limit + 4
     raw = sys.stdin.buffer.read(most + 1) if sys.stdin else b""
     if len(raw) > most:
@@ -82,7 +103,8 @@ def text_from(words: tuple[str, ...], what: str, limit: int) -> str:
     text = decode(raw)
     if "\x00" in text or text.startswith("%PDF-"):
         raise InputError(f"{what} on standard input is not text. Save it as plain text in UTF-8.")
-    return text
+    # Colours, as from `git diff --color`, are no part of the text.
+    return re.sub(r"\x1b\[[0-9;]*[mK]", "", text)
 
 
 def interactive() -> bool:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from hemicycle.core.data import Data
 from hemicycle.core.request import Mode, Protocol, Request
+from hemicycle.core.text import one_line
 from hemicycle.core.verdict import Verdict
 
 FORMAT_VERSION = 1
@@ -198,6 +199,11 @@ class Debate(Data):
     details: DebateDetails
     metadata: dict[str, Any] = {}
     stats: Stats = Stats()
+
+    def __repr_args__(self) -> list[tuple[str, object]]:
+        """A whole transcript would fill the screen of a notebook or a debugger."""
+        answer = self.verdict.answer if self.verdict else None
+        return [("id", self.id), ("status", self.status), ("question", one_line(self.question, 80)), ("answer", answer)]
 
 
 class VerdictSummary(Data):

@@ -102,7 +102,7 @@ class _Record:
         self.last_seen = start.timestamp
 
     def add(self, event: e.StoredEvent) -> None:
-        if self.summary.status in ("created", "running") and not isinstance(event, e.DebateResumed | e.UserAnswered):
+        if self.summary.status == "running" and not isinstance(event, e.DebateResumed | e.UserAnswered):
             self.running_seconds += max(0.0, (event.timestamp - self.last_seen).total_seconds())
         self.last_seen = max(self.last_seen, event.timestamp)
         self.summary = summary_after(self.summary, event)

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, Validat
 from hemicycle.core import limits
 from hemicycle.core.data import Data
 from hemicycle.core.errors import InputError
-from hemicycle.core.problems import first_problem
+from hemicycle.core.problems import did_you_mean, first_problem
 from hemicycle.core.text import storable
 
 Protocol = Literal["debate"]
@@ -85,7 +85,8 @@ class Request(Data):
         for name in options:
             if name not in cls.model_fields:
                 known = ", ".join(field for field in cls.model_fields if field != "question")
-                raise InputError(f"There is no option `{name}`. The options are: {known}.")
+                hint = " Use Chamber.estimate." if name == "dry_run" else did_you_mean(name, cls.model_fields)
+                raise InputError(f"There is no option `{name}`.{hint} The options are: {known}.")
         try:
             request = cls.model_validate({**options, "question": question})
         except ValidationError as error:

@@ -1,6 +1,7 @@
 """The settings file, and where things are kept."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,7 +13,7 @@ from pydantic import AfterValidator, ConfigDict, Field, ValidationError
 from hemicycle.core.data import Data
 from hemicycle.core.errors import SettingsError
 from hemicycle.core.model_spec import Output, Residency, Tier
-from hemicycle.core.problems import first_problem
+from hemicycle.core.problems import did_you_mean, first_problem
 from hemicycle.core.request import Amount, Decide, Language, Length, Mode, Names, Rounds
 from hemicycle.core.text import decode
 
@@ -193,11 +194,31 @@ def _parse(text: str, path: Path) -> Settings:
     try:
         return Settings.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
+        if re.search("(?m)^[^#\n]*[“”‘’«»\u00a0\u202f]", text):
+            remedy = "Replace curly quotes and no-break spaces with plain ones."
         raise SettingsError(f"The settings file {path} is not valid TOML: {error}. {remedy}") from None
     except RecursionError:
         raise SettingsError(f"The settings file {path} is nested too deeply. {remedy}") from None
     except ValidationError as error:
         # Values stay out of the message, since people paste keys into settings.
-        raise SettingsError(
-            f"In the settings file {path}, {first_problem(error, show_value=False)}. {remedy}"
-        ) from None
+        problem = first_problem(error, show_value=False)
+        raise SettingsError(f"In the settings file {path}, {problem}.{_hint(error)} {remedy}") from None
+
+
+def _hint(error: ValidationError) -> str:
+    """What was probably meant by a name that is not known."""
+    problem = error.errors()[0]
+    *section, name = map(str, problem["loc"])
+    if problem["type"] != "extra_forbidden":
+        return ""
+    if (
+        len(section) == 2
+        and section[0] == "models"
+        and isinstance(problem["input"], dict)
+        and "provider" in problem["input"]
+    ):
+        return f' An id with a dot needs quotes: [models."{section[1]}.{name}"].'
+    if "key" in name.lower():
+        return " Keys go in the environment or in .env; `api_key_env` names the variable."
+    sections = (Settings, Defaults, ModelEntry, PriceEntry, Tuning, StabilityWeights, Scoring, Calls, Currency, Search)
+    return did_you_mean(name, {field for kind in sections for field in kind.model_fields} - {name})

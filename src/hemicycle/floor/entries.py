@@ -7,6 +7,7 @@
 """
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -54,10 +55,11 @@ def attempts(journal: Journal) -> list[Attempt]:
     return [found for key in journal if re.search(r"/request/\d+$", key) and (found := journal.get(key, Attempt))]
 
 
-def unsettled(journal: Journal) -> list[Sent]:
-    """Requests that left in an earlier run, whose result was never stored."""
+def lost_calls(journal: Journal) -> Counter[str]:
+    """For each earlier run, how many paid requests left whose result was never stored."""
     settled = {attempt.sent_key for attempt in attempts(journal)}
-    return [found for key in journal if "/sent/" in key and key not in settled and (found := journal.get(key, Sent))]
+    lost = (key for key in journal if "/sent/" in key and key not in settled)
+    return Counter(key.rpartition("/")[2] for key in lost if (sent := journal.get(key, Sent)) and sent.reserved != 0)
 
 
 def spent(journal: Journal, prices: Mapping[str, Price | None]) -> float:

@@ -11,7 +11,7 @@ from hemicycle.core.events import DebatePaused, StoredEvent, TurnEnd, TurnStart,
 from hemicycle.core.phrases import say
 from hemicycle.core.plan import Plan, RunLimits, UserReply, reply_key
 from hemicycle.floor.caller import Caller, worst_case
-from hemicycle.floor.entries import Outcome, Retry, retries, unsettled
+from hemicycle.floor.entries import Outcome, Retry, lost_calls, retries
 from hemicycle.floor.form import D, Speech, Spoken
 from hemicycle.floor.journal import Journal
 from hemicycle.floor.speaking import Speaking
@@ -119,8 +119,8 @@ class Floor:
         return DebateFailedError(message, self._journal.debate_id)
 
     async def warn_of_lost_calls(self) -> None:
-        if count := sum(sent.reserved != 0 for sent in unsettled(self._journal)):
-            await self.warn("lost_calls", count=count)
+        for run, count in lost_calls(self._journal).items():
+            await self.warn("lost_calls", run, count=count)
 
 
 def reservation(speeches: Iterable[Speech[Any]]) -> float:

@@ -66,8 +66,12 @@ class Speaking(Generic[D]):
         except UnreadableError as error:
             self._more_room = reply.cut or not without_reasoning(reply.text).strip()
             problem = "it was empty or cut short by the output limit" if self._more_room else str(error)
-            remedy = "Raise its `reasoning_tokens`" if self._more_room else "Try another `output` for it"
-            message = f"{self._model.id}: its reply could not be used ({problem}). {remedy} in the settings."
+            remedy = (
+                "Raise its `reasoning_tokens` in the settings"
+                if self._more_room
+                else "Try again, or choose another model"
+            )
+            message = f"{self._model.id}: its reply could not be used ({problem}). {remedy}."
             self._failure = Failure(cause="unreadable", message=message)
         if problem is None or self._asked_again:
             return False

@@ -88,7 +88,7 @@ def _check_count(names: Sequence[str], judges: Sequence[str]) -> None:
     if names and not limits.MIN_SEATS <= len(names) <= limits.MAX_SEATS:
         raise InputError(
             f"A debate takes {limits.MIN_SEATS} to {limits.MAX_SEATS} models and got {len(names)}. "
-            "Name them as in -m a,b,c; `hemicycle models` lists them."
+            "Separate them with commas, as in -m a,b,c; `hemicycle models` lists them."
         )
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise InputError(
@@ -141,8 +141,9 @@ def _default_rounds(settings: Settings, mode: Mode, small: bool) -> int:
 
 def _earlier(debate: Debate, plan: Plan) -> list[EarlierDebate]:
     if debate.verdict is None:
+        verb = "answer" if debate.status == "paused" else "resume"
         raise StateError(
-            f"Debate {debate.id[:8]} has no verdict to follow up. Finish it with `hemicycle debate resume`."
+            f"That debate has no verdict to follow up. Finish it with `hemicycle debate {verb} {debate.id[:8]}`."
         )
     past = EarlierDebate(
         question=debate.question,

@@ -1,11 +1,13 @@
 """The built-in personas, kept as Markdown files: a TOML header with the icon and names, then the angle."""
 
+import difflib
 import re
 import tomllib
 import unicodedata
 from functools import cache
 from pathlib import Path
 
+from hemicycle.core.errors import InputError
 from hemicycle.core.phrases import say
 from hemicycle.core.plan import Persona
 
@@ -24,6 +26,10 @@ def chosen(text: str, language: str | None) -> Persona:
         header, _ = _read(persona_id)
         if _letters(text) in (_letters(persona_id), _letters(header["en"]), _letters(header["fr"])):
             return built_in(persona_id, language)
+    if " " not in text and (near := difflib.get_close_matches(text.lower(), IDS, n=1, cutoff=0.8)):
+        raise InputError(
+            f"There is no persona {text!r}. Did you mean {near[0]}? Describe your own in two words or more."
+        )
     name = text if len(text) <= 40 and text.isprintable() else say("custom_persona", language)
     return Persona(id="custom", name=name, icon="🎭", description=text)
 

@@ -60,6 +60,8 @@ async def _play(store: Store, gateway: Gateway, catalogue: Catalogue, debate_id:
         # Time spent waiting for the calls that are now dropped counts against the deadline too.
         with suppress(HemicycleError):
             await store.write(debate_id, epoch, Batch(), journal.running_seconds)
+            after = Journal(store, debate_id, epoch, await store.replay(debate_id))
+            await Floor(plan, floor.limits, after, gateway).warn_of_lost_calls()
         raise
     await journal.commit(events={"verdict": verdict, **_end(debate_id, epoch, "completed")})
 
