@@ -19,6 +19,10 @@ SEATS = {
     )
     for letter, (name, persona) in zip("ABCDE", PERSONAS.items(), strict=True)
 }
+LONG = (
+    "Keep the queue in Postgres, and claim each job with a row-level lock",
+    "Move the queue to Redis streams, with one consumer group for each worker",
+)
 REPORT = """# Why Postgres
 
 One store means **one transaction**: see [the manual](https://example.org/locking).
@@ -40,7 +44,9 @@ SELECT id FROM jobs WHERE due < now() FOR UPDATE SKIP LOCKED;
 
 
 class Script:
-    def __init__(self, question="Should our job queue run on Postgres or Redis?", language="en", seats="ABC"):
+    def __init__(
+        self, question="Should our job queue run on Postgres or Redis?", language="en", seats="ABC", decide="judge"
+    ):
         self.events, self.ballots = [], []
         self.add(
             e.DebateStart,
@@ -50,7 +56,7 @@ class Script:
             max_rounds=3,
             participants=[SEATS[letter] for letter in seats],
             request=Request(question=question),
-            details=DebateDetails(max_rounds=3, judge=JUDGE),
+            details=DebateDetails(max_rounds=3, judge=JUDGE, decide=decide),
             language=language,
         )
 
@@ -153,3 +159,10 @@ def saturated(text):
     script.add(e.WarningRaised, code="seat_failed", message=text)
     fields = {name: f"{name} {text}" for name in ("summary", "recommendation", "dissent", "would_change_if")}
     return script.verdict(f"b {text}", report=text, key_insights=[f"k {text}"], **fields)
+
+
+def wordy(language="en"):
+    """Two seats with answers as long as sentences; B comes round."""
+    script = Script(language=language, seats="AB").next_round().turn("A", LONG[0])
+    script.turn("B", LONG[1], thesis="Polling a table adds **load**.").next_round()
+    return script.turn("A", LONG[0]).turn("B", LONG[0]).verdict(LONG[0])

@@ -11,19 +11,13 @@ from hemicycle.core.verdict import Trust
 from hemicycle.reports.html import to_html
 from hemicycle.reports.markdown import to_markdown
 from tests.reports.debates import Script, opened, split
-from tests.terminal.screens import printed
-
-
-@pytest.fixture(params=[to_markdown, to_html, printed], ids=["markdown", "html", "terminal"])
-def show(request):
-    return lambda script: " ".join(request.param(script.debate()).split())
 
 
 def test_the_outcome_comes_in_order_and_before_the_transcript(show):
     shown = show(split())
     landmarks = [
         "Held by 2 of 3 seats",
-        "Opening: Redis (2), Postgres (1) → final: Postgres (2), Redis (1)",
+        "Alder (A), Birch (B)",
         "Birch (B) went from “Redis” to “Postgres” in round 1",
         "Cedar (C) holds “Redis”: Bursts will bloat",
         "$0.018 (9 calls, 10,800 tokens,",
@@ -73,18 +67,12 @@ def test_a_sparse_verdict_has_no_empty_section_and_no_repeat(show):
     assert [title for title in ("Advice", "Dissent", "Warnings", "s report", "Points of") if title in shown] == []
 
 
-def test_a_judge_who_goes_against_the_count_is_seen_to(show):
-    shown = show(opened().verdict("Postgres"))
-    assert "Held by 1 of 3 seats. The judge overruled the vote." in shown
-    assert "the vote favoured: Redis" in shown
-
-
 def test_a_tie_without_a_judge_shows_every_side(show):
     shown = show(Script().next_round().turn("A", "Yes").turn("B", "No").verdict(None, stop="budget", judge=None))
     assert "No answer was chosen" in shown
     assert "Stopped by the budget after the opening. Counted, with no judge." in shown
-    assert "Alder (A) holds “Yes”" in shown
-    assert "Birch (B) holds “No”" in shown
+    assert all(side in shown for side in ("Yes", "Alder (A)", "Birch (B)"))
+    assert "holds “" not in shown
 
 
 def test_a_new_wording_that_the_judge_grouped_is_not_a_switch(show):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from hemicycle.core.debate import Debate
 from hemicycle.reports.outline import Outline, Section, outline, particulars, title
-from hemicycle.reports.rewriting import fenced, literal, paragraphs, rewritten, table
+from hemicycle.reports.rewriting import fenced, literal, rewritten, table
 from hemicycle.reports.transcript import Sitting, Speech, course, sittings
 from hemicycle.reports.voice import Voice
 
@@ -30,20 +30,35 @@ def _question(debate: Debate) -> Iterator[str]:
 def _outcome(told: Outline, voice: Voice) -> Iterator[str]:
     yield f"## {literal(voice.say('pair', name=told.label, value=told.headline))}"
     yield literal(told.standing)
-    yield paragraphs(told.summary)
+    yield rewritten(told.summary, top_heading=4)
     if told.recommendation:
         yield f"### {voice.say('recommendation')}"
-        yield paragraphs(told.recommendation)
-    yield from (_section(fact) for fact in told.facts)
+        yield rewritten(told.recommendation, top_heading=4)
+    for fact in told.facts:
+        yield from _section(fact, voice)
     if told.report or told.points:
         yield f"## {voice.say('report')}"
         yield rewritten(told.report, top_heading=3)
-    yield from (_section(points) for points in told.points)
+    for points in told.points:
+        yield from _section(points, voice)
 
 
-def _section(section: Section) -> str:
-    body = _bullets(section.lines) if len(section.lines) > 1 else literal(section.lines[0])
-    return f"### {section.title}\n\n{body}"
+def _section(section: Section, voice: Voice) -> Iterator[str]:
+    yield f"### {section.title}"
+    if section.rows:
+        head = [voice.say(key) for key in ("answer", "opening", "final", "holders")]
+        rows = [[literal(r.answer), str(r.opening), str(r.final), literal(r.holders) or "–"] for r in section.rows]
+        yield table([head, *rows], ["---", "---:", "---:", "---"])
+    lines = section.lines
+    if section.markdown:
+        yield _prose_bullets(lines, top_heading=4) if len(lines) > 1 else rewritten(lines[0], top_heading=4)
+    else:
+        yield _bullets(lines) if len(lines) > 1 else literal(lines[0])
+
+
+def _prose_bullets(items: Iterable[str], top_heading: int) -> str:
+    # Rewritten as one list, so that what is checked is what a viewer reads.
+    return rewritten("\n".join("- " + item.replace("\n", "\n  ") for item in items), top_heading)
 
 
 def _bullets(lines: Iterable[str]) -> str:
@@ -69,10 +84,10 @@ def _transcript(held: Sequence[Sitting], voice: Voice) -> Iterator[str]:
 def _speech(speech: Speech, voice: Voice) -> Iterator[str]:
     yield f"#### {literal(', '.join(filter(None, [speech.seat, speech.persona])))}"
     yield f"**{literal(speech.stance)}**" if speech.stance else ""
-    yield literal(speech.thesis)
+    yield rewritten(speech.thesis, top_heading=5)
     yield rewritten(speech.analysis, top_heading=5)
     if speech.arguments:
         # Without a line between them, the arguments would join a list that ends the analysis.
         yield f"*{voice.say('arguments')}*"
-        yield _bullets(speech.arguments)
+        yield _prose_bullets(speech.arguments, top_heading=5)
     yield from map(literal, [speech.challenge, *speech.notes])

@@ -1,19 +1,21 @@
 """What every display says of a debate's outcome, as inert text in the debate's language."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hemicycle.core.debate import Debate
 from hemicycle.core.text import one_line
 from hemicycle.core.verdict import Verdict
+from hemicycle.reports.dissent import dissent
 from hemicycle.reports.repeats import Repeats
+from hemicycle.reports.rewriting import literal, snippet
 from hemicycle.reports.roster import Roster
 from hemicycle.reports.safe import inert, inert_line
 from hemicycle.reports.voice import Voice
-from hemicycle.rules.answers import find
+from hemicycle.reports.vote import Vote, VoteRow
 
 _LONGEST_HEADING = 240
 _POINTS = ("agreement_points", "divergence_points", "key_insights", "unresolved_questions")
+_MARKDOWN = ("dissent", "would_change_if", *_POINTS)
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,13 @@ class Section:
     key: str
     title: str
     lines: list[str]
+    rows: list[VoteRow] = field(default_factory=list)
+    """The count, which comes before the lines."""
+
+    @property
+    def markdown(self) -> bool:
+        """Whether the lines are to be read through `prose`."""
+        return self.key in _MARKDOWN
 
 
 @dataclass(frozen=True)
@@ -35,7 +44,7 @@ class Outline:
     summary: str = ""
     recommendation: str = ""
     report: str = ""
-    """Markdown as the judge wrote it, to be read through `prose`."""
+    """Markdown to be read through `prose`, as are the summary and the recommendation."""
     points: list[Section] = field(default_factory=list)
 
 
@@ -90,20 +99,26 @@ class _Outliner:
     def _decided(self, verdict: Verdict) -> Outline:
         headline = inert_line(self.repeats.fresh(verdict.answer or "")) or self.say("no_answer")
         summary = self.repeats.fresh(verdict.summary)
-        recommendation = self.repeats.fresh(verdict.recommendation)
-        facts = _sections(
+        # No model wrote the summary of a tie without a judge, and it lists answers, which are plain text.
+        summary = snippet(summary) if verdict.synthesizer_model or verdict.answer else literal(summary)
+        recommendation = snippet(self.repeats.fresh(verdict.recommendation))
+        vote = Vote(self.debate, verdict)
+        count, *facts = _sections(
             self.voice,
-            vote=self._vote(verdict),
-            dissent=[*self.repeats.fresh_lines([verdict.dissent]), *self._minority(verdict)],
-            would_change_if=self.repeats.fresh_lines([verdict.would_change_if]),
+            vote=vote.lines(),
+            dissent=dissent(self.debate, verdict, vote, self.repeats),
+            would_change_if=self._snippets([verdict.would_change_if]),
             cost=[self._cost()],
             trust=self._trust(verdict),
             warnings=self._warnings(),
         )
         report = self.repeats.fresh(verdict.report)
-        points = _sections(self.voice, **{key: self.repeats.fresh_lines(getattr(verdict, key)) for key in _POINTS})
-        standing = self._standing(verdict)
-        return Outline(self.say("answer"), headline, facts, standing, summary, recommendation, report, points)
+        points = _sections(self.voice, **{key: self._snippets(getattr(verdict, key)) for key in _POINTS})
+        facts = [replace(count, rows=vote.rows()), *facts]
+        return Outline(self.say("answer"), headline, facts, vote.standing(), summary, recommendation, report, points)
+
+    def _snippets(self, texts: list[str]) -> list[str]:
+        return [snippet(self.repeats.fresh(text)) for text in texts]
 
     def _undecided(self) -> Outline:
         debate = self.debate
@@ -120,55 +135,6 @@ class _Outliner:
             warnings=self._warnings(),
         )
         return Outline(self.say("status"), self.say(f"status_{debate.status}"), facts)
-
-    def _standing(self, verdict: Verdict) -> str:
-        final = verdict.tally.final
-        parts = [self.say(verdict.type)]
-        if verdict.answer is not None and sum(final.values()) > 1:
-            votes = final.get(find(verdict.answer, final, self.debate.language) or "", 0)
-            parts.append(self.say("held_by", votes=votes, seats=sum(final.values())))
-        if verdict.overruled_vote:
-            parts.append(self.say("against_the_count"))
-        return " ".join(parts)
-
-    def _vote(self, verdict: Verdict) -> list[str]:
-        tally, names = verdict.tally, self.roster
-        lines = [self.say("pair", name=answer, value=names.names(seats)) for answer, seats in tally.camps.items()]
-        if tally.final:
-            key = "vote_kept" if tally.opening == tally.final else "vote_moved"
-            lines.insert(0, self.say(key, opening=self._count(tally.opening), final=self._count(tally.final)))
-        lines += [
-            self.say("switch", seat=names.name(s.participant_id), round=s.round, old=s.from_answer, new=s.to_answer)
-            for s in tally.switches
-        ]
-        if verdict.overruled_vote:
-            lines.append(self.say("overruled", leaders=", ".join(tally.leaders)))
-        return [*lines, self._ending(verdict)]
-
-    def _count(self, votes: Mapping[str, int]) -> str:
-        return ", ".join(self.say("votes", answer=answer, count=count) for answer, count in votes.items())
-
-    def _ending(self, verdict: Verdict) -> str:
-        rounds = sum(bool(held.turns) for held in self.debate.rounds)
-        when = self.voice.count("round", rounds) if rounds else self.say("the_opening")
-        stop = self.say(f"stop_{self.debate.stop_reason}", when=when) if self.debate.stop_reason else ""
-        if verdict.synthesizer_model is None:
-            return f"{stop} {self.say('count_only')}".strip()
-        role = "written_by" if self.debate.details.decide == "vote" else "judged_by"
-        return f"{stop} {self.say(role, judge=self.roster.name(verdict.synthesizer_model))}".strip()
-
-    def _minority(self, verdict: Verdict) -> list[str]:
-        """The last word of each seat that ends on another answer, which a judge's summary could soften."""
-        camps = verdict.tally.camps
-        winner = None if verdict.answer is None else find(verdict.answer, camps, self.debate.language)
-        lines = []
-        for answer, seats in camps.items():
-            for seat in seats if answer != winner else []:
-                points = self.debate.stats.position_evolution.get(seat)
-                thesis = self.repeats.fresh(Repeats(answer).fresh(points[-1].thesis)) if points else ""
-                key = "holds_because" if thesis else "holds"
-                lines.append(self.say(key, seat=self.roster.name(seat), answer=answer, thesis=thesis))
-        return lines
 
     def _cost(self) -> str:
         usage, voice = self.debate.usage, self.voice

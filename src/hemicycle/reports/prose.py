@@ -3,6 +3,7 @@
 Raw HTML is text, an image is its description and address, and a link leads to the web or nowhere.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 
@@ -10,6 +11,8 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from hemicycle.reports.safe import inert
+
+_OPERAND = re.compile(r"[0-9A-Za-z)]")
 
 
 def on_the_web(address: str) -> bool:
@@ -31,8 +34,23 @@ def read(text: str, top_heading: int = 1, links: bool = True) -> list[Token]:
         token.tag = f"h{min(6, int(token.tag[1]) + shift)}"
     for token in tokens:
         if token.children:
-            token.children = list(_disarmed(token.children, links))
+            token.children = list(_disarmed(list(_with_products(token.children)), links))
     return tokens
+
+
+def _with_products(spans: Sequence[Token]) -> Iterator[Token]:
+    """CommonMark reads 2*3*4 as emphasis, which would show as 234."""
+    signs: list[bool] = []
+    for rank, span in enumerate(spans):
+        if span.type in ("em_open", "strong_open"):
+            signs.append(
+                rank > 0 and spans[rank - 1].type == "text" and bool(_OPERAND.fullmatch(spans[rank - 1].content[-1:]))
+            )
+            yield _text(span.markup) if signs[-1] else span
+        elif span.type in ("em_close", "strong_close"):
+            yield _text(span.markup) if signs.pop() else span
+        else:
+            yield span
 
 
 def _disarmed(spans: Sequence[Token], links: bool) -> Iterator[Token]:

@@ -1,7 +1,5 @@
 """Small models fill several fields with one sentence. A reader should meet it once."""
 
-from collections.abc import Iterable
-
 from hemicycle.reports.safe import inert
 
 
@@ -17,9 +15,6 @@ class Repeats:
             return ""
         self._seen.add(gist)
         return text
-
-    def fresh_lines(self, texts: Iterable[str]) -> list[str]:
-        return [" ".join(new.split()) for text in texts if (new := self.fresh(text))]
 
 
 def _gist(text: str) -> str:

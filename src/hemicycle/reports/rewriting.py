@@ -15,6 +15,7 @@ from hemicycle.reports.safe import inert, inert_line
 _ANYWHERE = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])")
 _ENTITY = re.compile(r"&(?=#?\w+;)")
 _BLOCK_MARK = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[#>+=]|-(?!\d)|:-))")
+_LONE_BULLET = re.compile(r"^[-*•] +(?!\d)")
 _EMPHASIS = {"em": "*", "strong": "**", "s": "~~"}
 _ALIGNMENT = {"text-align:left": ":---", "text-align:center": ":---:", "text-align:right": "---:"}
 
@@ -26,10 +27,17 @@ def literal(text: str) -> str:
     return re.sub(r"(?<= )#(?=#*$)", r"\\#", line)
 
 
-def paragraphs(text: str) -> str:
-    """Several lines that show as written."""
-    blocks = re.split(r"\n\s*\n", inert(text).strip())
-    return "\n\n".join("\\\n".join(map(literal, block.split("\n"))) for block in blocks)
+def snippet(text: str) -> str:
+    """A short field's Markdown, still to be read through `prose`. A lone line is a sentence, even "42." or "> 5 ms"."""
+    text = inert(text).strip()
+    return text if "\n" in text else _unmarked(_LONE_BULLET.sub("", text))
+
+
+def introduced(words: str, markdown: str) -> str:
+    """Plain words, then Markdown: on the same line, unless it opens with a list or another block."""
+    markdown = snippet(markdown)
+    runs_on = all(token.type == "paragraph_open" for token in prose.parser().parse(markdown)[:1])
+    return literal(words) + (" " if runs_on else "\n\n") + markdown
 
 
 def fenced(code: str, language: str = "text") -> str:

@@ -35,6 +35,12 @@ class Roster:
         member = self._by_id.get(participant_id)
         return inert_line(member.persona_name) if member else ""
 
+    def unsigned(self, participant_id: str, message: str) -> str:
+        """An error without the model's name in front, for a line that already gives it."""
+        member = self._by_id.get(participant_id)
+        names = [participant_id, *([member.model_id, member.display_name] if member else [])]
+        return next((message.removeprefix(f"{name}: ") for name in names if message.startswith(f"{name}: ")), message)
+
     def place(self, participant_id: str) -> int:
         """A seat's rank from 0, which gives it the same colour everywhere."""
         return next((rank for rank, seat in enumerate(self.seats) if seat.id == participant_id), 0)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from hemicycle.core.debate import Debate, Position, Turn
 from hemicycle.core.events import TurnEnd
 from hemicycle.reports.repeats import Repeats
+from hemicycle.reports.rewriting import snippet
 from hemicycle.reports.roster import Roster
 from hemicycle.reports.safe import inert_line
 from hemicycle.reports.voice import Voice
@@ -29,7 +30,7 @@ class Speech:
     switch: str = ""
     thesis: str = ""
     analysis: str = ""
-    """Markdown as the model wrote it, to be read through `prose`."""
+    """Markdown to be read through `prose`, as are the thesis and the arguments."""
     arguments: list[str] = field(default_factory=list)
     challenge: str = ""
     notes: list[str] = field(default_factory=list)
@@ -59,13 +60,22 @@ class Stenographer:
         self._roster = roster
         self._voice = voice
         self._held: dict[str, str] = {}
+        self._errors: dict[str, str] = {}
+
+    def cause(self, participant_id: str, error: str) -> str:
+        """An error in full, unless it is this participant's last one over again."""
+        repeated = self._errors.get(participant_id) == error
+        self._errors[participant_id] = error
+        return self._voice.say("same_error") if repeated else error
 
     def speech(self, turn: Turn | TurnEnd, may_switch: bool = True) -> Speech:
         seat, held, say = turn.participant_id, turn.position, self._voice.say
         who = self._roster.name(seat), self._roster.persona(seat), self._roster.place(seat)
         if held is None:
-            error = say("failed", cause=turn.error) if turn.error else say("no_position")
+            cause = self.cause(seat, self._roster.unsigned(seat, turn.error)) if turn.error else ""
+            error = say("failed", cause=cause) if cause else say("no_position")
             return Speech(*who, error=error, analysis=Repeats().fresh(turn.content))
+        self._errors.pop(seat, None)
         before, self._held[seat] = self._held.get(seat, held.answer), held.answer
         moved = position(before, self._voice.language) != position(held.answer, self._voice.language)
         stated = None if "no_confidence" in turn.flags else held.confidence
@@ -76,9 +86,9 @@ class Stenographer:
             stated=stated,
             confidence="" if stated is None else say("confidence", confidence=stated),
             switch=say("switched", old=before) if moved and may_switch else "",
-            thesis=inert_line(repeats.fresh(held.thesis)),
+            thesis=snippet(repeats.fresh(held.thesis)),
             analysis=repeats.fresh(turn.content),
-            arguments=repeats.fresh_lines(held.arguments),
+            arguments=[snippet(new) for argument in held.arguments if (new := repeats.fresh(argument))],
             challenge=self._challenge(held),
             notes=self._notes(turn, held),
         )

@@ -1,7 +1,9 @@
 """The pieces that the terminal's displays are built from."""
 
+import re
 from collections.abc import Iterable
 
+from rich import _wrap
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown, TableElement
 from rich.padding import Padding
@@ -14,6 +16,9 @@ from hemicycle.reports.transcript import Speech
 
 _SEAT_COLOURS = ("cyan", "magenta", "green", "blue", "yellow")
 _LONGEST_LINE = 100
+
+# Rich breaks lines at no-break spaces, which strands French punctuation, and has no setting for what a word is.
+_wrap.re_word = re.compile(r"\s*(?:« | »|[\S\u00a0\u202f])+\s*")
 
 
 def seat_colour(place: int) -> str:
@@ -37,8 +42,8 @@ def labelled(rows: Iterable[tuple[RenderableType, RenderableType]], width: int |
     return grid
 
 
-def bullets(lines: Iterable[str], style: str = "") -> Table:
-    return labelled(((Text("-", style), Text(line)) for line in lines), gap=1)
+def bullets(lines: Iterable[str], style: str = "", markdown: bool = False) -> Table:
+    return labelled(((Text("-", style), Prose(line) if markdown else Text(line)) for line in lines), gap=1)
 
 
 def indented(block: RenderableType, depth: int = 2) -> Padding:
@@ -91,8 +96,8 @@ class Prose(Markdown):
         "table_open": _Table,
     }
 
-    def __init__(self, text: str) -> None:
-        super().__init__("", hyperlinks=False)
+    def __init__(self, text: str, style: str = "none") -> None:
+        super().__init__("", style=style, hyperlinks=False)
         self.parsed = prose.read(text, top_heading=3, links=False)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:

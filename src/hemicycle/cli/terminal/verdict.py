@@ -8,10 +8,12 @@ from rich.text import Text
 from hemicycle.cli.terminal.layout import Prose, bullets, indented, labelled, print_blocks, stance
 from hemicycle.core.debate import Debate
 from hemicycle.reports.outline import Outline, Section, outline
+from hemicycle.reports.rewriting import introduced
 from hemicycle.reports.roster import short_id
 from hemicycle.reports.safe import inert
 from hemicycle.reports.transcript import Speech, sittings
 from hemicycle.reports.voice import Voice
+from hemicycle.reports.vote import VoteRow
 
 _LABEL_WIDTH = 11
 _ALERTS = {"warnings": "yellow", "questions": "yellow", "error": "red"}
@@ -20,28 +22,57 @@ _ALERTS = {"warnings": "yellow", "questions": "yellow", "error": "red"}
 def print_verdict(console: Console, debate: Debate) -> None:
     """The answer first and the debate's short id last. Without a verdict, where the debate stands."""
     voice, told = Voice(debate.language), outline(debate)
-    footer = Text(f"{voice.say('debate')} {short_id(debate.id)}", "dim")
-    print_blocks(console, [*_lead(told, voice), Group(*map(_fact, told.facts)), *_findings(told, voice), footer])
+    facts = Group(*(_fact(section, voice) for section in told.facts))
+    footer = Text.assemble((f"{voice.say('debate')} {short_id(debate.id)}", "dim"))
+    if console.is_terminal and (told.report or told.points):
+        # By now the first line has scrolled away.
+        footer = Text.assemble(footer, (" · ", "dim"), _headline(told, voice))
+    print_blocks(console, [*_lead(told, voice), facts, *_findings(told, voice), footer])
 
 
 def print_transcript(console: Console, debate: Debate) -> None:
     print_blocks(console, _transcript(debate))
 
 
+def _headline(told: Outline, voice: Voice) -> Text:
+    return Text(voice.say("pair", name=told.label, value=told.headline), "bold")
+
+
 def _lead(told: Outline, voice: Voice) -> Iterator[RenderableType]:
-    headline = Text(voice.say("pair", name=told.label, value=told.headline), "bold")
+    headline = _headline(told, voice)
     yield Group(headline, Text(told.standing)) if told.standing else headline
     if told.summary:
-        yield Text(told.summary)
+        yield Prose(told.summary)
     if told.recommendation:
-        yield Text(voice.say("pair", name=voice.say("recommendation"), value=told.recommendation))
+        yield Prose(introduced(voice.say("pair", name=voice.say("recommendation"), value=""), told.recommendation))
 
 
-def _fact(section: Section) -> RenderableType:
+def _fact(section: Section, voice: Voice) -> RenderableType:
     colour = _ALERTS.get(section.key, "")
-    listed = section.key in ("warnings", "dissent", "questions") and len(section.lines) > 1
-    body = bullets(section.lines, colour) if listed else Text("\n".join(section.lines))
+    body: RenderableType
+    if section.key in ("warnings", "dissent", "questions") and len(section.lines) > 1:
+        body = bullets(section.lines, colour, section.markdown)
+    else:
+        body = Group(*(Prose(line) if section.markdown else Text(line) for line in section.lines))
+    if section.rows:
+        body = Group(_count(section.rows, voice), body)
     return labelled([(Text(section.title, f"bold {colour}"), body)], _LABEL_WIDTH)
+
+
+def _count(rows: list[VoteRow], voice: Voice) -> RenderableType:
+    """The votes, then the answer and who holds it. The opening votes are given only if the count moved."""
+    moved = any(row.opening != row.final for row in rows)
+
+    def votes(row: VoteRow) -> Text:
+        final = voice.count("vote", row.final)
+        return Text(voice.say("votes_moved", opening=row.opening, final=final) if moved else final)
+
+    def camp(row: VoteRow) -> Text:
+        line = Text(voice.say("pair", name=row.answer, value=row.holders) if row.holders else row.answer)
+        line.stylize("dim", len(row.answer))
+        return line
+
+    return labelled((votes(row), camp(row)) for row in rows)
 
 
 def _findings(told: Outline, voice: Voice) -> Iterator[RenderableType]:
@@ -49,7 +80,7 @@ def _findings(told: Outline, voice: Voice) -> Iterator[RenderableType]:
         yield Text(voice.say("report"), "bold")
         yield Prose(told.report)
     for section in told.points:
-        yield Group(Text(section.title, "bold"), bullets(section.lines))
+        yield Group(Text(section.title, "bold"), bullets(section.lines, markdown=True))
 
 
 def _transcript(debate: Debate) -> Iterator[RenderableType]:
@@ -65,11 +96,13 @@ def _transcript(debate: Debate) -> Iterator[RenderableType]:
 
 
 def _speech(speech: Speech) -> Iterator[RenderableType]:
-    head = [Text(text, style) for text, style in ((speech.persona, "dim"), (speech.thesis, "italic")) if text]
+    head: list[RenderableType] = [Text(speech.persona, "dim")] if speech.persona else []
+    if speech.thesis:
+        head.append(Prose(speech.thesis, "italic"))
     yield Group(stance(speech), *map(indented, head))
     if speech.analysis:
         yield indented(Prose(speech.analysis))
     if speech.arguments:
-        yield indented(bullets(speech.arguments))
+        yield indented(bullets(speech.arguments, markdown=True))
     if remarks := "\n".join(filter(None, [speech.challenge, *speech.notes])):
         yield indented(Text(remarks))
