@@ -137,3 +137,13 @@ def test_the_cursor_comes_back_after_an_interruption():
         interrupted()
     assert cursor_is_shown(screen.file.getvalue())
     assert "Cedar (C)  Redis" in visible(screen.file.getvalue())
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+@pytest.mark.parametrize(("language", "words"), [("en", "Alder (A) stands in"), ("fr", "Alder (A) remplace le juge")])
+def test_a_stand_in_judge_is_named_once(terminal, language, words):
+    script, stand_in = opened(language).add(e.PhaseStart, phase="verdict"), SEATS["A"].id
+    for judge, error in [(JUDGE, "Overloaded."), (JUDGE, "Overloaded."), (stand_in, None), (stand_in, None)]:
+        script.add(e.CallMade, participant_id=judge, model=judge, round=0, usage=Usage(calls=1), error=error)
+    shown = visible(watch(script.close("completed").events, terminal))
+    assert (shown.count("Overloaded."), shown.count(words)) == (1, 1)

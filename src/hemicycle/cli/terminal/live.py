@@ -52,6 +52,7 @@ class _Log:
         self.stenographer = Stenographer(self.roster, self.voice)
         self.judge = ""
         self.judging = False
+        self.stand_ins: set[str] = set()
 
     def close(self) -> None:
         """A log holds nothing back."""
@@ -68,9 +69,14 @@ class _Log:
                 self.turn(event, self.stenographer.speech(event))
             case e.StabilityMeasured():
                 self.remark(self.voice.stability(event.score, event.threshold))
-            case e.CallMade() if event.error and self.judging:
-                self.remark(say("call_failed", cause=event.error))
+            case e.Chunk(role="judge"):
+                self._hear(event.participant_id)
+            case e.CallMade() if self.judging:
+                self._hear(event.participant_id)
+                if event.error:
+                    self.remark(say("call_failed", cause=self.stenographer.cause(event.participant_id, event.error)))
             case e.DebateResumed():
+                self.stand_ins.clear()
                 self.remark(say("resumed"))
 
     def _begin(self, start: e.DebateStart) -> None:
@@ -80,6 +86,12 @@ class _Log:
         self.judge = start.details.judge
         name = f"{self.voice.say('debate')} {short_id(start.debate_id)}"
         self.remark(self.voice.say("pair", name=name, value=self.roster.names(seat.id for seat in self.roster.seats)))
+
+    def _hear(self, judge: str) -> None:
+        """No event announces a stand-in: it is known by its first words, or by its first call."""
+        if self.judge and judge != self.judge and judge not in self.stand_ins:
+            self.stand_ins.add(judge)
+            self.remark(self.voice.say("standing_in", judge=self.roster.name(judge)))
 
     def phase(self, event: e.PhaseStart) -> None:
         if self.judging and self.judge:

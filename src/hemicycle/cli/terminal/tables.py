@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
 from hemicycle.cli.terminal.layout import bullets, labelled, print_blocks
+from hemicycle.core.data import now
 from hemicycle.core.debate import DebateList, DebateSummary, Usage
 from hemicycle.core.estimate import Download, Estimate
 from hemicycle.reports.roster import Roster, short_id
@@ -15,7 +16,9 @@ from hemicycle.reports.voice import Voice
 
 _ENGLISH = Voice("en")
 _STATUS_COLOURS = {"running": "cyan", "paused": "yellow", "interrupted": "yellow", "error": "red", "cancelled": "dim"}
-_NARROWEST_LIST = 72
+_COLUMNS = ("Id", "Started", "Cost", "Outcome", "Question")
+_NARROWEST_QUESTION = 20
+_WORST_CASE = "“At worst” means every round at full length; retries after an outage are extra."
 
 
 def print_list(console: Console, listed: DebateList) -> None:
@@ -23,26 +26,40 @@ def print_list(console: Console, listed: DebateList) -> None:
     if not listed.debates:
         console.print(Text("No debates."))
         return
-    width = max(console.width, _NARROWEST_LIST)
-    header = [Text(title, "bold") for title in ("Id", "Started", "Cost", "Outcome", "Question")]
-    rows = [header, *map(_row, listed.debates)]
-    widths = [min(max(row[column].cell_len for row in rows), width // 5) for column in range(len(header) - 1)]
-    widths.append(width - sum(widths) - 2 * len(widths))
+    rows = [[Text(title, "bold") for title in _COLUMNS], *map(_row, listed.debates)]
+    widths = _widths(rows, console.width)
     for row in rows:
-        for cell, room in zip(row, widths, strict=True):
-            cell.truncate(room, overflow="ellipsis", pad=True)
-        console.print(Text("  ").join(row), soft_wrap=True)
+        cells = dict(zip(_COLUMNS, row, strict=True))
+        for title, room in widths.items():
+            cells[title].truncate(room, overflow="ellipsis", pad=True)
+        console.print(Text("  ").join(cells[title] for title in widths), soft_wrap=True)
     if listed.total > len(listed.debates):
         console.print(Text(f"{len(listed.debates)} of {listed.total:,} debates.", "dim"))
+
+
+def _widths(rows: list[list[Text]], width: int) -> dict[str, int]:
+    """The columns that fit. The question is how a reader knows a debate, so the others give way to it."""
+    widths = {title: max(row[rank].cell_len for row in rows) for rank, title in enumerate(_COLUMNS[:-1])}
+    widths["Outcome"] = min(widths["Outcome"], max(len("interrupted"), width // 5))
+
+    def left() -> int:
+        return width - sum(widths.values()) - 2 * len(widths)
+
+    for title in ("Cost", "Started", "Outcome"):
+        if left() < _NARROWEST_QUESTION:
+            del widths[title]
+    return {**widths, "Question": max(1, left())}
 
 
 def _row(debate: DebateSummary) -> list[Text]:
     outcome = Text(debate.status, _STATUS_COLOURS.get(debate.status, ""))
     if debate.verdict:
         outcome = Text(inert_line(debate.verdict.answer or "no answer"))
+    started = debate.created_at.astimezone()
+    today = started.date() == now().astimezone().date()
     return [
         Text(short_id(debate.id)),
-        Text(f"{debate.created_at.astimezone():%Y-%m-%d}", "dim"),
+        Text(f"today {started:%H:%M}" if today else f"{started:%Y-%m-%d}", "dim"),
         Text(_ENGLISH.money(debate.cost_usd)),
         outcome,
         Text(inert_line(debate.question)),
@@ -51,7 +68,7 @@ def _row(debate: DebateSummary) -> list[Text]:
 
 def print_estimate(console: Console, estimate: Estimate) -> None:
     facts = labelled((Text(label, "bold"), body) for label, body in _facts(estimate))
-    print_blocks(console, [_figures(estimate), facts])
+    print_blocks(console, [Group(_figures(estimate), Text(_WORST_CASE, "dim")), facts])
 
 
 def _figures(estimate: Estimate) -> Table:
@@ -72,7 +89,6 @@ def _facts(estimate: Estimate) -> Iterator[tuple[str, RenderableType]]:
     yield "Panel", Text("\n".join(seats))
     yield "Judge", Text(roster.name(estimate.judge))
     yield "Mode", Text(f"{estimate.mode}, an opening and at most {_ENGLISH.count('round', estimate.max_rounds)}")
-    yield "Worst", Text("every round at full length; calls repeated after an outage come on top")
     if estimate.minimum_budget_usd is None:
         yield "Budget", Text("none can be set, since a price is unknown")
     elif estimate.minimum_budget_usd:
