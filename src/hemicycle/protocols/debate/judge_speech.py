@@ -50,12 +50,16 @@ def judge_speech(
         if judge.model.small:
             preamble += small.example(plan)
         for turns, detail, folded in _readings(transcript.said):
+            ordered = material.in_reading_order(turns, plan, "", transcript.last_round + 1)
+            if judge.model.small:
+                # It leans to the last card that it reads. Its own is a better tie-break than the luck of the draw.
+                ordered.sort(key=lambda turn: turn.seat.model.id == judge.model.id)
             case = render(
                 f"{folder}case",
                 **shared,
                 earlier=material.earlier_debates(plan, detail),
                 history=material.history(transcript.said, detail) if folded else [],
-                turns=material.in_reading_order(turns, plan, "", transcript.last_round + 1),
+                turns=ordered,
                 replies=material.clarifications(transcript.clarifications, detail),
             )
             yield *preamble, Message("user", case)
