@@ -3,10 +3,12 @@
 from datetime import UTC, datetime, timedelta
 
 from hemicycle.core import events as e
-from hemicycle.core.debate import DebateDetails, Evidence, Position, Usage
+from hemicycle.core.debate import Position, Usage
+from hemicycle.core.details import DebateDetails
 from hemicycle.core.fold import fold
 from hemicycle.core.request import Request
 from hemicycle.core.settings import Scoring
+from hemicycle.core.source import Evidence
 from hemicycle.rules import tally
 
 ID = "3f9a1c2e7b5d4e60a1b2c3d4e5f60718"

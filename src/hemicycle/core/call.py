@@ -5,12 +5,17 @@ from typing import Any, Literal
 
 from hemicycle.core.data import Data
 from hemicycle.core.shape import Group
+from hemicycle.core.tools import ToolCall, ToolSpec
 
 
 @dataclass(frozen=True)
 class Message:
-    role: Literal["system", "user", "assistant"]
+    role: Literal["system", "user", "assistant", "tool"]
     text: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    """Those that an assistant's message made; or the one that a tool's message answers."""
+    whole: Any = None
+    """The `whole` of the Reply that made these calls."""
 
 
 Conversation = tuple[Message, ...]
@@ -27,6 +32,7 @@ class Quirks(Data):
     no_schema: bool = False
     no_stream_options: bool = False
     no_stream: bool = False
+    no_tools: bool = False
 
     def merged(self, other: "Quirks") -> "Quirks":
         return self.model_copy(update=other.model_dump(exclude_defaults=True))
@@ -39,6 +45,9 @@ class Call:
     max_output: int
     temperature: float | None = None
     seed: int | None = None
+    tools: tuple[ToolSpec, ...] = ()
+    tools_closed: bool = False
+    """The model must now reply. Its tools stay defined, since some providers refuse earlier calls without them."""
 
 
 class Tokens(Data):
@@ -54,6 +63,8 @@ class Tokens(Data):
 class Reply(Data):
     kind: Literal["reply"] = "reply"
     text: str
+    tool_calls: list[ToolCall] = []
+    """If there are any, `text` is not the reply."""
     cut: bool = False
     """The output limit ended it."""
     tokens: Tokens = Tokens()

@@ -1,11 +1,7 @@
 """What models say: a seat's card and a judge's ruling."""
 
 from hemicycle.core.data import Data
-
-
-class Quote(Data):
-    source: str
-    quote: str
+from hemicycle.core.source import Evidence
 
 
 class Challenge(Data):
@@ -24,7 +20,7 @@ class Card(Data):
     thesis: str = ""
     confidence: int = 50
     arguments: list[str] = []
-    evidence: list[Quote] = []
+    evidence: list[Evidence] = []
     flags: list[str] = []
     challenge: Challenge | None = None
     question_for_user: str | None = None
@@ -45,3 +41,4 @@ class Opinion(Data):
     dissent: str = ""
     would_change_if: str = ""
     report: str = ""
+    evidence: list[Evidence] = []

@@ -4,15 +4,37 @@ from datetime import datetime
 from typing import Any, Literal
 
 from hemicycle.core.data import Data
+from hemicycle.core.details import Details
 from hemicycle.core.request import Mode, Protocol, Request
+from hemicycle.core.source import Evidence, Source
 from hemicycle.core.text import one_line
+from hemicycle.core.tools import ToolCall, ToolResult
 from hemicycle.core.verdict import Verdict
 
 FORMAT_VERSION = 1
 
 Status = Literal["created", "running", "paused", "completed", "error", "cancelled", "interrupted"]
-Phase = Literal["opening", "debate", "verdict", "completed", "error"]
-StopReason = Literal["unanimous", "stable", "max_rounds", "budget", "deadline"]
+Phase = Literal[
+    "opening",
+    "debate",
+    "verdict",
+    "completed",
+    "error",
+    "reading",
+    "routing",
+    "dossier",
+    "opinions",
+    "rewriting",
+    "review",
+    "focused_debate",
+    "editing",
+    "planning",
+    "research",
+    "fact_check",
+    "analysis",
+    "critique",
+]
+StopReason = Literal["unanimous", "stable", "max_rounds", "budget", "deadline", "approved", "max_passes"]
 
 
 class Participant(Data):
@@ -29,12 +51,6 @@ class Participant(Data):
     label: str = ""
     """The letter under which the other models know this seat."""
     role: str = "seat"
-
-
-class Evidence(Data):
-    source: str
-    quote: str
-    verified: bool = False
 
 
 class Position(Data):
@@ -54,10 +70,12 @@ class Turn(Data):
     participant_id: str
     round_number: int
     phase: Phase
+    model_id: str = ""
+    """Its participant's model, unless another stood in."""
     content: str = ""
     position: Position | None = None
-    tool_calls: list[dict[str, Any]] = []
-    tool_results: list[dict[str, Any]] = []
+    tool_calls: list[ToolCall] = []
+    tool_results: list[ToolResult] = []
     user_question: str | None = None
     flags: list[str] = []
     tokens_used: int = 0
@@ -65,6 +83,7 @@ class Turn(Data):
     timestamp: datetime
     error: str | None = None
     data: dict[str, Any] | None = None
+    """The typed reply of a turn that is no card."""
 
 
 class Round(Data):
@@ -155,16 +174,6 @@ class Stats(Data):
     stability_history: list[StabilityPoint] = []
 
 
-class DebateDetails(Data):
-    """The `debate` protocol's settings, as resolved for this debate."""
-
-    protocol: Literal["debate"] = "debate"
-    max_rounds: int
-    decide: str = "judge"
-    judge: str = ""
-    stability_threshold: float = 0.75
-
-
 class Debate(Data):
     """A debate as it stands. The opening is round 0, and is not among `rounds`."""
 
@@ -188,7 +197,7 @@ class Debate(Data):
     rounds: list[Round] = []
     pending_questions: list[PendingQuestion] = []
     user_answers: list[UserAnswer] = []
-    sources: list[dict[str, Any]] = []
+    sources: list[Source] = []
     request: Request
     parent_id: str | None = None
     seed: int = 0
@@ -196,7 +205,7 @@ class Debate(Data):
     language: str | None = None
     """None when none was given and the question's own could not be told."""
     private: bool = False
-    details: DebateDetails
+    details: Details
     metadata: dict[str, Any] = {}
     stats: Stats = Stats()
 

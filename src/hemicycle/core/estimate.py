@@ -3,6 +3,7 @@
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Notice, Participant, Usage
 from hemicycle.core.request import Mode, Protocol
+from hemicycle.core.source import Source
 
 
 class Download(Data):
@@ -21,6 +22,10 @@ class Estimate(Data):
     max_rounds: int
     participants: list[Participant]
     judge: str
+    """The model that writes the verdict: the judge, the chair or the writer."""
+    sources: list[Source] = []
+    tools: list[str] = []
+    """The tools that may be used. An MCP server goes by its own name."""
     expected: Usage
     """Replies of usual length, two rounds at most, and no retry."""
     worst: Usage

@@ -7,8 +7,11 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, TypeAdapter
 
 from hemicycle.core.data import Data, now
-from hemicycle.core.debate import DebateDetails, Phase, Position, Status, StopReason, Usage
+from hemicycle.core.debate import Phase, Position, Status, StopReason, Usage
+from hemicycle.core.details import Details
 from hemicycle.core.request import Mode, Protocol, Request
+from hemicycle.core.source import Coverage, Evidence, Fact, Source
+from hemicycle.core.tools import ToolCall, ToolResult
 from hemicycle.core.verdict import Tally, Trust, VerdictType
 
 
@@ -43,7 +46,7 @@ class DebateStart(_Stored):
     participants: list[Speaker]
     protocol: Protocol = "debate"
     request: Request
-    details: DebateDetails
+    details: Details
     parent_id: str | None = None
     seed: int = 0
     owner: str | None = None
@@ -63,6 +66,9 @@ class TurnStart(_Stored):
     type: Literal["turn_start"] = "turn_start"
     participant: Speaker
     round: int
+    turn: str = ""
+    """Names the turn, here and in its chunks and its end. A role can have several in one round, even at once."""
+    phase: Phase = "opening"
 
 
 class CallMade(_Stored):
@@ -82,16 +88,54 @@ class TurnEnd(_Stored):
     participant_id: str
     participant: Speaker
     round: int
+    turn: str = ""
+    phase: Phase = "opening"
     content: str = ""
+    data: dict[str, Any] | None = None
     has_position: bool = False
     position: Position | None = None
     tokens_used: int = 0
     duration_ms: int = 0
-    tool_calls: list[dict[str, Any]] = []
-    tool_results: list[dict[str, Any]] = []
+    tool_calls: list[ToolCall] = []
+    tool_results: list[ToolResult] = []
     error: str | None = None
     flags: list[str] = []
     user_question: str | None = None
+
+
+class SourceAdded(_Stored):
+    type: Literal["source"] = "source"
+    source: Source
+
+
+class SourceRead(_Stored):
+    """More of an attachment has been read: all of it, or one section."""
+
+    type: Literal["source_read"] = "source_read"
+    source_id: str
+    coverage: Coverage
+    pages: list[int] = []
+    characters: int = 0
+    notes: list[Fact] = []
+    sections: int = 0
+    """How many sections all the attachments have, when this is one of them."""
+
+
+class ToolCalled(_Stored):
+    """A call that a model made, or a query that code ran for it."""
+
+    type: Literal["tool_call"] = "tool_call"
+    participant_id: str
+    round: int
+    call: ToolCall
+    result: ToolResult
+
+
+class DetailsChanged(_Stored):
+    """Replaces the debate's `details`."""
+
+    type: Literal["details"] = "details"
+    details: Details
 
 
 class StabilityDetails(Data):
@@ -162,6 +206,8 @@ class VerdictReached(_Stored):
     divergence_points: list[str] = []
     unresolved_questions: list[str] = []
     key_insights: list[str] = []
+    evidence: list[Evidence] = []
+    caveat: str = ""
     overruled_vote: bool = False
     tally: Tally = Tally()
     trust: Trust = Trust()
@@ -189,6 +235,7 @@ class Chunk(Data):
     type: Literal["chunk"] = "chunk"
     participant_id: str
     round: int
+    turn: str = ""
     role: str = "seat"
     content: str
     offset: int = 0
@@ -201,6 +248,10 @@ StoredEvent = (
     | TurnStart
     | CallMade
     | TurnEnd
+    | SourceAdded
+    | SourceRead
+    | ToolCalled
+    | DetailsChanged
     | StabilityMeasured
     | UserQuestion
     | DebatePaused

@@ -22,6 +22,7 @@ from hemicycle.core.debate import (
     UserAnswer,
     VerdictSummary,
 )
+from hemicycle.core.source import Source
 from hemicycle.core.verdict import Verdict
 
 SEAT_DROPPED = "seat_dropped"
@@ -88,7 +89,10 @@ class _Record:
         self.start = start
         self.summary = first_summary(start)
         # Filled with None at a turn's start, so that turns keep their speaking order whoever finishes first.
-        self.turns: dict[tuple[int, str], Turn | None] = {}
+        self.turns: dict[tuple[int, str, str], Turn | None] = {}
+        self.sources: dict[str, Source] = {}
+        self.tool_calls = 0
+        self.details = start.details
         self.round_starts: dict[int, datetime] = {}
         self.stability: dict[int, float] = {}
         self.pending: list[PendingQuestion] = []
@@ -107,21 +111,33 @@ class _Record:
         self.last_seen = max(self.last_seen, event.timestamp)
         self.summary = summary_after(self.summary, event)
         self._add_speech(event)
+        self._add_evidence(event)
         self._add_pause(event)
         self._add_outcome(event)
 
     def _add_speech(self, event: e.StoredEvent) -> None:
         match event:
-            case e.PhaseStart(phase="debate"):
+            case e.PhaseStart() if event.round:
                 self.round_starts.setdefault(event.round, event.timestamp)
             case e.TurnStart():
-                self.turns[event.round, event.participant.id] = None
+                self.turns[event.round, event.participant.id, event.turn] = None
             case e.TurnEnd():
-                self.turns[event.round, event.participant_id] = _turn(event)
+                self.turns[event.round, event.participant_id, event.turn] = _turn(event)
             case e.CallMade():
                 self.usage += event.usage
             case e.StabilityMeasured():
                 self.stability[event.round] = event.score
+
+    def _add_evidence(self, event: e.StoredEvent) -> None:
+        match event:
+            case e.SourceAdded():
+                self.sources[event.source.id] = event.source
+            case e.SourceRead():
+                self.sources[event.source_id] = _further_read(self.sources[event.source_id], event)
+            case e.ToolCalled():
+                self.tool_calls += 1
+            case e.DetailsChanged():
+                self.details = event.details
 
     def _add_pause(self, event: e.StoredEvent) -> None:
         match event:
@@ -161,6 +177,8 @@ class _Record:
         return Debate(
             **{name: getattr(summary, name) for name in DebateSummary.model_fields if name in _FROM_SUMMARY},
             **{name: getattr(start, name) for name in _FROM_START},
+            details=self.details,
+            sources=list(self.sources.values()),
             verdict=self.verdict,
             error=self.error,
             warnings=self.warnings,
@@ -188,7 +206,7 @@ class _Record:
             total_tokens=self.usage.total_tokens,
             total_duration_ms=round(self.running_seconds * 1000),
             total_rounds=len(self.round_starts),
-            tool_calls_count=sum(len(turn.tool_calls) for turn in turns),
+            tool_calls_count=self.tool_calls,
             errors_count=sum(turn.error is not None for turn in turns),
             tokens_by_participant={seat: _effort(own) for seat, own in by_seat.items()},
             position_evolution={seat: _evolution(own) for seat, own in by_seat.items()},
@@ -207,7 +225,6 @@ _FROM_START = (
     "owner",
     "language",
     "private",
-    "details",
 )
 
 
@@ -222,7 +239,22 @@ def participant(speaker: e.Speaker) -> Participant:
 
 def _turn(event: e.TurnEnd) -> Turn:
     shared = {name: getattr(event, name) for name in Turn.model_fields if name in e.TurnEnd.model_fields}
-    return Turn(**shared, round_number=event.round, phase="debate" if event.round else "opening")
+    return Turn(**shared, round_number=event.round, model_id=event.participant.model)
+
+
+def _further_read(source: Source, read: e.SourceRead) -> Source:
+    """Sections are read at once and end in any order, so what is known of a source is kept in the order of its text."""
+    notes = sorted(
+        [*source.notes, *read.notes],
+        key=lambda note: ((note.evidence.page or note.evidence.line or 0) if note.evidence else 0, note.statement),
+    )
+    changes = {
+        "coverage": max(source.coverage or "whole", read.coverage, key=("whole", "passages", "notes").index),
+        "pages_read": sorted({*source.pages_read, *read.pages}),
+        "characters_read": min(source.characters, source.characters_read + read.characters),
+        "notes": notes,
+    }
+    return source.model_copy(update=changes)
 
 
 def _effort(turns: Sequence[Turn]) -> ParticipantStats:

@@ -12,10 +12,12 @@ from hemicycle.core.errors import InputError
 from hemicycle.core.problems import did_you_mean, first_problem
 from hemicycle.core.text import storable
 
-Protocol = Literal["debate"]
+Protocol = Literal["debate", "council", "research"]
 Mode = Literal["standard", "parallel", "blitz"]
 Decide = Literal["judge", "vote"]
 Length = Literal["short", "normal", "long"]
+Level = Literal["trivial", "standard", "complex"]
+Critic = Literal["score", "binary"]
 
 
 def _split(value: object) -> object:
@@ -45,6 +47,7 @@ Names = Annotated[list[str], BeforeValidator(_split)]
 Text = Annotated[str, BeforeValidator(_tidy)]
 Language = Annotated[str, AfterValidator(_language_code)]
 Rounds = Annotated[int, Field(ge=1, le=limits.MAX_ROUNDS)]
+Passes = Annotated[int, Field(ge=1, le=limits.MAX_PASSES)]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
@@ -60,16 +63,25 @@ class Request(Data):
     rounds: Rounds | None = None
     choices: Names = []
     decide: Decide | None = None
+    file: list[Text] = []
+    """Paths and URLs as they were given, and the names of attachments given by their content."""
     follow_up: Text | None = None
     language: Language | None = None
     length: Length | None = None
     instructions: Text | None = None
     no_tools: bool = False
     no_questions: bool = True
+    web: bool = False
     private: bool = False
+    allow: Names = []
     budget: Amount | None = None
     deadline: Amount | None = None
     seed: Annotated[int, Field(ge=0, le=limits.MAX_SEED)] | None = None
+    level: Level | None = None
+    require_sources: bool | None = None
+    critic: Critic | None = None
+    passes: Passes | None = None
+    no_fact_check: bool = False
 
     @field_validator("persona", mode="before")
     @classmethod

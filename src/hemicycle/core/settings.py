@@ -5,24 +5,20 @@ import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Literal
-from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import AfterValidator, ConfigDict, Field, ValidationError
+from pydantic import Field, ValidationError
 
-from hemicycle.core.data import Data
 from hemicycle.core.errors import SettingsError
 from hemicycle.core.model_spec import Output, Residency, Tier
 from hemicycle.core.problems import did_you_mean, first_problem
-from hemicycle.core.request import Amount, Decide, Language, Length, Mode, Names, Rounds
+from hemicycle.core.request import Amount, Critic, Decide, Language, Length, Mode, Names, Passes, Rounds
+from hemicycle.core.sections import Address, Count, Name, Rate, Section, Share, Variable
 from hemicycle.core.text import decode
+from hemicycle.core.tool_settings import ToolSettings
 
 _MAX_BYTES = 1_000_000
 
-Share = Annotated[float, Field(ge=0, le=1)]
-Count = Annotated[int, Field(ge=1)]
-Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Name = Annotated[str, Field(min_length=1)]
 ProviderName = Literal[
     "openai-compatible",
     "openai",
@@ -38,32 +34,7 @@ ProviderName = Literal[
 ]
 
 
-def web_address(url: str) -> str:
-    """Check a base URL. It is stored with each debate, so it may hold no secret."""
-    try:
-        parts = urlsplit(url.strip())
-        valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid or any(character.isspace() or not character.isprintable() for character in url.strip()):
-        raise ValueError("should be an address such as http://127.0.0.1:8080/v1")
-    if parts.username or parts.password or parts.query or parts.fragment:
-        raise ValueError("should hold no user, password or query (name the key's variable in `api_key_env`)")
-    return url.strip().rstrip("/")
-
-
-def _variable_name(name: str) -> str:
-    like_a_key = len(name) >= 20 and name != name.upper() and any(character.isdigit() for character in name)
-    if like_a_key or not (name.isascii() and name.isidentifier()):
-        raise ValueError("should be the name of an environment variable, such as HOUSE_KEY, and never the key itself")
-    return name
-
-
-class _Section(Data):
-    model_config = ConfigDict(extra="forbid")
-
-
-class Defaults(_Section):
+class Defaults(Section):
     models: Names = []
     judge: Names = []
     mode: Mode = "parallel"
@@ -75,9 +46,11 @@ class Defaults(_Section):
     deadline: Amount | None = None
     private: bool = False
     """Forces --private on every debate."""
+    allow: Names = []
+    """With `private`, the only outside tools that --allow may name."""
 
 
-class PriceEntry(_Section):
+class PriceEntry(Section):
     input: Rate
     output: Rate
     cached_input: Rate | None = None
@@ -85,15 +58,15 @@ class PriceEntry(_Section):
     currency: Literal["USD", "EUR"] = "USD"
 
 
-class ModelEntry(_Section):
+class ModelEntry(Section):
     """A model of the catalogue or of the settings. What is left out comes from its provider, or is inferred."""
 
     provider: ProviderName | None = None
     name: Name | None = None
     display_name: Name | None = None
     maker: Name | None = None
-    base_url: Annotated[str, AfterValidator(web_address)] | None = None
-    api_key_env: Annotated[str, AfterValidator(_variable_name)] | None = None
+    base_url: Address | None = None
+    api_key_env: Variable | None = None
     output: Output | None = None
     tier: Tier | None = None
     residency: Residency | None = None
@@ -105,7 +78,7 @@ class ModelEntry(_Section):
     small: bool | None = None
 
 
-class Scoring(_Section):
+class Scoring(Section):
     """Points of the trajectory score, each divided by (round + 1)."""
 
     keep: Rate = 20
@@ -113,7 +86,7 @@ class Scoring(_Section):
     join: Rate = 30
 
 
-class StabilityWeights(_Section):
+class StabilityWeights(Section):
     position: Share = 0.5
     confidence: Share = 0.3
     arguments: Share = 0.2
@@ -122,7 +95,7 @@ class StabilityWeights(_Section):
     threshold: Share = 0.75
 
 
-class Tuning(_Section):
+class Tuning(Section):
     """The numbers of the `debate` protocol."""
 
     rounds: dict[Mode, Rounds] = {}
@@ -134,7 +107,34 @@ class Tuning(_Section):
     temperature: Annotated[float, Field(ge=0, le=2)] = 0.7
 
 
-class Calls(_Section):
+class CouncilTuning(Section):
+    facts: Annotated[int, Field(ge=1, le=100)] = 16
+    """The most facts in the dossier."""
+    focused_tokens: Annotated[int, Field(ge=100)] = 400
+    """Of each side's analysis in the focused debate."""
+
+
+class ResearchTuning(Section):
+    critic: Critic = "score"
+    pass_score: Annotated[float, Field(ge=0, le=10)] = 7
+    passes: Passes = 2
+    tasks: Annotated[int, Field(ge=1, le=10)] = 4
+    checked_claims: Annotated[int, Field(ge=1, le=20)] = 5
+    """The most claims that the fact-checker takes up in a pass."""
+
+
+class EvidenceTuning(Section):
+    tool_calls: Annotated[int, Field(ge=1, le=50)] = 10
+    """The most in one turn."""
+    pages_per_query: Annotated[int, Field(ge=0, le=10)] = 2
+    """How many results of a search run by code are opened."""
+    section_tokens: Annotated[int, Field(ge=200)] = 8000
+    """The longest section on which notes are taken."""
+    unsourced_confidence: Annotated[int, Field(ge=0, le=100)] = 50
+    """The cap on a verdict's confidence when sources were needed and none was had."""
+
+
+class Calls(Section):
     tries: Annotated[int, Field(ge=1, le=10)] = 3
     """How often a call is made when it fails for a passing reason."""
     backoff: Rate = 1.0
@@ -143,22 +143,19 @@ class Calls(_Section):
     """A provider that asks for a longer wait than this fails the turn."""
 
 
-class Currency(_Section):
+class Currency(Section):
     usd_per_eur: Amount = 1.17
 
 
-class Search(_Section):
-    backend: Literal["duckduckgo", "searxng", "none"] = "duckduckgo"
-    url: Annotated[str, AfterValidator(web_address)] | None = None
-
-
-class Settings(_Section):
+class Settings(ToolSettings):
     defaults: Defaults = Defaults()
     models: dict[str, ModelEntry] = {}
     debate: Tuning = Tuning()
+    council: CouncilTuning = CouncilTuning()
+    research: ResearchTuning = ResearchTuning()
+    evidence: EvidenceTuning = EvidenceTuning()
     calls: Calls = Calls()
     currency: Currency = Currency()
-    search: Search = Search()
 
 
 def home_folder() -> Path:
@@ -220,5 +217,8 @@ def _hint(error: ValidationError) -> str:
         return f' An id with a dot needs quotes: [models."{section[1]}.{name}"].'
     if "key" in name.lower():
         return " Keys go in the environment or in .env; `api_key_env` names the variable."
-    sections = (Settings, Defaults, ModelEntry, PriceEntry, Tuning, StabilityWeights, Scoring, Calls, Currency, Search)
-    return did_you_mean(name, {field for kind in sections for field in kind.model_fields} - {name})
+    return did_you_mean(name, _field_names(Section) - {name})
+
+
+def _field_names(kind: type[Section]) -> set[str]:
+    return set(kind.model_fields).union(*map(_field_names, kind.__subclasses__()))

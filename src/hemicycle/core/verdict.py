@@ -3,6 +3,7 @@
 from typing import Literal
 
 from hemicycle.core.data import Data
+from hemicycle.core.source import Evidence
 
 VerdictType = Literal["consensus", "consensus_partiel", "dissensus", "unopposed"]
 
@@ -55,6 +56,10 @@ class Verdict(Data):
     divergence_points: list[str] = []
     unresolved_questions: list[str] = []
     key_insights: list[str] = []
+    evidence: list[Evidence] = []
+    """The quotes on which the report rests."""
+    caveat: str = ""
+    """A warning that comes before the answer: sources were needed and none was had, or the critic never approved."""
     overruled_vote: bool = False
     tally: Tally = Tally()
     trust: Trust = Trust()

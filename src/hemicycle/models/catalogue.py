@@ -11,12 +11,14 @@ from urllib.parse import urlsplit
 from hemicycle.core.data import Data
 from hemicycle.core.errors import InputError, SettingsError
 from hemicycle.core.model_spec import ModelSpec, Price, Residency
+from hemicycle.core.network import on_this_machine
 from hemicycle.core.problems import did_you_mean
-from hemicycle.core.settings import ModelEntry, Settings, web_address
+from hemicycle.core.sections import web_address
+from hemicycle.core.settings import ModelEntry, Settings
 from hemicycle.core.text import one_line
 from hemicycle.models.keys import Keys
 from hemicycle.models.prices import Listing, in_dollars, look_up
-from hemicycle.models.providers import Provider, on_this_machine, providers
+from hemicycle.models.providers import Provider, providers
 from hemicycle.models.scripted import ScriptedModel
 
 _ID_CHARACTERS = 200

@@ -1,7 +1,6 @@
 """The one way to a model: waits for a free slot, sends a request once, and reports what came back."""
 
 import asyncio
-import os
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
@@ -12,10 +11,11 @@ from typing import TYPE_CHECKING
 from hemicycle.core.call import Call, Failure, Quirks, Reply
 from hemicycle.core.errors import LocalModelError
 from hemicycle.core.model_spec import ModelSpec
+from hemicycle.core.network import allowed
 from hemicycle.core.text import one_line
 from hemicycle.models import scripted
 from hemicycle.models.catalogue import Catalogue
-from hemicycle.models.providers import on_this_machine, providers
+from hemicycle.models.providers import providers
 from hemicycle.models.refusals import Refusal, explain
 
 if TYPE_CHECKING:
@@ -24,11 +24,6 @@ if TYPE_CHECKING:
 
 OnText = Callable[[str], None] | None
 BeforeSending = Callable[[], Awaitable[None]]
-
-
-def allowed(url: str) -> bool:
-    """Test suites set HEMICYCLE_LOOPBACK_ONLY, so that no key in their environment can spend credit."""
-    return on_this_machine(url) or os.environ.get("HEMICYCLE_LOOPBACK_ONLY", "") in ("", "0")
 
 
 class Gateway:

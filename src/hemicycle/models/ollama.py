@@ -4,9 +4,8 @@ import shutil
 
 import httpx2
 
+from hemicycle.core.network import allowed, on_this_machine
 from hemicycle.models.catalogue import Catalogue
-from hemicycle.models.gateway import allowed
-from hemicycle.models.providers import on_this_machine
 
 _SECONDS = 3
 

@@ -1,11 +1,9 @@
 """The providers, read from `providers.toml`."""
 
-import ipaddress
 import tomllib
 from functools import cache
 from pathlib import Path
 from typing import Literal
-from urllib.parse import urlsplit
 
 from hemicycle.core.data import Data
 from hemicycle.core.model_spec import Output, Residency
@@ -41,11 +39,3 @@ class Provider(Data):
 def providers() -> dict[str, Provider]:
     table = tomllib.loads((Path(__file__).parent / "providers.toml").read_text(encoding="utf-8"))
     return {name: Provider.model_validate(entry) for name, entry in table.items()}
-
-
-def on_this_machine(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

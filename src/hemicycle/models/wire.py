@@ -21,11 +21,12 @@ from pydantic_core import to_jsonable_python
 
 from hemicycle.core.call import Call, Cause, Quirks, Reply, Tokens
 from hemicycle.core.model_spec import ModelSpec
+from hemicycle.core.network import on_this_machine
 from hemicycle.core.shape import json_schema
 from hemicycle.core.text import storable
 from hemicycle.models import sdk
 from hemicycle.models.grammar import grammar
-from hemicycle.models.providers import on_this_machine, providers
+from hemicycle.models.providers import providers
 from hemicycle.models.refusals import Refusal
 from hemicycle.rules.money import prompt_tokens, tokens_in
 

@@ -1,6 +1,7 @@
 """What a plan looks like from outside: its first events, and its estimate."""
 
-from hemicycle.core.debate import DebateDetails, Notice
+from hemicycle.core.debate import Notice
+from hemicycle.core.details import DebateDetails
 from hemicycle.core.estimate import Estimate
 from hemicycle.core.events import DebateStart, WarningRaised
 from hemicycle.core.fold import participant

@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from hemicycle.core.card import Card, Challenge, Opinion, Quote
+from hemicycle.core.card import Card, Challenge, Opinion
+from hemicycle.core.source import Evidence
 from hemicycle.core.text import one_line, storable
 from hemicycle.rules.answers import find
 from hemicycle.rules.reply_json import find_object
@@ -122,9 +123,9 @@ def _challenge(value: object, peers: Sequence[str]) -> Challenge | None:
     return Challenge(target=target, point=_text(value.get("point")), reason=_text(value.get("reason")))
 
 
-def _quotes(value: object) -> list[Quote]:
+def _quotes(value: object) -> list[Evidence]:
     items = [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-    quotes = [Quote(source=_text(item.get("source")), quote=_text(item.get("quote"))) for item in items]
+    quotes = [Evidence(source=_text(item.get("source")), quote=_text(item.get("quote"))) for item in items]
     return [quote for quote in quotes if quote.quote][:_MAX_POINTS]
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from hemicycle.core import limits
 from hemicycle.core.card import Card
-from hemicycle.core.debate import Evidence, Position
+from hemicycle.core.debate import Position
 from hemicycle.core.events import PhaseStart, TurnEnd
 from hemicycle.core.fold import SEAT_DROPPED
 from hemicycle.core.phrases import say
@@ -117,6 +117,7 @@ def _turn_end(plan: Plan, turn: Spoken[Card]) -> TurnEnd:
         participant_id=seat.id,
         participant=seat.speaker,
         round=number,
+        phase="debate" if number else "opening",
         content=card.analysis if card else "",
         has_position=card is not None,
         position=_position(card, plan.seats) if card else None,
@@ -135,7 +136,7 @@ def _position(card: Card, seats: list[Seat]) -> Position:
         thesis=card.thesis,
         confidence=card.confidence,
         arguments=card.arguments,
-        evidence=[Evidence(source=quote.source, quote=quote.quote) for quote in card.evidence],
+        evidence=card.evidence,
         challenged=next((seat.id for seat in seats if challenge and seat.label == challenge.target), None),
         challenge_target=challenge.point if challenge else None,
         challenge_reason=challenge.reason if challenge else None,

@@ -1,0 +1,114 @@
+"""What each protocol adds to a Debate, tagged by its name."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from hemicycle.core.data import Data
+from hemicycle.core.request import Critic, Level
+from hemicycle.core.source import Evidence, Fact
+
+Label = Literal["CONFIRMED", "UNCERTAIN", "REFUTED"]
+
+
+class DebateDetails(Data):
+    """The `debate` protocol's settings, as resolved for this debate."""
+
+    protocol: Literal["debate"] = "debate"
+    max_rounds: int
+    decide: str = "judge"
+    judge: str = ""
+    stability_threshold: float = 0.75
+
+
+class Route(Data):
+    level: Level
+    sources_needed: bool = False
+    legal: bool = False
+    sensitive: bool = False
+    reason: str = ""
+    decided_by: Literal["router", "user", "default"] = "router"
+    """`default` when no router could be heard."""
+
+
+class Dossier(Data):
+    facts: list[Fact] = []
+    """Each with a checked quote."""
+    rejected: list[Fact] = []
+    """Those whose quote was not found. The council is not shown them."""
+    gaps: list[str] = []
+    """What the empiricist could not establish."""
+
+
+class NeutralCard(Data):
+    """An opinion as the clerk rewrote it. Its answer, confidence and evidence are the author's own."""
+
+    label: str
+    participant_id: str
+    answer: str
+    thesis: str = ""
+    confidence: int = 50
+    arguments: list[str] = []
+    evidence: list[Evidence] = []
+
+
+class Rank(Data):
+    label: str
+    participant_id: str
+    mean_rank: float
+    """1 is best."""
+    reviews: int
+
+
+class CouncilDetails(Data):
+    protocol: Literal["council"] = "council"
+    decide: str = "judge"
+    judge: str = ""
+    """The chair's model."""
+    route: Route | None = None
+    dossier: Dossier | None = None
+    cards: list[NeutralCard] = []
+    ranks: list[Rank] = []
+    diverging: list[str] = []
+    """The letters of the two cards whose authors held the focused debate."""
+    short_version: str = ""
+    """Markdown: the answer first, a few short lines, the objection, and one next step."""
+    short_version_by: Literal["editor", "template"] | None = None
+
+
+class Claim(Fact):
+    """A finding of the researcher."""
+
+    id: str
+    found_in_pass: int = 1
+    label: Label | None = None
+    """None if the fact-checker did not take it up."""
+    reason: str = ""
+    check: Evidence | None = None
+    """The fact-checker's own quote."""
+
+
+class Pass(Data):
+    number: int
+    approved: bool
+    score: float | None = None
+    """0 to 10; None with the binary critic, or if no critic could be heard."""
+    critique: str = ""
+    instructions: list[str] = []
+
+
+class ResearchDetails(Data):
+    protocol: Literal["research"] = "research"
+    judge: str = ""
+    """The writer's model."""
+    critic: Critic = "score"
+    pass_score: float = 7
+    max_passes: int = 2
+    fact_check: bool = True
+    tasks: list[str] = []
+    claims: list[Claim] = []
+    passes: list[Pass] = []
+    approved: bool = False
+
+
+Details = Annotated[DebateDetails | CouncilDetails | ResearchDetails, Field(discriminator="protocol")]

@@ -1,0 +1,105 @@
+"""Sources: the texts that a debate can quote, and what is shown of them."""
+
+import hashlib
+from bisect import bisect_right
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from hemicycle.core.data import Data, now
+
+SourceKind = Literal["attachment", "page", "search_result", "law", "tool"]
+Coverage = Literal["whole", "notes", "passages"]
+
+
+class Evidence(Data):
+    """A quote. Only code sets `verified`: the words are in the source, whether or not they prove anything."""
+
+    source: str
+    quote: str
+    verified: bool = False
+    page: int | None = None
+    """Where a verified quote begins, in a source that has pages."""
+    line: int | None = None
+    """The same, in a file of plain text."""
+
+
+class Fact(Data):
+    """A statement, with the quote that is offered for it."""
+
+    statement: str
+    evidence: Evidence | None = None
+
+    @property
+    def checked(self) -> bool:
+        return self.evidence is not None and self.evidence.verified
+
+
+class Source(Data):
+    """What a Debate shows of a source: never its text."""
+
+    id: str
+    kind: SourceKind
+    title: str
+    address: str
+    retrieved_at: datetime
+    sha256: str
+    characters: int
+    pages: int | None = None
+    pages_without_text: list[int] = []
+    caveats: list[str] = []
+    coverage: Coverage | None = None
+    """How an attachment reached the models: whole, through notes on each section, or only in chosen passages.
+
+    It is `whole` only if it fitted every model that was to read it. None until it is known, and for other sources.
+    """
+    pages_read: list[int] = []
+    """The pages that some model read in full."""
+    characters_read: int = 0
+    notes: list[Fact] = []
+    """The notes taken on its sections, if it did not fit whole."""
+
+
+class Document(Data):
+    """A source's text. It is kept in the journal, and never exported."""
+
+    kind: SourceKind = "attachment"
+    title: str
+    address: str
+    """A URL, a path as the user gave it, or a tool's name."""
+    text: str
+    retrieved_at: datetime = Field(default_factory=now)
+    sha256: str = ""
+    """Of the file's bytes. Where there was no file it is left empty, and the text's own is used."""
+    page_starts: list[int] = []
+    """For each page from the first, where it begins in `text`. A page without text begins where the next one does."""
+    pages_without_text: list[int] = []
+    has_lines: bool = False
+    """The lines of `text` are those of the file, so a citation can give one."""
+    caveats: list[str] = []
+    """What a reader should know, such as that an article is repealed, or that images were not read."""
+
+    @property
+    def digest(self) -> str:
+        return self.sha256 or hashlib.sha256(self.text.encode()).hexdigest()
+
+    def page_at(self, offset: int) -> int | None:
+        return max(1, bisect_right(self.page_starts, offset)) if self.page_starts else None
+
+    def line_at(self, offset: int) -> int | None:
+        return self.text.count("\n", 0, offset) + 1 if self.has_lines else None
+
+    def as_source(self, source_id: str) -> Source:
+        return Source(
+            **self.model_dump(include={"kind", "title", "address", "retrieved_at", "pages_without_text", "caveats"}),
+            id=source_id,
+            sha256=self.digest,
+            characters=len(self.text),
+            pages=len(self.page_starts) or None,
+        )
+
+
+def source_key(source_id: str) -> str:
+    """Where the journal keeps a source's Document."""
+    return f"source/{source_id}"
