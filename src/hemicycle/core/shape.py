@@ -30,9 +30,29 @@ class Percent:
 
 
 @dataclass(frozen=True)
+class Score:
+    """From 0 to 10."""
+
+
+@dataclass(frozen=True)
+class Flag:
+    pass
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Words copied from a source. A grammar makes them one of `options`, since small models cannot copy exactly."""
+
+    options: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Items:
+    """Only a grammar enforces the counts."""
+
     item: "Shape"
     most: int = 5
+    least: int = 0
 
 
 @dataclass(frozen=True)
@@ -47,7 +67,7 @@ class Group:
     fields: dict[str, "Shape"]
 
 
-Shape = Prose | Words | OneOf | Percent | Items | Maybe | Group
+Shape = Prose | Words | OneOf | Percent | Score | Flag | Excerpt | Items | Maybe | Group
 
 
 def json_schema(shape: Shape) -> dict[str, Any]:
@@ -62,6 +82,10 @@ def json_schema(shape: Shape) -> dict[str, Any]:
             return {"anyOf": [json_schema(inner), {"type": "null"}]}
         case Percent():
             return {"type": "integer", "description": "0 to 100"}
+        case Score():
+            return {"type": "number", "description": "0 to 10"}
+        case Flag():
+            return {"type": "boolean"}
         # OpenAI answers 400 to a strict enum whose value holds a quotation mark, a backslash or a line break.
         case OneOf(values) if not set("".join(values)) & set('"\\\n'):
             return {"type": "string", "enum": list(values)}

@@ -6,7 +6,7 @@ grammar that counts sentences keeps them short and lets each end.
 
 import json
 
-from hemicycle.core.shape import Group, Items, Maybe, OneOf, Percent, Prose, Shape, Words
+from hemicycle.core.shape import Excerpt, Flag, Group, Items, Maybe, OneOf, Percent, Prose, Score, Shape, Words
 
 # Each restriction closes a way in which small models were seen to go wrong:
 # - A full stop stays inside a sentence only in a number. Otherwise one out of sentences runs on "like this.and this".
@@ -31,12 +31,19 @@ def _rule(shape: Shape) -> str:
         case Group(fields):
             members = [f"{_literal(json.dumps(name) + ': ')} {_rule(field)}" for name, field in fields.items()]
             return '"{" ' + ' ", " '.join(members) + ' "}"'
-        case Items(item, most):
-            return f'"[" ({_rule(item)} (", " {_rule(item)}){{0,{most - 1}}})? "]"'
+        case Items(item, most, least):
+            more = f' (", " {_rule(item)}){{{max(0, least - 1)},{most - 1}}}' if most > 1 else ""
+            return f'"[" ({_rule(item)}{more}){"" if least else "?"} "]"'
         case Maybe(inner):
             return f'({_rule(inner)} | "null")'
         case OneOf(values):
             return "(" + " | ".join(_literal(json.dumps(value, ensure_ascii=False)) for value in values) + ")"
+        case Excerpt(options):
+            return _rule(OneOf(options or ("",)))
+        case Flag():
+            return '("true" | "false")'
+        case Score():
+            return '([0-9] | "10")'
         case Percent():
             return "percent"
         case Words(most):
