@@ -42,7 +42,9 @@ class Chart:
 
 def charts(debate: Debate, held: Sequence[Sitting]) -> list[Chart]:
     """The charts that have something to show."""
-    both = _confidence(debate, held), _stability(debate)
+    if debate.details.protocol != "debate":
+        return []
+    both = _confidence(debate, held), _stability(debate, debate.details.stability_threshold)
     return [chart for chart in both if any(series.marks for series in chart.series)]
 
 
@@ -64,12 +66,8 @@ def _confidence(debate: Debate, held: Sequence[Sitting]) -> Chart:
     return Chart("confidence", voice.say("confidence_chart"), voice.say("confidence_note"), levels, rounds, series)
 
 
-def _stability(debate: Debate) -> Chart:
-    voice, history, threshold = (
-        Voice(debate.language),
-        debate.stats.stability_history,
-        debate.details.stability_threshold,
-    )
+def _stability(debate: Debate, threshold: float) -> Chart:
+    voice, history = Voice(debate.language), debate.stats.stability_history
     marks = [
         Mark(_x(rank, len(history)), _y(point.score), voice.number(point.score, 2), voice.round_title(point.round))
         for rank, point in enumerate(history)

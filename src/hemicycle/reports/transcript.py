@@ -121,7 +121,7 @@ def sittings(debate: Debate) -> list[Sitting]:
             number,
             voice.round_title(number),
             [stenographer.speech(turn, _may_switch(debate, turn)) for turn in turns],
-            "" if score is None else voice.stability(score, debate.details.stability_threshold),
+            _stability(debate, score, voice),
             _exchanges(debate, number, roster, voice),
         )
         for number, turns, score in rounds
@@ -134,6 +134,12 @@ def course(held: Sequence[Sitting]) -> dict[str, list[Speech | None]]:
     speeches = sorted((speech for sitting in held for speech in sitting.speeches), key=lambda speech: speech.place)
     by_seat = [{speech.seat: speech for speech in sitting.speeches} for sitting in held]
     return {speech.seat: [turns.get(speech.seat) for turns in by_seat] for speech in speeches}
+
+
+def _stability(debate: Debate, score: float | None, voice: Voice) -> str:
+    if score is None or debate.details.protocol != "debate":
+        return ""
+    return voice.stability(score, debate.details.stability_threshold)
 
 
 def _may_switch(debate: Debate, turn: Turn) -> bool:

@@ -102,7 +102,8 @@ class Vote:
         verdict = self._verdict
         if verdict.synthesizer_model is None:
             return self._say("count_only")
-        if self._debate.details.decide != "vote" or verdict.overruled_vote:
+        details = self._debate.details
+        if details.protocol == "research" or details.decide != "vote" or verdict.overruled_vote:
             key = "judged_by"
         elif len(self._tally.leaders) > 1:
             key = "tie_left_by" if verdict.answer is None else "tie_broken_by"
