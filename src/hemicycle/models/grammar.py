@@ -12,12 +12,14 @@ from hemicycle.core.shape import Excerpt, Flag, Group, Items, Maybe, OneOf, Perc
 # - A full stop stays inside a sentence only in a number. Otherwise one out of sentences runs on "like this.and this".
 # - A sentence has three words and no colon. Otherwise a numbered list uses up the sentences on "1." and "2.".
 # - The upper bounds only end loops. A tight one makes words run together. Chinese and Japanese have no spaces.
-# - A short phrase has no comma, which ends it at its first clause. Refused a final full stop, a model keeps writing.
+# - A short phrase has no comma, which ends it at its first clause. Only a bare number may hold one, or the model gets
+#   round the rule with "SHA-256,2". Refused a final full stop, it keeps writing.
 _RULES = r"""
 sentence ::= (word (" " word){2,69} | word? [\u3040-\u9fff] (letter | " "){1,150}) [.!?。！？]
 word ::= letter{1,30}
 letter ::= [^"\\\x00-\x20.:!?。！？{}] | [0-9] [.:] [0-9] | "e.g." | "i.e."
-term ::= ([^"\\\x00-\x20.,;:!?。，！？(){}] | [0-9] [.,:] [0-9]){1,30}
+term ::= (plain | [0-9] [.:] [0-9]){1,30} | [$€£-]? [0-9]{1,3} ("," [0-9]{1,3}){1,4} ("." [0-9]{1,4})? [%€]?
+plain ::= [^"\\\x00-\x20.,;:!?。，！？(){}]
 percent ::= [1-9] [0-9]? | "0" | "100"
 """
 

@@ -39,10 +39,12 @@ def card_shape(plan: Plan, answers: Sequence[str], others: Sequence[Said]) -> Gr
     After the opening the answer is one of those on the table: left free, it turns into a remark about the other seat.
     """
     size = turn_size(plan)
+    # A few words with no comma cannot answer several parts.
+    own_words = Prose() if has_parts(plan) else Words()
     fields: dict[str, Shape] = {
         "analysis": Prose(1, size.sentences[0]) if others else _analysis(plan, size),
         "thesis": Prose(),
-        "answer": OneOf(tuple(answers)) if answers else Words(),
+        "answer": OneOf(tuple(answers)) if answers else own_words,
         "confidence": Percent(),
     }
     if others:
