@@ -1,0 +1,64 @@
+"""CSV and its relatives. Values are kept as they were written."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from hemicycle.evidence.documents.content import Lines, check_length, table_row
+
+# The rarest in prose and numbers first, since the first wins a tie: "1,5;2,5" is two cells.
+_DELIMITERS = "\t;|,"
+_DECLARATION = re.compile(r'(?i)"?sep=(.)"?[,;\t ]*(?:\n|$)')
+_DECIMAL = re.compile(r"[-+]?[\d .\xa0\u202f]+,\d+\s*[%€]?")
+_SAMPLE_ROWS = 200
+
+
+def read_delimited(text: str, *, tabs: bool = False) -> str:
+    if declared := _DECLARATION.match(text):
+        text, delimiter = text[declared.end() :], declared[1]
+    else:
+        delimiter = "\t" if tabs and "\t" in text else _delimiter(text[:200_000])
+    lines = Lines()
+    lines.extend(filter(None, map(table_row, _rows(text, delimiter))))
+    return str(lines)
+
+
+def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
+    """The csv module lets one stray quotation mark swallow the rows after it, and its field limit is global."""
+    mark = re.escape(delimiter)
+    padding = "" if delimiter == " " else " *+"
+    quoted = rf'{padding}"((?:[^"]++|"")*+)"{padding}'
+    # Database exports escape a quotation mark with a backslash.
+    escaped = rf'{padding}"((?:[^"\\]++|\\.)*+)"{padding}'
+    row: list[str] = []
+    for field in re.finditer(rf"(?:{quoted}|{escaped}|([^{mark}\n]*+))({mark}|\n+|\Z)", text):
+        doubled, slashed, bare, end = field.groups()
+        row.append(doubled.replace('""', '"') if doubled else slashed.replace('\\"', '"') if slashed else bare or "")
+        if end != delimiter:
+            yield row
+            row = []
+        else:
+            check_length(len(row))
+
+
+def _delimiter(sample: str) -> str:
+    """The one that cuts most rows into the same number of cells. A single column has none, and gets NUL."""
+    header, *values = [line.strip() for line in sample.split("\n") if line.strip()][:_SAMPLE_ROWS] or [""]
+    if values and "," not in header and all("," not in value or _DECIMAL.fullmatch(value) for value in values):
+        candidates = _DELIMITERS.replace(",", "")
+    else:
+        candidates = _DELIMITERS
+    scores = {delimiter: _regularity(sample, delimiter) for delimiter in candidates if delimiter in sample}
+    best = max(scores, key=scores.__getitem__, default="\0")
+    return best if scores.get(best, 0) > 0.5 else "\0"
+
+
+def _regularity(sample: str, delimiter: str) -> float:
+    rows = list(islice((row for row in _rows(sample, delimiter) if row != [""]), _SAMPLE_ROWS))
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    if not widths:
+        return 0
+    # Cutting at the wrong mark leaves the quotation marks of real cells behind.
+    broken = sum(any(cell.strip().startswith('"') or cell.endswith('"') for cell in row) for row in rows)
+    return (widths.total() + max(widths.values()) - broken / 2) / len(rows)

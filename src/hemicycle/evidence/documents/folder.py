@@ -1,0 +1,148 @@
+"""The files of a folder that are worth sending to a model, and why each of the others is not."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from hemicycle.core.source import Document
+from hemicycle.core.text import decode
+from hemicycle.evidence.documents import files
+from hemicycle.evidence.documents.content import UnreadableError, clean
+from hemicycle.evidence.documents.formats import HEAD_BYTES, recognise
+from hemicycle.evidence.documents.reading import document_of
+
+MAX_FILES = 500
+MAX_ENTRIES = 20_000
+"""Of everything that is looked at, so that a home folder given by mistake is refused at once."""
+
+_SMALLER = "Attach a smaller folder, or list what does not matter in its .gitignore"
+_SECRET = "it may hold a secret"
+_SECRET_NAME = re.compile(
+    r"(?i)id_(rsa|dsa|ecdsa|ed25519)(_sk)?|_netrc|kubeconfig|credentials"
+    r"|(credentials|secrets?|client_secret.*)\.(json|ya?ml|toml|ini|txt|csv)"
+    r"|.*\.(env|key|p12|pfx|jks|keystore|ppk|kdbx|tfstate|tfstate\.backup|tfvars)"
+)
+# With the start of the key itself, so that code which only names the header is still read.
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY( BLOCK)?-----(?s:.{0,200}?)[A-Za-z0-9+/]{40}")
+
+_Rules = list[tuple[Path, GitIgnoreSpec]]
+"""Each .gitignore that applies, with its folder, from the outermost."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    relative: str
+    reason: str = ""
+    """Why it is left out, if it is."""
+
+
+def list_folder(folder: str) -> list[Entry]:
+    """Everything in a folder, ordered by name. A sub-folder that is left out is one entry."""
+    root = Path(folder).resolve()
+    entries = []
+    for entry in _walk(root, root, _outer_rules(root)):
+        entries.append(entry)
+        if len(entries) > MAX_ENTRIES:
+            raise UnreadableError(f"it holds over {MAX_ENTRIES:,} files, and the limit is {MAX_FILES}", _SMALLER)
+    entries = [entry if entry.reason else Entry(entry.path, entry.relative, _screen(entry.path)) for entry in entries]
+    if (count := sum(not entry.reason for entry in entries)) > MAX_FILES:
+        raise UnreadableError(f"it holds {count:,} files to read, and the limit is {MAX_FILES}", _SMALLER)
+    return entries
+
+
+def read_entry(entry: Entry, address: str) -> Document:
+    document = document_of(address, files.bytes_of(str(entry.path)))
+    if _PRIVATE_KEY.search(document.text):
+        raise UnreadableError("it holds a private key", "Attach it by name if you mean to send it")
+    return document.model_copy(update={"title": clean(entry.relative)})
+
+
+def _walk(root: Path, folder: Path, rules: _Rules) -> Iterator[Entry]:
+    rules = rules + _rules_in(folder, ".gitignore")
+    try:
+        # Composed, since macOS and Linux would otherwise order accented names differently.
+        children = sorted(os.scandir(folder), key=lambda child: (clean(child.name), child.name))
+    except OSError as error:
+        if folder == root:
+            raise files.refusal(error) from None
+        yield Entry(folder, f"{folder.relative_to(root).as_posix()}/", files.refusal(error).cause)
+        return
+    for child in children:
+        path, is_folder = Path(child.path), child.is_dir(follow_symlinks=False)
+        reason = _reason(child, root, rules)
+        if is_folder and not reason:
+            yield from _walk(root, path, rules)
+        else:
+            yield Entry(path, path.relative_to(root).as_posix() + "/" * is_folder, reason)
+
+
+def _reason(child: os.DirEntry[str], root: Path, rules: _Rules) -> str:
+    is_folder = child.is_dir(follow_symlinks=False)
+    # Office keeps a lock file named ~$… beside each open document.
+    if child.name.startswith((".", "~$")):
+        return "hidden"
+    if _is_ignored(Path(child.path), is_folder, rules):
+        return "ignored by .gitignore"
+    if child.is_symlink():
+        # Not followed even inside the folder, where the target is read in its own right unless it should not be.
+        target = Path(os.path.realpath(child.path))
+        inside = target.is_relative_to(root)
+        return f"a link to {target.relative_to(root).as_posix()}" if inside else "a link that leads outside the folder"
+    if is_folder:
+        return ""
+    if not child.is_file():
+        return "not a regular file"
+    return _SECRET if _SECRET_NAME.fullmatch(child.name) else ""
+
+
+def _screen(path: Path) -> str:
+    """Rules out images and other binaries from their first bytes, so that they do not count towards the limit."""
+    try:
+        if not files.inspect(str(path)).st_size:
+            return "it is empty"
+        recognise(path.name, files.head_of(str(path), HEAD_BYTES))
+    except UnreadableError as error:
+        return error.cause
+    return ""
+
+
+def _is_ignored(path: Path, is_folder: bool, rules: _Rules) -> bool:
+    for base, spec in reversed(rules):
+        ignored = spec.check_file(path.relative_to(base).as_posix() + "/" * is_folder).include
+        if ignored is not None:
+            return ignored
+    return False
+
+
+def _outer_rules(root: Path) -> _Rules:
+    """What the enclosing repository ignores, unless that is the very folder which the user asked for."""
+    top = next((folder for folder in (root, *root.parents) if os.path.exists(folder / ".git")), None)
+    if top is None:
+        return []
+    rules = _rules_in(top, ".git/info/exclude")
+    for folder in reversed(root.parents):
+        if folder.is_relative_to(top):
+            rules += _rules_in(folder, ".gitignore")
+    return [rule for rule in rules if rule[0] == root or not _is_ignored(root, True, [rule])]
+
+
+def _rules_in(folder: Path, name: str) -> _Rules:
+    if not os.path.isfile(folder / name):
+        return []
+    try:
+        lines = decode(files.bytes_of(str(folder / name))).split("\n")
+    except UnreadableError as error:
+        # Going on without it would send the files that it keeps private.
+        raise UnreadableError(f"its rules in {folder / name} cannot be read ({error.cause})", error.remedy) from None
+    patterns = []
+    for line in lines:
+        # Git passes over a malformed pattern, where pathspec raises.
+        with suppress(ValueError, re.error):
+            patterns.extend(GitIgnoreSpec.from_lines([line], backend="simple").patterns)
+    return [(folder, GitIgnoreSpec(patterns, backend="simple"))]
