@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
+from pathspec import GitIgnoreSpec, Pattern
 
 from hemicycle.core.source import Document
 from hemicycle.core.text import decode
@@ -140,7 +140,7 @@ def _rules_in(folder: Path, name: str) -> _Rules:
     except UnreadableError as error:
         # Going on without it would send the files that it keeps private.
         raise UnreadableError(f"its rules in {folder / name} cannot be read ({error.cause})", error.remedy) from None
-    patterns = []
+    patterns: list[Pattern] = []
     for line in lines:
         # Git passes over a malformed pattern, where pathspec raises.
         with suppress(ValueError, re.error):

@@ -1,0 +1,203 @@
+"""All the text of an HTML file. A user's own page has no boilerplate to guess at, so nothing visible is dropped."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from lxml import etree
+
+from hemicycle.evidence.documents.content import Content, Lines, UnreadableError, not_read, table_row
+from hemicycle.evidence.documents.encoding import read_text
+from hemicycle.evidence.documents.numerals import numeral, raised
+
+_CHARSET = re.compile(rb"""(?i)<(?:meta[^>]{0,200}?charset|\?xml[^>]{0,200}?encoding)\s*=\s*["']?\s*([\w:.-]+)""")
+_UNSEEN = {"script", "style", "template", "xml", "iframe", "noembed", "datalist"}
+_PARAGRAPHS = {"p", "pre", "blockquote", "hr", "table", "title", "section", "article", "figure", "details"}
+_HEADINGS = {f"h{level}": "#" * level + " " for level in range(1, 7)}
+_LISTS = {"ul", "ol", "menu"}
+_LINES = {
+    *("br", "div", "li", "dl", "dt", "dd", "caption", "figcaption", "summary", "header", "footer", "nav", "main"),
+    *("aside", "address", "form", "fieldset", "legend", "option", "center", "textarea", "text", "dialog", "body"),
+}
+_SPACED = {"button", "select", "label"}
+_NOT_READ = {"img": "image", "svg": "image", "canvas": "image"} | dict.fromkeys(
+    ("iframe", "frame", "object", "embed", "video", "audio"), "embedded object"
+)
+_LIST_STYLES = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
+_MAX_COLUMNS = 1000
+
+
+def read_html(raw: bytes, charset: str | None = None) -> Content:
+    declared = _CHARSET.search(raw, 0, 65536)
+    source, caveats = read_text(raw, charset or (declared[1].decode() if declared else None))
+    # XHTML closes these in place, which an HTML parser would take to swallow the rest of the page.
+    source = re.sub(r"(?i)<(script|style|title|textarea|iframe)\b[^<>]*/>", r"<\1></\1>", source)
+    page = _Page()
+    # Events, not a tree: libxml2's tree silently stops at a depth that unclosed tags soon reach.
+    parser = etree.HTMLParser(target=page, huge_tree=True, no_network=True)
+    try:
+        parser.feed(source or " ")
+        parser.close()
+    except etree.LxmlError:
+        raise UnreadableError("its HTML is corrupt", "Save it again from a browser, or as a PDF") from None
+    unread = [caveat for noun, count in page.unread.items() for caveat in not_read(count, noun)]
+    return Content(str(page.lines), caveats + unread)
+
+
+@dataclass
+class _List:
+    style: str | None
+    """None for bullets."""
+    number: int
+    step: int = 1
+
+
+@dataclass
+class _Table:
+    row: list[str] = field(default_factory=list)
+    cell: Lines | None = None
+    width: int = 1
+    row_number: int = 0
+    covered: dict[int, int] = field(default_factory=dict)
+    """For each column, the last row that a cell from above spans."""
+
+
+class _Page:
+    """The parser's target. It receives an end for every start, whatever the file left unclosed."""
+
+    def __init__(self) -> None:
+        self.lines = Lines()
+        self.unread: Counter[str] = Counter()
+        self._open: Counter[str] = Counter()
+        self._unseen = 0
+        self._pieces: list[str] = []
+        self._prefix = ""
+        self._marks: list[tuple[list[str], int]] = []
+        self._lists: list[_List] = []
+        self._tables: list[_Table] = []
+        self._outputs = [self.lines]
+
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        if tag in _NOT_READ and not self._unseen:
+            self.unread[_NOT_READ[tag]] += 1
+        self._unseen += tag in _UNSEEN
+        if self._unseen:
+            return
+        self._break(tag)
+        self._open[tag] += 1
+        if tag in _HEADINGS and len(self._outputs) == 1:
+            self._prefix = _HEADINGS[tag]
+        elif tag in _LISTS:
+            style = _LIST_STYLES.get(attributes.get("type", ""), "decimal") if tag == "ol" else None
+            step = -1 if "reversed" in attributes and "start" in attributes else 1
+            self._lists.append(_List(style, _integer(attributes, "start", 1), step))
+        elif tag == "li":
+            self._prefix = self._item_label(attributes)
+        elif tag in ("sup", "del", "s", "strike"):
+            self._marks.append((self._pieces, len(self._pieces)))
+        elif tag == "table":
+            self._tables.append(_Table())
+        elif tag in ("td", "th") and self._tables:
+            self._start_cell(self._tables[-1], attributes)
+        elif shown := _shown_by_attributes(tag, attributes):
+            self._pieces.append(f" {shown} ")
+
+    def end(self, tag: str) -> None:
+        if self._unseen:
+            self._unseen -= tag in _UNSEEN
+            return
+        self._break(tag)
+        self._open[tag] -= 1
+        if tag in _HEADINGS or tag == "li":
+            self._prefix = ""
+        elif tag in _LISTS:
+            self._lists.pop()
+        elif tag in ("sup", "del", "s", "strike"):
+            self._close_mark(tag)
+        elif tag in ("td", "th") and self._tables:
+            self._end_cell(self._tables[-1])
+        elif tag in ("tr", "table") and self._tables:
+            self._end_row(self._tables[-1] if tag == "tr" else self._tables.pop())
+
+    def data(self, text: str) -> None:
+        if not self._unseen:
+            self._pieces.append(text)
+
+    def close(self) -> None:
+        self._flush()
+
+    def _break(self, tag: str) -> None:
+        if tag in _SPACED:
+            self._pieces.append(" ")
+        elif tag == "br" and self._open["pre"]:
+            self._pieces.append("" if self._open["br"] else "\n")
+        elif tag in _LINES or tag in _LISTS or tag in ("tr", "td", "th"):
+            self._flush()
+        elif tag in _PARAGRAPHS or tag in _HEADINGS:
+            self._flush()
+            if not self._lists:
+                self._outputs[-1].gap()
+
+    def _flush(self) -> None:
+        text = "".join(self._pieces).replace("\xad", "")
+        self._pieces = []
+        if text.strip():
+            kept = text.strip("\n") if self._open["pre"] else re.sub(r"[ \t\n\f\r]+", " ", text).strip()
+            self._outputs[-1].add(self._prefix + kept)
+            self._prefix = ""
+
+    def _close_mark(self, tag: str) -> None:
+        """Flat text would turn 10<sup>3</sup> into 103, and a price that was struck out into one that stands."""
+        pieces, start = self._marks.pop()
+        if pieces is self._pieces and (text := "".join(pieces[start:])).strip():
+            before = pieces[start - 1] if start else ""
+            pieces[start:] = [raised(before, text) if tag == "sup" else f"~~{text}~~"]
+
+    def _item_label(self, attributes: Mapping[str, str]) -> str:
+        indent = "  " * min(len(self._lists) - 1, 8)
+        if not self._lists or (items := self._lists[-1]).style is None:
+            return f"{indent}- "
+        number = _integer(attributes, "value", items.number)
+        items.number = number + items.step
+        return f"{indent}{numeral(number, items.style)}. "
+
+    def _start_cell(self, table: _Table, attributes: Mapping[str, str]) -> None:
+        self._end_cell(table)
+        while table.covered.get(len(table.row), -1) >= table.row_number:
+            table.row.append("")
+        table.width = max(1, min(_integer(attributes, "colspan", 1), _MAX_COLUMNS - len(table.row)))
+        if (height := _integer(attributes, "rowspan", 1)) > 1:
+            columns = range(len(table.row), len(table.row) + table.width)
+            table.covered |= dict.fromkeys(columns, table.row_number + height - 1)
+        table.cell = Lines()
+        self._outputs.append(table.cell)
+
+    def _end_cell(self, table: _Table) -> None:
+        if table.cell is not None:
+            table.row += [str(self._outputs.pop())] + [""] * (table.width - 1)
+            table.cell = None
+
+    def _end_row(self, table: _Table) -> None:
+        self._end_cell(table)
+        # A table of one cell lays out a page, whose paragraphs and inner tables should stay as they are.
+        if row := table.row[0] if len(table.row) == 1 else table_row(table.row):
+            self._outputs[-1].add(row)
+        table.row = []
+        table.row_number += 1
+
+
+def _shown_by_attributes(tag: str, attributes: Mapping[str, str]) -> str:
+    if tag == "img" and (description := attributes.get("alt", "").strip()):
+        return f"[Image: {description}]"
+    kind = attributes.get("type", "text").lower()
+    if tag != "input" or kind in ("hidden", "password"):
+        return ""
+    if kind in ("checkbox", "radio"):
+        return "☒" if "checked" in attributes else "☐"
+    return attributes.get("value", "")
+
+
+def _integer(attributes: Mapping[str, str], name: str, default: int) -> int:
+    value = attributes.get(name, "").strip()
+    return int(value) if re.fullmatch(r"-?[0-9]{1,9}", value) else default
