@@ -1,5 +1,6 @@
 """What the loopback provider was asked, and what it is told to do about it."""
 
+import json
 import re
 import time
 from dataclasses import dataclass, field
@@ -14,9 +15,14 @@ class Asked:
     body: dict
     streamed: bool
     messages: list
-    """(role, text) pairs, the system prompt first."""
+    """(role, text) pairs, the system prompt first. A tool's result has the role "tool"."""
     max_tokens: int
-    tool: str | None = None
+    offered: list = field(default_factory=list)
+    """The names of all the tools defined."""
+    tools_closed: bool = False
+    """The request forbids a call to any tool but `reply`."""
+    steps: list = field(default_factory=list)
+    """The history as ("call", id, whether its reasoning came back), ("result", id, None) and ("user", None, None)."""
     at: float = field(default_factory=time.monotonic)
     answered_at: float | None = None
     billed: tuple = (0, 0)
@@ -27,8 +33,21 @@ class Asked:
         return "\n\n".join(text for _, text in self.messages)
 
     @property
+    def tool(self):
+        """The tool through which the reply must come, if any."""
+        return "reply" if "reply" in self.offered else None
+
+    @property
+    def tools(self):
+        return [name for name in self.offered if name != "reply"]
+
+    @property
+    def tool_results(self):
+        return [text for role, text in self.messages if role == "tool"]
+
+    @property
     def last(self):
-        return self.messages[-1][1]
+        return next(text for role, text in reversed(self.messages) if role == "user")
 
     @property
     def judging(self):
@@ -60,6 +79,11 @@ class Act:
     """The text around the JSON, which takes the place of the braces."""
     text: str | None = None
     """The whole reply, in place of any JSON."""
+    calls: list = field(default_factory=list)
+    """Tools to call, offered or not, as (name, arguments) or (name, arguments, id). Then `text` goes before them.
+
+    Arguments given as a string are sent as they are, in the formats that carry them as text.
+    """
     reasoning: str | None = None
     """Sent in the format's own field for it."""
     finish: str = "stop"
@@ -78,6 +102,48 @@ class Act:
     raw: str | None = None
     """The whole HTTP body."""
     headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Made:
+    """A tool call on its way to the client."""
+
+    id: str
+    name: str
+    arguments: str
+
+
+_SIGNED = "_signed"
+
+
+def calls_made(asked, act, *, signed):
+    """An id says whether reasoning went with it, so that the server need remember nothing."""
+    earlier = sum(kind == "call" for kind, _, _ in asked.steps)
+    return [
+        Made(
+            given[0] if given else f"call_{earlier + at + 1}{_SIGNED if signed and at == 0 else ''}",
+            name,
+            arguments if isinstance(arguments, str) else json.dumps(arguments),
+        )
+        for at, (name, arguments, *given) in enumerate(act.calls)
+    ]
+
+
+def fault_in_history(asked):
+    """What a real provider would refuse in the earlier tool calls, if anything."""
+    waiting = []
+    for kind, call_id, reasoning_back in [*asked.steps, ("user", None, None)]:
+        if kind == "call":
+            if call_id.endswith(_SIGNED) and not reasoning_back:
+                return f"The signature or reasoning_content issued with {call_id} must be passed back."
+            waiting.append(call_id)
+        elif kind == "result":
+            if call_id not in waiting:
+                return f"The result for {call_id} answers no preceding call."
+            waiting.remove(call_id)
+        elif waiting:
+            return f"No result follows the call {waiting[0]}."
+    return None
 
 
 def card(answer, **fields):

@@ -2,31 +2,50 @@
 
 import json
 
+SIGNATURE = "c2lnbmVk"
+USER = ("user", None, None)
 
-def _text(content):
+
+def text_of(content):
     return content if isinstance(content, str) else "".join(part.get("text", "") for part in content or [])
 
 
-def _pieces(text, size):
+def pieces(text, size):
     return [text[at : at + size] for at in range(0, len(text), size)]
 
 
-def _event(data, name=None):
+def sent_event(data, name=None):
     return (f"event: {name}\n" if name else "") + f"data: {json.dumps(data)}\n\n"
+
+
+def _object(arguments):
+    """For the formats that carry arguments as an object, and so cannot send malformed ones."""
+    return json.loads(arguments or "{}")
 
 
 class OpenAI:
     name = "openai"
+    always_signs = False
 
     def read(self, body, path):
-        tools = body.get("tools") or []
+        offered = [tool["function"]["name"] for tool in body.get("tools") or []]
+        choice = body.get("tool_choice")
         return {
             "model": body["model"],
             "streamed": bool(body.get("stream")),
-            "messages": [(message["role"], _text(message["content"])) for message in body["messages"]],
+            "messages": [(message["role"], text_of(message.get("content"))) for message in body["messages"]],
             "max_tokens": body.get("max_completion_tokens") or body.get("max_tokens"),
-            "tool": tools[0]["function"]["name"] if tools else None,
+            "offered": offered,
+            "tools_closed": choice == "none" or isinstance(choice, dict),
+            "steps": [step for message in body["messages"] for step in self._steps(message)],
         }
+
+    def _steps(self, message):
+        if message["role"] == "assistant":
+            return [
+                ("call", call["id"], bool(message.get("reasoning_content"))) for call in message.get("tool_calls", [])
+            ]
+        return [("result", message["tool_call_id"], None) if message["role"] == "tool" else USER]
 
     def refusal(self, act):
         return {"error": {"message": act.message, "type": "invalid_request_error", "code": act.code}}
@@ -41,51 +60,72 @@ class OpenAI:
     def _envelope(self, asked, kind, choices):
         return {"id": "chatcmpl-1", "object": kind, "created": 1, "model": asked.model, "choices": choices}
 
-    def whole(self, asked, act, text):
+    def _call(self, call, arguments):
+        return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+
+    def _finish(self, act):
+        return "tool_calls" if act.calls and act.finish == "stop" else act.finish
+
+    def whole(self, asked, act, text, calls):
         message = {"role": "assistant", "content": text}
-        if asked.tool:
-            call = {"id": "call_1", "type": "function", "function": {"name": asked.tool, "arguments": text}}
-            message = {"role": "assistant", "content": None, "tool_calls": [call]}
+        if calls:
+            message |= {"content": text or None, "tool_calls": [self._call(call, call.arguments) for call in calls]}
         if act.reasoning:
             message["reasoning_content"] = act.reasoning
         reply = self._envelope(
-            asked, "chat.completion", [{"index": 0, "message": message, "finish_reason": act.finish}]
+            asked, "chat.completion", [{"index": 0, "message": message, "finish_reason": self._finish(act)}]
         )
         return reply | ({"usage": self._usage(asked, act)} if act.usage else {})
 
-    def stream(self, asked, act, text):
+    def stream(self, asked, act, text, calls):
         """The events before the end, and those of the end."""
 
         def delta(change, finish=None):
             choice = {"index": 0, "delta": change, "finish_reason": finish}
-            return _event(self._envelope(asked, "chat.completion.chunk", [choice]))
+            return sent_event(self._envelope(asked, "chat.completion.chunk", [choice]))
 
         body = [delta({"role": "assistant"})] + ([delta({"reasoning_content": act.reasoning})] if act.reasoning else [])
-        if asked.tool:
-            call = {"index": 0, "id": "call_1", "type": "function", "function": {"name": asked.tool, "arguments": ""}}
-            body.append(delta({"tool_calls": [call]}))
-        for piece in _pieces(text, act.chunk):
-            arguments = {"tool_calls": [{"index": 0, "function": {"arguments": piece}}]}
-            body.append(delta(arguments if asked.tool else {"content": piece}))
-        end = [delta({}, act.finish)]
+        body += [delta({"content": piece}) for piece in pieces(text, act.chunk)]
+        for index, call in enumerate(calls):
+            body.append(delta({"tool_calls": [{"index": index, **self._call(call, "")}]}))
+            for piece in pieces(call.arguments, act.chunk):
+                body.append(delta({"tool_calls": [{"index": index, "function": {"arguments": piece}}]}))
+        end = [delta({}, self._finish(act))]
         if act.usage and (asked.body.get("stream_options") or {}).get("include_usage"):
-            end.append(_event(self._envelope(asked, "chat.completion.chunk", []) | {"usage": self._usage(asked, act)}))
+            end.append(
+                sent_event(self._envelope(asked, "chat.completion.chunk", []) | {"usage": self._usage(asked, act)})
+            )
         return body, [*end, "data: [DONE]\n\n"]
 
 
 class Anthropic:
     name = "anthropic"
+    always_signs = False
     _FINISH = {"stop": "end_turn", "length": "max_tokens", "content_filter": "refusal"}
     _ERRORS = {401: "authentication_error", 404: "not_found_error", 429: "rate_limit_error", 529: "overloaded_error"}
 
     def read(self, body, path):
-        system = [("system", _text(body["system"]))] if body.get("system") else []
+        system = [("system", text_of(body["system"]))] if body.get("system") else []
+        messages, steps = [], []
+        for message in body["messages"]:
+            blocks = message["content"]
+            blocks = [{"type": "text", "text": blocks}] if isinstance(blocks, str) else blocks
+            signed = blocks[0].get("signature") == SIGNATURE
+            results = [block for block in blocks if block["type"] == "tool_result"]
+            messages += [("tool", text_of(block["content"])) for block in results]
+            steps += [("result", block["tool_use_id"], None) for block in results]
+            steps += [("call", block["id"], signed) for block in blocks if block["type"] == "tool_use"]
+            if len(results) < len(blocks):
+                messages.append((message["role"], text_of(blocks)))
+                steps += [USER] if message["role"] == "user" else []
         return {
             "model": body["model"],
             "streamed": bool(body.get("stream")),
-            "messages": system + [(message["role"], _text(message["content"])) for message in body["messages"]],
+            "messages": system + messages,
             "max_tokens": body["max_tokens"],
-            "tool": body["tools"][0]["name"] if body.get("tools") else None,
+            "offered": [tool["name"] for tool in body.get("tools") or []],
+            "tools_closed": body.get("tool_choice", {}).get("type") in ("none", "tool"),
+            "steps": steps,
         }
 
     def refusal(self, act):
@@ -102,45 +142,43 @@ class Anthropic:
         return head | {"content": content, "stop_reason": finish, "stop_sequence": None, "usage": usage}
 
     def _thinking(self, act):
-        return [{"type": "thinking", "thinking": act.reasoning, "signature": "c2lnbmVk"}] if act.reasoning else []
+        return [{"type": "thinking", "thinking": act.reasoning, "signature": SIGNATURE}] if act.reasoning else []
 
-    def whole(self, asked, act, text):
-        block = {"type": "text", "text": text}
-        if asked.tool:
-            block = {"type": "tool_use", "id": "toolu_1", "name": asked.tool, "input": json.loads(text)}
-        return self._message(asked, act, [*self._thinking(act), block], self._FINISH[act.finish], asked.billed[1])
+    def _finish(self, act):
+        return "tool_use" if act.calls and act.finish == "stop" else self._FINISH[act.finish]
 
-    def stream(self, asked, act, text):
+    def _use(self, call, arguments):
+        return {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments}
+
+    def whole(self, asked, act, text, calls):
+        blocks = [{"type": "text", "text": text}] if text or not calls else []
+        blocks += [self._use(call, _object(call.arguments)) for call in calls]
+        return self._message(asked, act, self._thinking(act) + blocks, self._finish(act), asked.billed[1])
+
+    def stream(self, asked, act, text, calls):
         def event(kind, **data):
-            return _event({"type": kind, **data}, kind)
+            return sent_event({"type": kind, **data}, kind)
 
+        blocks = [(block, []) for block in self._thinking(act)]
+        if text or not calls:
+            deltas = [{"type": "text_delta", "text": piece} for piece in pieces(text, act.chunk)]
+            blocks.append(({"type": "text", "text": ""}, deltas))
+        for call in calls:
+            deltas = [{"type": "input_json_delta", "partial_json": part} for part in pieces(call.arguments, act.chunk)]
+            blocks.append((self._use(call, {}), deltas))
         body = [event("message_start", message=self._message(asked, act, [], None, 1))]
-        for block in self._thinking(act):
-            body += [event("content_block_start", index=0, content_block=block), event("content_block_stop", index=0)]
-        index = len(self._thinking(act))
-        tool = {"type": "tool_use", "id": "toolu_1", "name": asked.tool, "input": {}}
-        body.append(
-            event(
-                "content_block_start", index=index, content_block=tool if asked.tool else {"type": "text", "text": ""}
-            )
-        )
-        for piece in _pieces(text, act.chunk):
-            delta = (
-                {"type": "input_json_delta", "partial_json": piece}
-                if asked.tool
-                else {"type": "text_delta", "text": piece}
-            )
-            body.append(event("content_block_delta", index=index, delta=delta))
-        stop = {"stop_reason": self._FINISH[act.finish], "stop_sequence": None}
-        return body, [
-            event("content_block_stop", index=index),
-            event("message_delta", delta=stop, usage={"output_tokens": asked.billed[1]}),
-            event("message_stop"),
-        ]
+        for index, (block, deltas) in enumerate(blocks):
+            body.append(event("content_block_start", index=index, content_block=block))
+            body += [event("content_block_delta", index=index, delta=delta) for delta in deltas]
+            body.append(event("content_block_stop", index=index))
+        stop = {"stop_reason": self._finish(act), "stop_sequence": None}
+        end = [event("message_delta", delta=stop, usage={"output_tokens": asked.billed[1]}), event("message_stop")]
+        return body[:-1], [body[-1], *end]
 
 
 class Gemini:
     name = "gemini"
+    always_signs = True
     _FINISH = {"stop": "STOP", "length": "MAX_TOKENS", "content_filter": "SAFETY"}
     _ERRORS = {
         400: "INVALID_ARGUMENT",
@@ -152,14 +190,28 @@ class Gemini:
 
     def read(self, body, path):
         model, method = path.rsplit("/", 1)[1].split(":")
-        system = [("system", _text(body["systemInstruction"]["parts"]))] if body.get("systemInstruction") else []
-        roles = {"user": "user", "model": "assistant"}
+        system = [("system", text_of(body["systemInstruction"]["parts"]))] if body.get("systemInstruction") else []
+        messages, steps = [], []
+        for turn in body["contents"]:
+            results = [part["functionResponse"] for part in turn["parts"] if "functionResponse" in part]
+            messages += [("tool", "".join(map(str, result["response"].values()))) for result in results]
+            steps += [("result", result["id"], None) for result in results]
+            for part in turn["parts"]:
+                if "functionCall" in part:
+                    steps.append(("call", part["functionCall"]["id"], part.get("thoughtSignature") == SIGNATURE))
+            if len(results) < len(turn["parts"]):
+                said = text_of([part for part in turn["parts"] if not part.get("thought")])
+                messages.append(("user" if turn["role"] == "user" else "assistant", said))
+                steps += [USER] if turn["role"] == "user" else []
+        choice = body.get("toolConfig", {}).get("functionCallingConfig", {})
         return {
             "model": model,
             "streamed": method == "streamGenerateContent",
-            "messages": system + [(roles[turn["role"]], _text(turn["parts"])) for turn in body["contents"]],
+            "messages": system + messages,
             "max_tokens": body["generationConfig"]["maxOutputTokens"],
-            "tool": body["tools"][0]["functionDeclarations"][0]["name"] if body.get("tools") else None,
+            "offered": [one["name"] for tool in body.get("tools") or [] for one in tool["functionDeclarations"]],
+            "tools_closed": choice.get("mode") == "NONE" or choice.get("allowedFunctionNames") == ["reply"],
+            "steps": steps,
         }
 
     def refusal(self, act):
@@ -178,17 +230,18 @@ class Gemini:
             reply["usageMetadata"] = counts | {"cachedContentTokenCount": act.cached}
         return reply
 
-    def _parts(self, asked, act, text, size):
-        thought = [{"text": act.reasoning, "thought": True}] if act.reasoning else []
-        if asked.tool:
-            return [*thought, {"functionCall": {"name": asked.tool, "args": json.loads(text)}}]
-        return thought + [{"text": piece} for piece in _pieces(text, size)]
+    def _parts(self, act, text, calls, size):
+        parts = [{"text": act.reasoning, "thought": True}] if act.reasoning else []
+        parts += [{"text": piece} for piece in pieces(text, size)]
+        for at, call in enumerate(calls):
+            made = {"name": call.name, "args": _object(call.arguments)} | ({"id": call.id} if call.id else {})
+            parts.append({"functionCall": made} | ({"thoughtSignature": SIGNATURE} if at == 0 else {}))
+        return parts
 
-    def whole(self, asked, act, text):
-        return self._reply(asked, act, self._parts(asked, act, text, len(text) or 1), last=True)
+    def whole(self, asked, act, text, calls):
+        return self._reply(asked, act, self._parts(act, text, calls, len(text) or 1), last=True)
 
-    def stream(self, asked, act, text):
-        body = [
-            _event(self._reply(asked, act, [part], last=False)) for part in self._parts(asked, act, text, act.chunk)
-        ]
-        return body, [_event(self._reply(asked, act, [{"text": ""}], last=True))]
+    def stream(self, asked, act, text, calls):
+        parts = self._parts(act, text, calls, act.chunk)
+        body = [sent_event(self._reply(asked, act, [part], last=False)) for part in parts]
+        return body, [sent_event(self._reply(asked, act, [{"text": ""}], last=True))]

@@ -1,4 +1,4 @@
-"""A simulated provider on a loopback port, for tests and benchmarks. It speaks three formats and injects faults."""
+"""A simulated provider on a loopback port, for tests and benchmarks. It speaks four formats and injects faults."""
 
 import asyncio
 import json
@@ -10,10 +10,12 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from tests.loopback.exchange import Act, Asked, usual_reply
+from tests.loopback.exchange import Act, Asked, Made, calls_made, error, fault_in_history, usual_reply
 from tests.loopback.formats import Anthropic, Gemini, OpenAI
+from tests.loopback.responses import Responses
 
 _PROVIDER_OF_FORMAT = {"openai": "openai-compatible", "anthropic": "anthropic", "gemini": "google"}
+_FORMAT_OF_PATH = {"completions": OpenAI, "responses": Responses, "messages": Anthropic}
 
 
 class Loopback:
@@ -87,9 +89,7 @@ class Loopback:
 
     async def _handle(self, request):
         path = request.path
-        wire = (
-            OpenAI() if path.endswith("/chat/completions") else Anthropic() if path.endswith("/messages") else Gemini()
-        )
+        wire = _FORMAT_OF_PATH.get(path.rsplit("/", 1)[1], Gemini)()
         body = await request.json()
         headers = {name.lower(): value for name, value in request.headers.items()}
         asked = Asked(format=wire.name, path=path, headers=headers, body=body, **wire.read(body, path))
@@ -102,6 +102,8 @@ class Loopback:
             self._open[asked.model] -= 1
 
     def _next_act(self, asked):
+        if fault := fault_in_history(asked):
+            return error(400, fault)
         steps = self._scripts.get(asked.model, [self.usually])
         step = steps.pop(0) if len(steps) > 1 else steps[0]
         return step(asked) if callable(step) else step
@@ -112,18 +114,19 @@ class Loopback:
             body = json.dumps(wire.refusal(act)) if act.raw is None else act.raw
             kind = "application/json" if body.startswith("{") else "text/html"
             return web.Response(text=body, status=act.status, headers=act.headers, content_type=kind)
-        text = act.wrap.replace("{}", json.dumps(usual_reply(asked) | act.fields)) if act.text is None else act.text
-        asked.billed = act.tokens or (len(asked.text.encode()) // 4, min(len(text) // 4, asked.max_tokens))
+        text, calls = _content(wire, asked, act)
+        written = len(text) + sum(len(call.arguments) for call in calls)
+        asked.billed = act.tokens or (len(asked.text.encode()) // 4, min(written // 4, asked.max_tokens))
         await asyncio.sleep(act.delay)
         if not asked.streamed:
             asked.answered_at = time.monotonic()
             if act.cut:
                 request.transport.abort()
-            return web.json_response(wire.whole(asked, act, text), headers=act.headers)
+            return web.json_response(wire.whole(asked, act, text, calls), headers=act.headers)
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream", **act.headers})
         with suppress(ConnectionError):
             await response.prepare(request)
-            body, end = wire.stream(asked, act, text)
+            body, end = wire.stream(asked, act, text, calls)
             for event in body + end if not act.cut else body if act.cut == "whole" else body[: len(body) // 2]:
                 await response.write(event.encode())
                 await asyncio.sleep(act.chunk_delay)
@@ -131,6 +134,14 @@ class Loopback:
             if act.cut == "dropped":
                 request.transport.abort()
         return response
+
+
+def _content(wire, asked, act):
+    """The reply's text and its tool calls."""
+    if act.calls:
+        return act.text or "", calls_made(asked, act, signed=bool(act.reasoning) or wire.always_signs)
+    text = act.wrap.replace("{}", json.dumps(usual_reply(asked) | act.fields)) if act.text is None else act.text
+    return ("", [Made("call_reply", asked.tool, text)]) if asked.tool else (text, [])
 
 
 def _toml(value):

@@ -33,6 +33,8 @@ class Quirks(Data):
     no_stream_options: bool = False
     no_stream: bool = False
     no_tools: bool = False
+    responses_api: bool = False
+    """Use OpenAI's Responses API, which allows tools while the model reasons."""
 
     def merged(self, other: "Quirks") -> "Quirks":
         return self.model_copy(update=other.model_dump(exclude_defaults=True))

@@ -22,6 +22,18 @@ _SCHEMA = (
     r"response_?(format|schema|json)|json[_ ]schema|output_(config|format)"
     r"|structured output|tool_choice|schema is too|grammar"
 )
+_TOOLS = r"(\btools?\b|\btool[_ ](use|call|choice)\w*|\bfunction[_ ]?call\w*|\bfunctions\b)"
+_UNSUPPORTED = (
+    r"(not (currently |yet )?(support|enabled|allowed|permitted|available)|n't support|unsupported|unrecognized"
+    r"|unknown (field|parameter)|no endpoints found)"
+)
+_NO_TOOLS = (
+    rf"{_UNSUPPORTED}.{{0,60}}{_TOOLS}|{_TOOLS}.{{0,60}}{_UNSUPPORTED}"
+    r"|enable-auto-tool-choice|tool-call-parser|requires --jinja"
+)
+_BAD_TOOL = r"invalid schema for function '(?!reply')|input_schema|function_?declarations|tools\W\d+\W+function"
+_REPLY_FORMAT = r"response[_ ]?(format|schema|mime)|json[_ ](mode|schema|object)|structured output|nativeoutput|grammar"
+_WANTS_RESPONSES = r"/responses\b|responses ?(api|model)"
 
 
 @dataclass(frozen=True)
@@ -80,6 +92,9 @@ def _cause(refusal: Refusal) -> Cause:
         return "bad_key"
     if status == 429:
         return "rate_limit"
+    # llama.cpp says this with a 500, and OpenRouter with a 404.
+    if re.search(_NO_TOOLS, text):
+        return "rejected"
     if status is None or status in (408, 409) or status >= 500:
         return "unavailable"
     if status == 413 or re.search(_TOO_LONG, text):
@@ -90,7 +105,28 @@ def _cause(refusal: Refusal) -> Cause:
     return "rejected"
 
 
+def _tool_quirk(said: str, spec: ModelSpec, call: Call, known: Quirks) -> Quirks | None:
+    """The change that gives up least: another API, then the reply's schema, and only then the tools."""
+    schema_sent = spec.output != "prompted" and not known.no_schema
+    reply_tool_sent = schema_sent and spec.output == "tool"
+    if known.no_tools or not (call.tools or reply_tool_sent):
+        return None
+    if call.tools and re.search(_BAD_TOOL, said):
+        return Quirks(no_tools=True)
+    if not re.search(f"{_TOOLS}|{_NO_TOOLS}", said):
+        return None
+    if re.search(_WANTS_RESPONSES, said) and providers()[spec.provider].format == "openai" and not known.responses_api:
+        return Quirks(responses_api=True)
+    if (schema_sent and re.search(_REPLY_FORMAT, said)) or (reply_tool_sent and "tool_choice" in said):
+        return Quirks(no_schema=True)
+    if re.search(r"\bstream(ing)?\b", said) and not known.no_stream:
+        return Quirks(no_stream=True)
+    return Quirks(no_tools=True) if re.search(f"{_NO_TOOLS}|tool_choice", said) else None
+
+
 def _quirk(said: str, spec: ModelSpec, call: Call, known: Quirks) -> Quirks | None:
+    if about_tools := _tool_quirk(said, spec, call, known):
+        return about_tools
     if "temperature" in said and call.temperature is not None and not known.no_temperature:
         return Quirks(no_temperature=True)
     if re.search(_LIMIT, said):

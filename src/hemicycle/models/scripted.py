@@ -8,8 +8,10 @@ from typing import Any
 from hemicycle.core.call import Call, Failure, Reply, Tokens
 from hemicycle.core.errors import InputError
 from hemicycle.core.model_spec import ModelSpec, Price
-from hemicycle.core.shape import Group, Items, Maybe, OneOf, Percent, Shape
+from hemicycle.core.shape import Excerpt, Flag, Group, Items, Maybe, OneOf, Percent, Score, Shape
 from hemicycle.core.text import one_line, storable
+from hemicycle.core.tools import ToolCall
+from hemicycle.models.call_ids import unique_ids
 from hemicycle.rules.money import prompt_tokens, tokens_in
 
 Line = Mapping[str, Any] | str | Exception
@@ -24,6 +26,9 @@ class ScriptedModel:
     call fail. `prompts` keeps what the model was sent.
 
         ScriptedModel("a", [{"answer": "Lyon"}, {"answer": "Paris", "confidence": 90}])
+
+    A reply such as `{"tool_calls": [{"name": "calculator", "arguments": {"expression": "6*7"}}]}` calls tools. Their
+    results end the next prompt.
     """
 
     def __init__(
@@ -57,10 +62,26 @@ class ScriptedModel:
             line = self._replies[min(len(self.prompts), len(self._replies)) - 1]
         if isinstance(line, Exception):
             return Failure(cause="rejected", message=f"{self.name} failed as scripted: {one_line(str(line))}")
+        if not isinstance(line, str) and line.get("tool_calls"):
+            return self._call_tools(line["tool_calls"], call)
         text = storable(
             line if isinstance(line, str) else json.dumps(_filler(call.shape) | dict(line), ensure_ascii=False)
         )
         return Reply(text=text, tokens=Tokens(input=prompt_tokens(call.messages), output=tokens_in(text)))
+
+    def _call_tools(self, wanted: Any, call: Call) -> Reply | Failure:
+        try:
+            written = storable(json.dumps(wanted, ensure_ascii=False))
+            named = [ToolCall.model_validate(one) for one in json.loads(written)]
+        except (TypeError, ValueError):
+            example = '[{"name": "calculator", "arguments": {"expression": "6*7"}}]'
+            return Failure(cause="rejected", message=f"{self.name}: `tool_calls` must be a list such as {example}.")
+        ids = unique_ids([one.id for one in named], call.messages)
+        return Reply(
+            text="",
+            tool_calls=[one.model_copy(update={"id": name}) for one, name in zip(named, ids, strict=True)],
+            tokens=Tokens(input=prompt_tokens(call.messages), output=tokens_in(written)),
+        )
 
 
 def _filler(shape: Shape, name: str = "") -> Any:
@@ -75,4 +96,10 @@ def _filler(shape: Shape, name: str = "") -> Any:
             return values[0]
         case Percent():
             return 50
+        case Flag():
+            return False
+        case Score():
+            return 8
+        case Excerpt(options):
+            return options[0] if options else ""
     return f"Scripted {name.replace('_', ' ')}, not from a model."

@@ -43,10 +43,11 @@ def build(spec: ModelSpec, base_url: str, key: str | None, quirks: Quirks, http:
 
             google = GoogleProvider(api_key=key, base_url=base_url, http_client=http)
             return GoogleModel(spec.name, provider=google, profile=cast(ModelProfile, _SHARED))
-    return _chat_model(spec, base_url, key, quirks, http)
+    return _openai_model(spec, base_url, key, quirks, http)
 
 
-def _chat_model(spec: ModelSpec, base_url: str, key: str, quirks: Quirks, http: httpx2.AsyncClient) -> Model:
+def _openai_model(spec: ModelSpec, base_url: str, key: str, quirks: Quirks, http: httpx2.AsyncClient) -> Model:
+    from pydantic_ai.models.openai import OpenAIResponsesModel
     from pydantic_ai.providers.deepseek import DeepSeekProvider
     from pydantic_ai.providers.openai import OpenAIProvider
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
@@ -60,13 +61,17 @@ def _chat_model(spec: ModelSpec, base_url: str, key: str, quirks: Quirks, http: 
         provider = DeepSeekProvider(base_url=base_url, api_key=key, http_client=http)
     else:
         provider = OpenAICompatibleProvider(spec.provider, base_url=base_url, api_key=key, http_client=http)
+    _tame(provider.client, spec)
+    if quirks.responses_api:
+        # pydantic-ai asks for the encrypted reasoning only of models whose names it knows.
+        encrypting = _SHARED | {"openai_supports_encrypted_reasoning_content": True}
+        return OpenAIResponsesModel(spec.name, provider=provider, profile=cast(ModelProfile, encrypting))
     newer_name = providers()[spec.provider].limit_name == "max_completion_tokens"
     profile = _SHARED | {
         # Otherwise a stream that is cut reads as one that finished.
         "openai_chat_streaming_requires_finish_reason": True,
         "openai_chat_supports_max_completion_tokens": newer_name != quirks.other_limit_name,
     }
-    _tame(provider.client, spec)
     return ChatModel(spec.name, provider=provider, profile=cast(ModelProfile, profile))
 
 

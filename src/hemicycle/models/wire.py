@@ -1,7 +1,6 @@
 """Sends one request through pydantic-ai, once, and turns whatever happens into a Reply or a Refusal."""
 
 import asyncio
-import json
 import os
 import re
 import warnings
@@ -17,18 +16,17 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
-from pydantic_core import to_jsonable_python
 
-from hemicycle.core.call import Call, Cause, Quirks, Reply, Tokens
+from hemicycle.core.call import Call, Cause, Quirks, Reply
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.network import on_this_machine
 from hemicycle.core.shape import json_schema
-from hemicycle.core.text import storable
-from hemicycle.models import sdk
+from hemicycle.models import replies, sdk
 from hemicycle.models.grammar import grammar
+from hemicycle.models.history import history, with_results_acknowledged, without_tools
 from hemicycle.models.providers import providers
 from hemicycle.models.refusals import Refusal
-from hemicycle.rules.money import prompt_tokens, tokens_in
+from hemicycle.models.tool_schemas import portable
 
 os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
 os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
@@ -48,7 +46,8 @@ class Wire:
         self._models: dict[tuple[object, ...], Model] = {}
 
     def model(self, spec: ModelSpec, base_url: str, key: str | None, quirks: Quirks) -> Model:
-        identity = (spec.provider, spec.name, spec.own_address, base_url, key, quirks.other_limit_name)
+        built_for = (quirks.other_limit_name, quirks.responses_api)
+        identity = (spec.provider, spec.name, spec.own_address, base_url, key, built_for)
         if identity not in self._models:
             with warnings.catch_warnings():
                 # Notices about a model's retirement are for programmers; the provider's own refusal reaches the user.
@@ -73,6 +72,8 @@ class Wire:
 async def send(
     model: Model, spec: ModelSpec, call: Call, quirks: Quirks, on_text: Callable[[str], None] | None
 ) -> Reply | Refusal:
+    call = _as_accepted(call, spec, quirks)
+    messages = history(call.messages, model.system, responses_api=quirks.responses_api)
     settings, parameters = _settings(model, spec, call, quirks), _parameters(spec, call, quirks)
     streamed = on_text is not None and not quirks.no_stream
     if streamed and quirks.no_stream_options:
@@ -82,7 +83,7 @@ async def send(
     try:
         async with asyncio.timeout(spec.timeout):
             response = await _request(
-                model, call, cast(ModelSettings, settings), parameters, on_text if streamed else None
+                model, messages, cast(ModelSettings, settings), parameters, on_text if streamed else None
             )
     except Exception as error:
         # A broken server can make an SDK raise nearly anything, and that must cost one turn, not the debate.
@@ -91,44 +92,46 @@ async def send(
         return Refusal("the provider stopped it", cause="filtered", billed=True)
     if response.finish_reason == "error" or (streamed and not _finished(response)):
         return Refusal("the stream ended with no finish reason", cause="cut_stream", billed=True)
-    return _reply(response, call, settings.get("temperature"))
+    return replies.read(response, call, settings.get("temperature"))
+
+
+def _as_accepted(call: Call, spec: ModelSpec, quirks: Quirks) -> Call:
+    # llama.cpp refuses tools beside a grammar. Ollama ignores `tool_choice`, so only their absence closes its tools.
+    withheld = quirks.no_tools or _uses_grammar(spec) or (call.tools_closed and spec.provider == "ollama")
+    if withheld or not call.tools:
+        return replace(call, messages=without_tools(call.messages), tools=(), tools_closed=False)
+    if "mistral" in (spec.provider, spec.maker):
+        return replace(call, messages=with_results_acknowledged(call.messages))
+    return call
 
 
 async def _request(
     model: Model,
-    call: Call,
+    messages: list[m.ModelMessage],
     settings: ModelSettings,
     parameters: ModelRequestParameters,
     on_text: Callable[[str], None] | None,
 ) -> m.ModelResponse:
-    messages = _messages(call)
     if on_text is None:
         return await model_request(model, messages, model_settings=settings, model_request_parameters=parameters)
     async with model_request_stream(
         model, messages, model_settings=settings, model_request_parameters=parameters
     ) as stream:
+        reply_at = None
         async for event in stream:
             match event:
                 case (
-                    m.PartStartEvent(part=m.TextPart(content=text) | m.ToolCallPart(args=str(text)))
-                    | m.PartDeltaEvent(
-                        delta=m.TextPartDelta(content_delta=text) | m.ToolCallPartDelta(args_delta=str(text))
-                    )
+                    m.PartStartEvent(part=m.TextPart(content=text))
+                    | m.PartDeltaEvent(delta=m.TextPartDelta(content_delta=text))
                 ):
                     on_text(text)
+                case m.PartStartEvent(part=m.ToolCallPart(tool_name=replies.REPLY_TOOL, args=arguments)):
+                    reply_at = event.index
+                    if isinstance(arguments, str):
+                        on_text(arguments)
+                case m.PartDeltaEvent(delta=m.ToolCallPartDelta(args_delta=str(text))) if event.index == reply_at:
+                    on_text(text)
         return stream.get()
-
-
-def _messages(call: Call) -> list[m.ModelMessage]:
-    messages: list[m.ModelMessage] = []
-    for message in call.messages:
-        if message.role == "assistant":
-            messages.append(m.ModelResponse([m.TextPart(message.text)]))
-            continue
-        part = m.SystemPromptPart(message.text) if message.role == "system" else m.UserPromptPart(message.text)
-        earlier = messages.pop().parts if messages and isinstance(messages[-1], m.ModelRequest) else []
-        messages.append(m.ModelRequest([*cast(list[m.ModelRequestPart], earlier), part]))
-    return messages
 
 
 def _settings(model: Model, spec: ModelSpec, call: Call, quirks: Quirks) -> dict[str, Any]:
@@ -145,6 +148,11 @@ def _settings(model: Model, spec: ModelSpec, call: Call, quirks: Quirks) -> dict
         settings["temperature"] = call.temperature
     if call.seed is not None and provider.takes_seed and not quirks.no_seed:
         settings["seed"] = call.seed
+    if call.tools_closed:
+        settings["tool_choice"] = "none"
+    if quirks.responses_api:
+        # Otherwise OpenAI keeps the debate. The reasoning then comes back encrypted, and travels in `whole`.
+        settings["openai_store"] = False
     if provider.format == "gemini":
         settings["max_retries"] = 0
     elif provider.format == "anthropic":
@@ -167,62 +175,28 @@ def _uses_grammar(spec: ModelSpec) -> bool:
 
 def _parameters(spec: ModelSpec, call: Call, quirks: Quirks) -> ModelRequestParameters:
     """Every prompt describes its reply's fields, so prompted output needs nothing more."""
-    if spec.output == "prompted" or quirks.no_schema or _uses_grammar(spec):
-        return ModelRequestParameters()
-    schema = json_schema(call.shape)
-    if spec.output == "tool":
-        tool = ToolDefinition(
-            name="reply", description="Give your reply.", parameters_json_schema=schema, kind="output"
+    tools = [
+        ToolDefinition(
+            name=tool.name, description=tool.description, parameters_json_schema=portable(tool.parameters), strict=False
         )
-        return ModelRequestParameters(output_mode="tool", output_tools=[tool], allow_text_output=False)
-    return ModelRequestParameters(
-        output_mode="native", output_object=OutputObjectDefinition(schema, name="reply", strict=True)
-    )
+        for tool in call.tools
+    ]
+    parameters = ModelRequestParameters(function_tools=tools)
+    output = "prompted" if quirks.no_schema or _uses_grammar(spec) else spec.output
+    schema = json_schema(call.shape)
+    if output == "native":
+        shape = OutputObjectDefinition(schema, name="reply", strict=True)
+        return replace(parameters, output_mode="native", output_object=shape)
+    if output == "tool" and not quirks.no_tools:
+        reply = ToolDefinition(
+            name=replies.REPLY_TOOL, description="Give your reply.", parameters_json_schema=schema, kind="output"
+        )
+        return replace(parameters, output_mode="tool", output_tools=[reply], allow_text_output=False)
+    return parameters
 
 
 def _finished(response: m.ModelResponse) -> bool:
     return bool(response.finish_reason or (response.provider_details or {}).get("finish_reason"))
-
-
-def _reply(response: m.ModelResponse, call: Call, temperature: float | None) -> Reply:
-    calls = [part for part in response.parts if isinstance(part, m.ToolCallPart)]
-    text = "".join(part.content for part in response.parts if isinstance(part, m.TextPart))
-    text = storable(calls[-1].args_as_json_str() if calls else text)
-    usage = response.usage
-    tokens = Tokens(
-        input=usage.input_tokens,
-        cached=usage.cache_read_tokens,
-        cache_written=usage.cache_write_tokens,
-        output=usage.output_tokens,
-    )
-    if not tokens.input or (text and not tokens.output):
-        thought = sum(tokens_in(storable(part.content)) for part in response.parts if isinstance(part, m.ThinkingPart))
-        written = (
-            call.max_output if response.finish_reason == "length" else min(tokens_in(text) + thought, call.max_output)
-        )
-        tokens = Tokens(
-            input=tokens.input or prompt_tokens(call.messages), output=tokens.output or written, estimated=True
-        )
-    return Reply(
-        text=text,
-        cut=response.finish_reason == "length",
-        tokens=tokens,
-        temperature=temperature,
-        whole=_whole(response),
-    )
-
-
-def _whole(response: m.ModelResponse) -> Any:
-    """The parts that `text` does not already hold."""
-    if all(isinstance(part, m.TextPart) and not part.provider_details for part in response.parts):
-        return None
-    try:
-        # Half a surrogate pair in the reasoning would otherwise keep a good, paid reply out of the journal.
-        return json.loads(
-            storable(json.dumps(to_jsonable_python(response.parts, bytes_mode="base64"), ensure_ascii=False))
-        )
-    except ValueError:
-        return None
 
 
 def _refusal(error: Exception, spec: ModelSpec) -> Refusal:
@@ -239,8 +213,9 @@ def _refusal(error: Exception, spec: ModelSpec) -> Refusal:
         return refusal
     if isinstance(error, TimeoutError | errors.ModelTimeoutError):
         return replace(refusal, said=f"no reply in {spec.timeout:g} s", cause="timeout", billed=True)
-    if isinstance(error, errors.UserError):
-        return replace(refusal, cause="rejected")
+    # pydantic-ai raises these before sending, for a request that it knows the provider would refuse.
+    if isinstance(error, errors.UserError | errors.ModelRequestRejectedError | errors.ModelFeatureUnsupportedError):
+        return replace(refusal, cause=refusal.cause or "rejected")
     broke_off = isinstance(error, errors.ModelConnectionError)
     return replace(refusal, cause=refusal.cause or ("cut_stream" if broke_off else None), billed=True)
 
