@@ -86,6 +86,8 @@ class Act:
     """
     reasoning: str | None = None
     """Sent in the format's own field for it."""
+    reasoning_details: list = field(default_factory=list)
+    """OpenRouter's field, in the OpenAI format. A stream sends one item in each chunk."""
     finish: str = "stop"
     cut: str | None = None
     """A stream ends with no finish reason: "half" way, or after the "whole" text; or the connection is "dropped"."""

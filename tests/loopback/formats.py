@@ -72,6 +72,8 @@ class OpenAI:
             message |= {"content": text or None, "tool_calls": [self._call(call, call.arguments) for call in calls]}
         if act.reasoning:
             message["reasoning_content"] = act.reasoning
+        if act.reasoning_details:
+            message["reasoning_details"] = act.reasoning_details
         reply = self._envelope(
             asked, "chat.completion", [{"index": 0, "message": message, "finish_reason": self._finish(act)}]
         )
@@ -85,6 +87,7 @@ class OpenAI:
             return sent_event(self._envelope(asked, "chat.completion.chunk", [choice]))
 
         body = [delta({"role": "assistant"})] + ([delta({"reasoning_content": act.reasoning})] if act.reasoning else [])
+        body += [delta({"reasoning_details": [detail]}) for detail in act.reasoning_details]
         body += [delta({"content": piece}) for piece in pieces(text, act.chunk)]
         for index, call in enumerate(calls):
             body.append(delta({"tool_calls": [{"index": index, **self._call(call, "")}]}))

@@ -1,61 +1,15 @@
-"""Tool calls on the wire, at the Gateway, with every Reply passed through JSON as the journal does."""
+"""Tool calls on the wire, in each format."""
 
 import json
 from dataclasses import replace
 
 import pytest
 
-from hemicycle.core.call import Call, Message, Quirks, Reply
-from hemicycle.core.shape import Group, Words
-from hemicycle.core.tools import ToolCall, ToolSpec
-from hemicycle.models.gateway import Gateway
-from hemicycle.models.home import open_home
-from tests.loopback.exchange import Act, error
-from tests.workbench import KEY
-
-CALCULATOR = ToolSpec(
-    name="calculator",
-    description="Work out a sum.",
-    parameters={"type": "object", "properties": {"expression": {"type": "string"}}, "required": ["expression"]},
-)
-OPENING = Call(
-    (Message("system", "Be exact."), Message("user", "This is round 2. What is six times seven?")),
-    Group({"answer": Words()}),
-    500,
-    tools=(CALCULATOR,),
-)
-SUM = ("calculator", {"expression": "6*7"})
-
-every_format = pytest.mark.parametrize("wire", ["openai", "responses", "anthropic", "gemini"])
-both_ways = pytest.mark.parametrize("streamed", [False, True], ids=["plain", "streamed"])
-every_output = pytest.mark.parametrize("output", ["native", "tool", "prompted"])
-
-
-class Line:
-    """One model, reached through a Gateway."""
-
-    def __init__(self, bench):
-        self._bench = bench
-        self.gateway = None
-        self.shown = []
-
-    def open(self, *acts, wire="openai", streamed=False, **entry):
-        entry = {"wire": "openai" if wire == "responses" else wire, "name": "a"} | entry
-        self._bench.configure(a=entry)
-        self._bench.server.script(entry["name"], *acts)
-        catalogue = open_home().catalogue
-        self.spec, self.gateway = catalogue.spec("a"), Gateway(catalogue)
-        self._on_text = self.shown.append if streamed else None
-        self.gateway.learn(self.spec, Quirks(responses_api=wire == "responses"))
-
-    async def send(self, call=OPENING):
-        async def go_ahead():
-            return None
-
-        result = await self.gateway.send(self.spec, call, go_ahead, self._on_text)
-        if result.kind == "failure" and result.quirks:
-            self.gateway.learn(self.spec, result.quirks)
-        return type(result).model_validate_json(result.model_dump_json())
+from hemicycle.core.call import Message
+from hemicycle.core.shape import Excerpt, Flag, Group, Score
+from hemicycle.core.tools import ToolCall
+from tests.loopback.exchange import Act
+from tests.providers.line import OPENING, SUM, Line, answer, answered, both_ways, every_format, every_output
 
 
 @pytest.fixture
@@ -63,19 +17,6 @@ async def line(bench):
     line = Line(bench)
     yield line
     await line.gateway.close()
-
-
-def answered(call, reply, result="42", **changes):
-    assert isinstance(reply, Reply), reply.message
-    made = Message("assistant", reply.text, tuple(reply.tool_calls), reply.whole)
-    results = [Message("tool", result, (one,)) for one in reply.tool_calls]
-    return replace(call, messages=(*call.messages, made, *results), **changes)
-
-
-def answer(reply):
-    assert isinstance(reply, Reply), reply.message
-    assert reply.tool_calls == []
-    return json.loads(reply.text)["answer"]
 
 
 @every_format
@@ -208,6 +149,19 @@ async def test_deepseek_gets_its_reasoning_back(line, server, streamed):
     assert server.requests[-1].body["messages"][2]["reasoning_content"] == "Six sevens."
 
 
+@both_ways
+async def test_openrouter_gets_its_reasoning_details_back_in_one_piece(line, server, streamed):
+    thought = {"type": "reasoning.text", "index": 0}
+    sealed = {"type": "reasoning.encrypted", "index": 0, "id": "call_1", "data": "c2VhbGVk"}
+    whole = [thought | {"text": "Six sevens.", "signature": "c2ln"}, sealed]
+    pieces = [thought | {"text": "Six "}, thought | {"text": "sevens."}, thought | {"signature": "c2ln"}, sealed]
+    act = Act(calls=[SUM], reasoning_details=pieces if streamed else whole)
+    line.open(act, Act(), streamed=streamed, provider="openrouter")
+    assert answer(await line.send(answered(OPENING, await line.send()))) == "Paris"
+    sent_back = server.requests[-1].body["messages"][2]
+    assert (sent_back["reasoning_details"], sent_back["content"]) == (whole, None)
+
+
 async def test_a_whole_that_can_no_longer_be_read_leaves_the_calls(line):
     line.open(Act(calls=[SUM]), Act())
     reply = (await line.send()).model_copy(update={"whole": [{"part_kind": "from a later release"}]})
@@ -219,91 +173,6 @@ async def test_calls_count_in_an_estimate_of_the_tokens(line):
     tokens = (await line.send()).tokens
     assert tokens.estimated
     assert tokens.output > 100
-
-
-@every_output
-@pytest.mark.parametrize(
-    "refusal",
-    [
-        error(400, "registry.ollama.ai/library/gemma3:4b does not support tools"),
-        error(400, '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set'),
-        error(404, "No endpoints found that support tool use. Try disabling calculator."),
-        error(500, "tools param requires --jinja flag"),
-        error(400, "Function calling is not enabled for models/gemma-3-27b-it"),
-        error(400, "Unrecognized request argument supplied: tools"),
-        error(422, "body.tools: Extra inputs are not permitted"),
-        error(400, "Invalid schema for function 'calculator': None is not of type 'object'."),
-    ],
-    ids=lambda act: act.message[:24],
-)
-async def test_a_model_that_takes_no_tools_is_told_the_results_as_text(line, server, refusal, output):
-    line.open(lambda asked: refusal if asked.offered else Act(), output=output)
-    earlier = Reply(text="", tool_calls=[ToolCall(id="call_1", name=SUM[0], arguments=SUM[1])])
-    call = answered(OPENING, earlier, tools_closed=True)
-
-    assert (await line.send(call)).quirks == Quirks(no_tools=True)
-    assert answer(await line.send(call)) == "Paris"
-    asked = server.requests[-1]
-    assert [role for role, _ in asked.messages] == ["system", "user"]
-    assert asked.last.endswith('seven?\n\nThe tool calculator was called with {"expression": "6*7"}, and gave:\n42')
-    assert ("tool_choice" in asked.body, "response_format" in asked.body) == (False, output == "native")
-
-
-@pytest.mark.parametrize(
-    ("output", "message"),
-    [
-        ("native", "`response_format` json_object cannot be combined with tool/function calling"),
-        ("native", "json mode cannot be combined with tool/function calling"),
-        ("native", "Function calling with a response mime type: 'application/json' is unsupported"),
-        ("native", '"tools" is incompatible with "response_format"'),
-        ("tool", "Thinking mode does not support this tool_choice"),
-    ],
-)
-async def test_a_model_that_takes_tools_or_a_schema_keeps_its_tools(line, server, output, message):
-    line.open(error(400, message), Act(calls=[SUM]), output=output)
-    assert (await line.send()).quirks == Quirks(no_schema=True)
-    assert (await line.send()).tool_calls
-    assert (server.requests[-1].offered, "response_format" in server.requests[-1].body) == (["calculator"], False)
-
-
-@both_ways
-async def test_gemma_loses_its_schema_before_anything_is_sent(line, server, streamed):
-    line.open(Act(calls=[SUM]), wire="gemini", name="gemma-4-31b-it", streamed=streamed)
-    failure = await line.send()
-    assert (failure.quirks, failure.tokens.input, server.requests) == (Quirks(no_schema=True), 0, [])
-    assert (await line.send()).tool_calls
-
-
-async def test_a_refusal_of_tools_that_were_not_sent_changes_nothing(line):
-    line.open(error(400, "This model does not support tools"))
-    failure = await line.send(replace(OPENING, tools=()))
-    assert (failure.cause, failure.quirks) == ("rejected", None)
-
-
-@both_ways
-@pytest.mark.parametrize("name", ["gpt-6.1-terra", "gpt-not-released"], ids=["foreseen", "refused"])
-async def test_openai_reasons_with_tools_through_the_responses_api(line, server, streamed, name):
-    def openai(asked):
-        if asked.format == "openai":
-            where = f"for {name} in /v1/chat/completions. Please use /v1/responses instead."
-            return error(400, f"Function tools with reasoning_effort are not supported {where}")
-        return Act() if asked.tool_results else Act(calls=[SUM], reasoning="Hm.")
-
-    line.open(openai, provider="openai", name=name, streamed=streamed)
-    failure = await line.send()
-    assert (failure.quirks, failure.tokens.input) == (Quirks(responses_api=True), 0)
-    assert answer(await line.send(answered(OPENING, await line.send()))) == "Paris"
-    asked = server.requests[-1]
-    assert (asked.path, asked.body["store"], asked.body["text"]["format"]["strict"]) == ("/v1/responses", False, True)
-    assert asked.headers["authorization"] == f"Bearer {KEY}"
-
-
-async def test_reasoning_from_chat_completions_is_left_behind_on_the_way_to_responses(line, server):
-    line.open(Act(calls=[(*SUM, "call_1")], reasoning="SECRET"), Act())
-    call = answered(OPENING, await line.send())
-    line.gateway.learn(line.spec, Quirks(responses_api=True))
-    assert answer(await line.send(call)) == "Paris"
-    assert "SECRET" not in json.dumps(server.requests[-1].body)
 
 
 @every_format
@@ -320,3 +189,29 @@ async def test_the_responses_api_reports_limits_filters_and_cached_tokens(line, 
     reply = await line.send()
     assert (reply.cut, reply.tokens.input, reply.tokens.cached, reply.tokens.output) == (True, 1000, 800, 500)
     assert (await line.send()).cause == "filtered"
+
+
+async def test_a_scripted_model_calls_tools_and_reads_their_results(line):
+    calling = {"tool_calls": [{"name": SUM[0], "arguments": SUM[1]}]}
+    model = line.script(calling, calling, {"answer": "42"})
+    first = await line.send()
+    call = answered(OPENING, first)
+    second = await line.send(call)
+
+    assert answer(await line.send(answered(call, second, "forty-two"))) == "42"
+    assert [(one.name, one.arguments) for one in first.tool_calls] == [SUM]
+    assert "" != first.tool_calls[0].id != second.tool_calls[0].id
+    assert model.prompts[-1].endswith("forty-two")
+
+
+@pytest.mark.parametrize("calls", ["calculator", [{"arguments": {}}], 7, [{"name": {1}}]])
+async def test_scripted_calls_of_the_wrong_form_are_answered_with_an_example(line, calls):
+    line.script({"tool_calls": calls})
+    assert "must be a list such as" in (await line.send()).message
+
+
+async def test_a_scripted_model_fills_in_flags_scores_and_excerpts(line):
+    line.script({})
+    shape = Group({"flag": Flag(), "score": Score(), "quote": Excerpt(("One.", "Two.")), "free": Excerpt(())})
+    reply = await line.send(replace(OPENING, shape=shape))
+    assert json.loads(reply.text) == {"flag": False, "score": 8, "quote": "One.", "free": ""}

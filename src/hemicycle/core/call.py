@@ -36,6 +36,11 @@ class Quirks(Data):
     responses_api: bool = False
     """Use OpenAI's Responses API, which allows tools while the model reasons."""
 
+    @property
+    def through_responses(self) -> bool:
+        """Only tools need that API, so a model that has lost them goes back to Chat Completions."""
+        return self.responses_api and not self.no_tools
+
     def merged(self, other: "Quirks") -> "Quirks":
         return self.model_copy(update=other.model_dump(exclude_defaults=True))
 

@@ -1,7 +1,6 @@
 """A conversation as pydantic-ai's messages, with the reasoning and signatures that earlier tool calls came with."""
 
 import json
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -74,7 +73,8 @@ def _parts(message: Message, system: str, responses_api: bool) -> list[m.ModelRe
     for part in _stored_parts(message.whole) or [m.TextPart(message.text)]:
         match part:
             case m.ToolCallPart() if part.tool_call_id in calls:
-                parts.append(replace(part, args=_arguments(calls.pop(part.tool_call_id))))
+                part.args = _arguments(calls.pop(part.tool_call_id))
+                parts.append(part)
             # Anthropic refuses a text block that is blank.
             case m.TextPart() if part.content.strip() or part.provider_details:
                 parts.append(part)

@@ -31,7 +31,11 @@ _NO_TOOLS = (
     rf"{_UNSUPPORTED}.{{0,60}}{_TOOLS}|{_TOOLS}.{{0,60}}{_UNSUPPORTED}"
     r"|enable-auto-tool-choice|tool-call-parser|requires --jinja"
 )
-_BAD_TOOL = r"invalid schema for function '(?!reply')|input_schema|function_?declarations|tools\W\d+\W+function"
+# A tool's schema that the server will not have, or a gateway that loses Gemini's signatures on the way.
+_UNUSABLE_TOOLS = (
+    r"invalid schema for function '(?!reply')|input_schema|function_?declarations|tools\W\d+\W+function"
+    r"|thought[_ ]signature"
+)
 _REPLY_FORMAT = r"response[_ ]?(format|schema|mime)|json[_ ](mode|schema|object)|structured output|nativeoutput|grammar"
 _WANTS_RESPONSES = r"/responses\b|responses ?(api|model)"
 
@@ -54,6 +58,9 @@ class Refusal:
 def explain(refusal: Refusal, spec: ModelSpec, call: Call, known: Quirks, key_variable: str | None) -> Failure:
     cause = _cause(refusal)
     quirks = _quirk(refusal.said.lower(), spec, call, known) if cause == "rejected" else None
+    if known.through_responses and refusal.status in (404, 405, 501):
+        # A gateway can pass on OpenAI's advice to use the Responses API without serving it.
+        quirks = Quirks(no_tools=True)
     title = providers()[spec.provider].title
     where = f"{title} at {spec.base_url}" if spec.base_url else title
     key = f"Check the key in {key_variable}." if key_variable else "Name its key's variable in `api_key_env`."
@@ -111,7 +118,7 @@ def _tool_quirk(said: str, spec: ModelSpec, call: Call, known: Quirks) -> Quirks
     reply_tool_sent = schema_sent and spec.output == "tool"
     if known.no_tools or not (call.tools or reply_tool_sent):
         return None
-    if call.tools and re.search(_BAD_TOOL, said):
+    if call.tools and re.search(_UNUSABLE_TOOLS, said):
         return Quirks(no_tools=True)
     if not re.search(f"{_TOOLS}|{_NO_TOOLS}", said):
         return None

@@ -62,7 +62,7 @@ def _openai_model(spec: ModelSpec, base_url: str, key: str, quirks: Quirks, http
     else:
         provider = OpenAICompatibleProvider(spec.provider, base_url=base_url, api_key=key, http_client=http)
     _tame(provider.client, spec)
-    if quirks.responses_api:
+    if quirks.through_responses:
         # pydantic-ai asks for the encrypted reasoning only of models whose names it knows.
         encrypting = _SHARED | {"openai_supports_encrypted_reasoning_content": True}
         return OpenAIResponsesModel(spec.name, provider=provider, profile=cast(ModelProfile, encrypting))

@@ -69,7 +69,7 @@ class _Rewriting:
 
 
 def _own_keywords(given: Schema) -> Schema:
-    kept: Schema = {name: given[name] for name in _COUNTS if type(given.get(name)) is int}
+    kept: Schema = {name: given[name] for name in _COUNTS if type(given.get(name)) is int and given[name] >= 0}
     kept |= {name: given[name] for name in ("minimum", "maximum") if type(given.get(name)) in (int, float)}
     if len(types := _types(given)) == 1:
         kept["type"] = types[0]

@@ -46,7 +46,7 @@ class Wire:
         self._models: dict[tuple[object, ...], Model] = {}
 
     def model(self, spec: ModelSpec, base_url: str, key: str | None, quirks: Quirks) -> Model:
-        built_for = (quirks.other_limit_name, quirks.responses_api)
+        built_for = (quirks.other_limit_name, quirks.through_responses)
         identity = (spec.provider, spec.name, spec.own_address, base_url, key, built_for)
         if identity not in self._models:
             with warnings.catch_warnings():
@@ -73,7 +73,7 @@ async def send(
     model: Model, spec: ModelSpec, call: Call, quirks: Quirks, on_text: Callable[[str], None] | None
 ) -> Reply | Refusal:
     call = _as_accepted(call, spec, quirks)
-    messages = history(call.messages, model.system, responses_api=quirks.responses_api)
+    messages = history(call.messages, model.system, responses_api=quirks.through_responses)
     settings, parameters = _settings(model, spec, call, quirks), _parameters(spec, call, quirks)
     streamed = on_text is not None and not quirks.no_stream
     if streamed and quirks.no_stream_options:
@@ -150,7 +150,7 @@ def _settings(model: Model, spec: ModelSpec, call: Call, quirks: Quirks) -> dict
         settings["seed"] = call.seed
     if call.tools_closed:
         settings["tool_choice"] = "none"
-    if quirks.responses_api:
+    if quirks.through_responses:
         # Otherwise OpenAI keeps the debate. The reasoning then comes back encrypted, and travels in `whole`.
         settings["openai_store"] = False
     if provider.format == "gemini":
