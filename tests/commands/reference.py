@@ -32,7 +32,8 @@ def sections(command, context):
 
 
 def page():
-    return HEAD + "".join(sections(hemicycle, click.Context(hemicycle, info_name="hemicycle", terminal_width=110)))
+    context = click.Context(hemicycle, info_name="hemicycle", terminal_width=110, **hemicycle.context_settings)
+    return HEAD + "".join(sections(hemicycle, context))
 
 
 if __name__ == "__main__":
