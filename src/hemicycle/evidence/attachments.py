@@ -39,7 +39,7 @@ async def read_attachments(
             f"There are {len(given):,} attachments, and the limit is {MAX_ATTACHMENTS}. "
             "Attach fewer, or put them in a folder, which counts as one."
         )
-    items = list(dict.fromkeys(item if isinstance(item, Attachment) else os.fspath(item) for item in given))
+    items = list(dict.fromkeys(map(_hashable, given)))
     urls = [item for item in items if isinstance(item, str) and is_url(item)]
     reader = _Reader()
     local = [item for item in items if item not in urls]
@@ -118,6 +118,12 @@ class _Reader:
                 self.skipped.setdefault(str(entry.path), left_out[-1])
         if len(left_out) == len(entries):
             raise _nothing_to_read(left_out)
+
+
+def _hashable(item: str | os.PathLike[str] | Attachment) -> str | Attachment:
+    if not isinstance(item, Attachment):
+        return os.fspath(item)
+    return item if isinstance(item.content, str) else Attachment(item.name, bytes(item.content))
 
 
 def _check(item: str | Attachment) -> None:

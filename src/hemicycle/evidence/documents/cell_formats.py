@@ -160,7 +160,8 @@ def _digits(value: Decimal, body: list[str]) -> str:
     left, right = body[:point], [token for token in body[point:] if token in _DIGITS]
     whole, _, decimals = f"{_ROUNDING.quantize(value, Decimal(1).scaleb(-len(right))):f}".partition(".")
     decimals = decimals.rstrip("0").ljust(right.count("0"), "0")
-    whole = (whole if decimals else whole.lstrip("0")).zfill(left.count("0"))
+    width = len("".join(token for token in left if token in _DIGITS).lstrip("#?"))
+    whole = (whole if decimals else whole.lstrip("0")).zfill(width)
     whole = re.sub(r"(?<=\d)(?=(?:\d{3})+$)", ",", whole) if "," in left else _masked(whole, left)
     return f"{whole}.{decimals}" if decimals else whole
 

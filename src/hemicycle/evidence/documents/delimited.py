@@ -31,15 +31,17 @@ def _rows(text: str, delimiter: str) -> Iterator[list[str]]:
     quoted = rf'{padding}"((?:[^"]++|"")*+)"{padding}'
     # Database exports escape a quotation mark with a backslash.
     escaped = rf'{padding}"((?:[^"\\]++|\\.)*+)"{padding}'
+    # Empty cells and rows are taken in runs, since a spreadsheet may export a million of them.
+    ending = rf"(?={mark}|\n|\Z)({mark}*+)(\n(?:{mark}*+\n)*+|\Z)?"
     row: list[str] = []
-    for field in re.finditer(rf"(?:{quoted}|{escaped}|([^{mark}\n]*+))({mark}|\n+|\Z)", text):
-        doubled, slashed, bare, end = field.groups()
+    for field in re.finditer(rf"(?:{quoted}|{escaped}|([^{mark}\n]*+)){ending}", text):
+        doubled, slashed, bare, marks, end = field.groups()
         row.append(doubled.replace('""', '"') if doubled else slashed.replace('\\"', '"') if slashed else bare or "")
-        if end != delimiter:
+        check_length(len(row) + len(marks))
+        row += [""] * (len(marks) - (end is None))
+        if end is not None:
             yield row
             row = []
-        else:
-            check_length(len(row))
 
 
 def _delimiter(sample: str) -> str:
@@ -51,11 +53,11 @@ def _delimiter(sample: str) -> str:
         candidates = _DELIMITERS
     scores = {delimiter: _regularity(sample, delimiter) for delimiter in candidates if delimiter in sample}
     best = max(scores, key=scores.__getitem__, default="\0")
-    return best if scores.get(best, 0) > 0.5 else "\0"
+    return best if scores.get(best, 0) > (0.5 if best == "," else 0.2) else "\0"
 
 
 def _regularity(sample: str, delimiter: str) -> float:
-    rows = list(islice((row for row in _rows(sample, delimiter) if row != [""]), _SAMPLE_ROWS))
+    rows = list(islice((row for row in _rows(sample, delimiter) if any(row)), _SAMPLE_ROWS))
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths:
         return 0

@@ -12,6 +12,11 @@ _SAMPLE = 8192
 # Bell, backspace, form feed and escape occur in logs and manuals.
 _CONTROL = re.compile(rb"[\x00-\x06\x0e-\x19\x1c-\x1f]")
 _WIDE_CONTROL = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f\ufffd-\uffff]")
+# Fixed-width exports fill a field with NULs.
+_PADDING = re.compile(r'(?<!\x00)\x00++(?=[\r\n\t,;|"]|\Z)')
+_DECLARATION = re.compile(
+    rb"""(?im)(?:<meta[^>]{0,200}?charset|<\?xml[^>]{0,200}?encoding|^#.{0,80}?coding)\s*[=:]\s*["']?([\w.-]+)"""
+)
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _ACCENTED_WORD = re.compile(rb"[A-Za-z]{0,3}[\x80-\xff][A-Za-z\x80-\xff]{0,40}")
 
@@ -37,11 +42,11 @@ def is_text(head: bytes) -> bool:
     sample = head[:_SAMPLE]
     if sample.startswith(_MARKS) or _wide_encoding(sample):
         return True
-    sample = sample.rstrip(b"\0") or sample
+    sample = _PADDING.sub("", sample.decode("latin-1")).encode("latin-1")
     controls = len(_CONTROL.findall(sample))
-    if controls * 50 <= len(sample):
+    if controls * 50 < len(sample):
         return True
-    return b"\0" not in sample and controls * 5 <= len(sample) and not _STRAY_BYTE.search(_escaped(sample[:-3]))
+    return b"\0" not in sample and controls * 5 < len(sample) and not _STRAY_BYTE.search(_escaped(sample[:-3]))
 
 
 def read_text(raw: bytes, charset: str | None = None) -> tuple[str, list[str]]:
@@ -49,7 +54,9 @@ def read_text(raw: bytes, charset: str | None = None) -> tuple[str, list[str]]:
     text, caveats = _decoded(raw, charset)
     # Joined files keep a byte order mark each, and DOS ends a file with Ctrl-Z.
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n")
-    text = text.lstrip("\ufeff").rstrip("\0\x1a")
+    text = text.lstrip("\ufeff").rstrip("\x1a")
+    if "\0" in text:
+        text = _PADDING.sub("", text)
     if "\ufffd" in text or "\0" in text:
         caveats.append("Some characters are damaged, and are shown as \ufffd.")
     return text, caveats
@@ -66,8 +73,10 @@ def _decoded(raw: bytes, charset: str | None) -> tuple[str, list[str]]:
     # Before the declared charset: legacy text is almost never valid UTF-8, and declarations outlive a conversion.
     with suppress(UnicodeDecodeError):
         return raw.decode(), []
-    if (declared := _as_declared(raw, charset)) is not None:
-        return declared, []
+    stated = _DECLARATION.search(raw, 0, 65536)
+    for name in filter(None, [charset, stated and stated[1].decode()]):
+        if (declared := _as_declared(raw, name)) is not None:
+            return declared, []
     if (mended := _mostly_utf8(raw)) is not None:
         return mended, []
     encoding = _legacy_encoding(raw)
@@ -85,15 +94,18 @@ def _wide_encoding(sample: bytes) -> str | None:
         if text and len(_WIDE_CONTROL.findall(text)) * 500 <= len(text):
             readings[encoding] = sum(map(str.isascii, text)) / len(text)
     best = max(readings, key=readings.__getitem__, default=None)
-    if best is None or not readings[best]:
+    if best is None or readings[best] < 0.005:
         return None
-    # Any 8-bit text with one NUL in it reads as Chinese in UTF-16, but Chinese in UTF-16 is not valid UTF-8.
-    return best if readings[best] > 0.1 or (readings[best] > 0.005 and _STRAY_BYTE.search(_escaped(sample))) else None
+    if readings[best] > 0.5:
+        return best
+    # Any 8-bit text with a NUL in it reads as some script in UTF-16, but such a script seldom reads as clean UTF-8.
+    narrow = sample.replace(b"\0", b"")
+    return best if _CONTROL.search(narrow) or _STRAY_BYTE.search(_escaped(narrow)) else None
 
 
-def _as_declared(raw: bytes, charset: str | None) -> str | None:
+def _as_declared(raw: bytes, charset: str) -> str | None:
     try:
-        encoding = codecs.lookup(charset or "utf-8").name
+        encoding = codecs.lookup(charset).name
         if encoding.startswith("utf"):
             return None
         # As browsers do: pages that say Latin-1 use the quotation marks and euro sign of Windows-1252.

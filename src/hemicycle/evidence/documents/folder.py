@@ -3,11 +3,10 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec, Pattern
+from pathspec import GitIgnoreSpec
 
 from hemicycle.core.source import Document
 from hemicycle.core.text import decode
@@ -140,9 +139,13 @@ def _rules_in(folder: Path, name: str) -> _Rules:
     except UnreadableError as error:
         # Going on without it would send the files that it keeps private.
         raise UnreadableError(f"its rules in {folder / name} cannot be read ({error.cause})", error.remedy) from None
-    patterns: list[Pattern] = []
-    for line in lines:
-        # Git passes over a malformed pattern, where pathspec raises.
-        with suppress(ValueError, re.error):
-            patterns.extend(GitIgnoreSpec.from_lines([line], backend="simple").patterns)
-    return [(folder, GitIgnoreSpec(patterns, backend="simple"))]
+    return [(folder, GitIgnoreSpec.from_lines(filter(_is_pattern, lines), backend="simple"))]
+
+
+def _is_pattern(line: str) -> bool:
+    """Git passes over a malformed pattern, where pathspec raises."""
+    try:
+        GitIgnoreSpec.from_lines([line], backend="simple")
+    except (ValueError, re.error):
+        return False
+    return True

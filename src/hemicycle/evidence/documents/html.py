@@ -11,7 +11,6 @@ from hemicycle.evidence.documents.content import Content, Lines, UnreadableError
 from hemicycle.evidence.documents.encoding import read_text
 from hemicycle.evidence.documents.numerals import numeral, raised
 
-_CHARSET = re.compile(rb"""(?i)<(?:meta[^>]{0,200}?charset|\?xml[^>]{0,200}?encoding)\s*=\s*["']?\s*([\w:.-]+)""")
 _UNSEEN = {"script", "style", "template", "xml", "iframe", "noembed", "datalist"}
 _PARAGRAPHS = {"p", "pre", "blockquote", "hr", "table", "title", "section", "article", "figure", "details"}
 _HEADINGS = {f"h{level}": "#" * level + " " for level in range(1, 7)}
@@ -20,6 +19,7 @@ _LINES = {
     *("br", "div", "li", "dl", "dt", "dd", "caption", "figcaption", "summary", "header", "footer", "nav", "main"),
     *("aside", "address", "form", "fieldset", "legend", "option", "center", "textarea", "text", "dialog", "body"),
 }
+_MARKED = {"sup", "del", "s", "strike"}
 _SPACED = {"button", "select", "label"}
 _NOT_READ = {"img": "image", "svg": "image", "canvas": "image"} | dict.fromkeys(
     ("iframe", "frame", "object", "embed", "video", "audio"), "embedded object"
@@ -29,8 +29,7 @@ _MAX_COLUMNS = 1000
 
 
 def read_html(raw: bytes, charset: str | None = None) -> Content:
-    declared = _CHARSET.search(raw, 0, 65536)
-    source, caveats = read_text(raw, charset or (declared[1].decode() if declared else None))
+    source, caveats = read_text(raw, charset)
     # XHTML closes these in place, which an HTML parser would take to swallow the rest of the page.
     source = re.sub(r"(?i)<(script|style|title|textarea|iframe)\b[^<>]*/>", r"<\1></\1>", source)
     page = _Page()
@@ -94,7 +93,7 @@ class _Page:
             self._lists.append(_List(style, _integer(attributes, "start", 1), step))
         elif tag == "li":
             self._prefix = self._item_label(attributes)
-        elif tag in ("sup", "del", "s", "strike"):
+        elif tag in _MARKED:
             self._marks.append((self._pieces, len(self._pieces)))
         elif tag == "table":
             self._tables.append(_Table())
@@ -113,12 +112,14 @@ class _Page:
             self._prefix = ""
         elif tag in _LISTS:
             self._lists.pop()
-        elif tag in ("sup", "del", "s", "strike"):
+        elif tag in _MARKED:
             self._close_mark(tag)
         elif tag in ("td", "th") and self._tables:
             self._end_cell(self._tables[-1])
         elif tag in ("tr", "table") and self._tables:
             self._end_row(self._tables[-1] if tag == "tr" else self._tables.pop())
+            if tag == "table":
+                self._outputs[-1].gap()
 
     def data(self, text: str) -> None:
         if not self._unseen:

@@ -5,6 +5,7 @@ import posixpath
 import re
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -78,14 +79,20 @@ class Package:
         data = self._xml(part)
         self._tree_tags += data.count(b"<")
         _check_tags(self._tree_tags, MAX_TREE_TAGS)
-        root = Element("")
-        for root in _elements(data, part):  # noqa: B007
-            pass
-        return root
+        # The root is the last to end.
+        return deque(_elements(data, part), maxlen=1).pop()
 
-    def stream(self, part: str) -> Iterator[Element]:
-        """Each element as it ends. The caller clears those it has used."""
-        return _elements(self._xml(part), part)
+    def stream(self, part: str, *tags: str) -> Iterator[Element]:
+        """Each element with one of these tags, which is emptied once it has been used."""
+        held = 0
+        for element in _elements(self._xml(part), part):
+            held += 1
+            if element.tag in tags:
+                yield element
+                element.clear()
+                held = 0
+            elif held > MAX_TREE_TAGS:
+                _check_tags(held, MAX_TREE_TAGS)
 
     def _xml(self, part: str) -> bytes:
         data = b"".join(self._chunks(part, 1 << 20))
@@ -153,7 +160,7 @@ def _elements(data: bytes, part: str) -> Iterator[Element]:
     try:
         for _, element in iterparse(io.BytesIO(data)):
             element.tag = _local(element.tag)
-            if any(name[0] == "{" for name in element.attrib):
+            if "{" in "".join(element.keys()):
                 element.attrib = {_local(name): value for name, value in element.items()}
             yield element
     except (ParseError, LookupError, ValueError):

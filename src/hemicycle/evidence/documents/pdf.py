@@ -156,7 +156,9 @@ def _annotation(annotation: Handle, form: Handle) -> str:
 def _field(annotation: Handle, form: Handle) -> str:
     value = _string(pdfium.FPDFAnnot_GetFormFieldValue, form, annotation)
     if pdfium.FPDFAnnot_GetFormFieldType(form, annotation) == pdfium.FPDF_FORMFIELD_CHECKBOX:
-        value = "checked" if pdfium.FPDFAnnot_IsChecked(form, annotation) else "not checked"
+        # The state that is drawn. FPDFAnnot_IsChecked says no of some boxes that are ticked.
+        state = _string(pdfium.FPDFAnnot_GetStringValue, annotation, b"AS") or value
+        value = "not checked" if state in ("", "Off") else "checked"
     label = _string(pdfium.FPDFAnnot_GetFormFieldAlternateName, form, annotation)
     name = label or _string(pdfium.FPDFAnnot_GetFormFieldName, form, annotation)
     return f"[Field {name}: {value}]" if value.strip() else ""

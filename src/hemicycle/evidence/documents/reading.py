@@ -70,7 +70,7 @@ def _content(name: str, raw: bytes, media_type: str | None, charset: str | None)
 
 
 def _document(name: str, content: Content, sha256: str) -> Document:
-    # Pages are cleaned before their starts are counted, and cleaning again would change nothing.
+    # Pages are cleaned one by one, before their starts are counted.
     if not content.page_starts:
         content = replace(content, text=clean(content.text))
     check_length(len(content.text))

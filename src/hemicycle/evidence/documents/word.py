@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from xml.etree.ElementTree import Element
 
-from hemicycle.evidence.documents.content import Content, Lines, not_read, table_row
+from hemicycle.evidence.documents.content import Content, Lines, check_length, not_read, table_row
 from hemicycle.evidence.documents.numerals import numeral, raised
 from hemicycle.evidence.documents.package import Package, Relation, integer, is_on, value_of
 from hemicycle.evidence.documents.word_numbering import Numbering, Styles
@@ -43,8 +43,9 @@ class _Word:
         self._numbering = Numbering(package.related_tree(self._main, "numbering"), self._styles)
         self._notes: dict[str, dict[str, str]] = {"footnote": {}, "endnote": {}, "comment": {}}
         """The mark of each note by its id, in the order in which the text calls them."""
+        self._characters = 0
         self._boxes: list[Element] = []
-        self._links: dict[str, None] = {}
+        self._links: dict[tuple[str, str], None] = {}
         self._unread: Counter[str] = Counter()
         self._caveats: dict[str, None] = {}
 
@@ -54,10 +55,10 @@ class _Word:
         self._blocks(root, lines)
         for kind in ("header", "footer"):
             texts = [self._text_of(self._open(part)) for part in self._package.related(self._main, kind)]
-            _section(lines, f"{kind.title()}s", iter(dict.fromkeys(texts)))
+            _section(lines, f"{kind.title()}s", dict.fromkeys(texts))
         for kind in self._notes:
             _section(lines, f"{kind.title()}s", self._notes_of(kind))
-        _section(lines, "Links", iter(self._links))
+        _section(lines, "Links", (f"{text}: {address}" for text, address in self._links))
         if self._numbering.approximate:
             self._caveats["Some automatic numbers are given in digits, where Word spells them another way."] = None
         unread = [caveat for noun, count in self._unread.items() for caveat in not_read(count, noun)]
@@ -114,6 +115,9 @@ class _Word:
         boxes, self._boxes = self._boxes, []
         label = self._numbering.label(paragraph)
         # A clause may be no more than its number, but an empty bullet is only spacing.
+        # Counted here too, since cells and notes are gathered apart before they join the text.
+        self._characters += len(label) + len(text.strip())
+        check_length(self._characters)
         if text.strip() or (label.strip(" -") and value_of(paragraph, "pPr", "sectPr") is None):
             level = self._styles.heading_level(paragraph) if headings else 0
             lines.add(" ".join(filter(None, ["#" * min(level, 6), label, text.strip()])))
@@ -129,7 +133,7 @@ class _Word:
         for cell in _descendants(row, {"tc"}):
             texts.append(self._text_of(cell, headings=False))
             # The rows of a table inside this one would run together on one line.
-            shown = re.sub("\n+", "; ", texts[-1]) if cell.find("tbl") is not None else texts[-1]
+            shown = re.sub("\n+", "; ", texts[-1].replace(" | ", ", ")) if cell.find("tbl") is not None else texts[-1]
             cells += [shown] + [""] * (min(integer(value_of(cell, "tcPr", "gridSpan"), 1), 63) - 1)
         return texts[0] if len(cells) == len(texts) == 1 else table_row(cells)
 
@@ -188,8 +192,8 @@ class _Word:
         """Its address is listed at the end, so that the sentence can be quoted as it reads."""
         text = self._inline(element)
         address = self._relations.get(element.get("r:id", ""), Relation("", "")).target
-        if text.strip() and address.removeprefix("mailto:").rstrip("/") not in text:
-            self._links[f"{text.strip()[:200]}: {address[:2000]}"] = None
+        if text.strip() and address[:2000].removeprefix("mailto:").rstrip("/") not in text:
+            self._links[text.strip(), address] = None
         return text
 
     def _symbol(self, element: Element) -> str:
@@ -219,7 +223,7 @@ def _descendants(parent: Element, tags: set[str]) -> Iterator[Element]:
             yield from _descendants(child, tags)
 
 
-def _section(lines: Lines, title: str, texts: Iterator[str]) -> None:
+def _section(lines: Lines, title: str, texts: Iterable[str]) -> None:
     for index, text in enumerate(filter(None, texts)):
         if not index:
             lines.gap()

@@ -15,6 +15,8 @@ from hemicycle.evidence.documents.package import Package, Relation, corrupt, int
 
 _ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
 _REFERENCE = re.compile(r"\$?([A-Za-z]{1,3})\$?[0-9]*")
+# Fonts, colours, page numbers and the like. Excel writes an ampersand as two, of which one stays.
+_PRINT_CODE = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|[0-9]+|[A-Za-z])|&(?=&\W)')
 _GRAPHICS = {"pic": "image", "chart": "chart", "relIds": "diagram"}
 _OBJECTS = {"oleObject": "embedded object", "package": "embedded object", "control": "embedded object"}
 
@@ -66,31 +68,24 @@ class _Workbook:
 
     def _shared_strings(self) -> Iterator[str]:
         for part in self._package.related(self._relations, "sharedStrings")[:1]:
-            for element in self._package.stream(part):
-                if element.tag == "si":
-                    yield _rich_text(element)
-                    element.clear()
+            yield from map(_rich_text, self._package.stream(part, "si"))
 
     def _sheet(self, name: str, part: str) -> Iterator[str]:
-        rows, hidden = [], False
-        for element in self._package.stream(part):
-            if element.tag in ("row", "col"):
-                hidden |= is_on(element.get("hidden"))
-                if cells := self._cells(element):
-                    rows.append(cells)
-                element.clear()
-            elif element.tag == "c" and element.get("vm"):
-                self._unread["image or linked value"] += 1
+        relations = self._package.relations(part)
+        rows, remarks, hidden = [], Lines(), False
+        for element in self._package.stream(part, "row", "col", "hyperlink", "headerFooter"):
+            hidden |= is_on(element.get("hidden"))
+            if cells := self._cells(element):
+                rows.append(cells)
+            elif link := relations.get(element.get("r:id", "")):
+                remarks.add(f"[Link on {element.get('ref')}: {link.target}]")
+            elif element.tag == "headerFooter":
+                printed = (" ".join(_PRINT_CODE.sub(" ", text).split()) for text in element.itertext())
+                remarks.extend(f"[Header or footer: {text}]" for text in printed if text)
         if hidden:
             self._caveats.append(f'The sheet "{name}" has hidden rows or columns, which were read.')
-        # Columns that are empty throughout are only layout.
-        places = {column: place for place, column in enumerate(sorted({column for row in rows for column in row}))}
-        for row in rows:
-            shown = [""] * (places[max(row)] + 1)
-            for column, text in row.items():
-                shown[places[column]] = text
-            yield table_row(shown)
-        relations = self._package.relations(part)
+        yield from _table(rows)
+        yield from filter(None, [str(remarks)])
         yield from self._comments(relations)
         yield from self._drawings(relations)
 
@@ -98,6 +93,8 @@ class _Workbook:
         cells, column = {}, 0
         for cell in row.findall("c"):
             column = _column(cell.get("r", "").rstrip("0123456789")) or column + 1
+            if cell.get("vm"):
+                self._unread["in-cell object"] += 1
             if len(cell) and (text := self._shown(cell)):
                 # Counted at once, since every cell may name the same long string.
                 self._characters += len(text) + 1
@@ -152,6 +149,16 @@ class _Workbook:
                 paragraphs = ("".join(run.text or "" for run in one.iter("t")) for one in box.findall("p"))
                 if said := " ".join(" ".join(paragraphs).split()):
                     yield f"[Text box: {said}]"
+
+
+def _table(rows: list[_Row]) -> Iterator[str]:
+    """Columns that are empty throughout are only layout."""
+    places = {column: place for place, column in enumerate(sorted({column for row in rows for column in row}))}
+    for row in rows:
+        shown = [""] * (places[max(row)] + 1)
+        for column, text in row.items():
+            shown[places[column]] = text
+        yield table_row(shown)
 
 
 def _rich_text(string: Element) -> str:
