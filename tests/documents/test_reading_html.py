@@ -14,6 +14,7 @@ from hemicycle.evidence.documents.reading import read_bytes
         ("<table><tr><th>a<th>b<tr><td><p>1<p>2<td>3</table>", "a | b\n1 2 | 3"),
         ("<table><tr><td rowspan=2>a<td colspan=2>b<td>c<tr><td>1<td>2<td>3</table>", "a | b |  | c\n | 1 | 2 | 3"),
         ("<table><tr><td><p>Hi</p><table><tr><td>a<td>b<tr><td>1<td>2</table></table>", "Hi\n\na | b\n1 | 2"),
+        ("<table><tr><td>x<td><table><tr><td>a<td>b<tr><td>1<td>2</table></table>", "x | a, b; 1, 2"),
         ("<table><td>a<td>b</table>c", "a | b\n\nc"),
         ("10<sup>3</sup> for <del>9</del> 8, 1<sup>er</sup>", "10³ for ~~9~~ 8, 1er"),
         ("<input value=Ann><input type=checkbox checked>Yes<input type=hidden value=x>", "Ann ☒ Yes"),

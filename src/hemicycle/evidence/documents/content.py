@@ -78,6 +78,11 @@ def table_row(cells: Sequence[str]) -> str:
     return " | ".join(shown)
 
 
+def inner_table(text: str) -> str:
+    """A cell that holds a table, whose rows would otherwise run together on the line of the outer row."""
+    return "; ".join(line.replace(" | ", ", ") for line in text.split("\n") if line)
+
+
 def megabytes(size: int) -> str:
     """Rounded up, so that a size just over a limit does not read as equal to it."""
     return f"{-(-size * 10 // _MEGABYTE) / 10:,.1f}".removesuffix(".0") + " MB"

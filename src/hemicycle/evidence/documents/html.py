@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from lxml import etree
 
-from hemicycle.evidence.documents.content import Content, Lines, UnreadableError, not_read, table_row
+from hemicycle.evidence.documents.content import Content, Lines, UnreadableError, inner_table, not_read, table_row
 from hemicycle.evidence.documents.encoding import read_text
 from hemicycle.evidence.documents.numerals import numeral, raised
 
@@ -57,6 +57,8 @@ class _Table:
     row: list[str] = field(default_factory=list)
     cell: Lines | None = None
     width: int = 1
+    holds_table: bool = False
+    """Of the row being read."""
     row_number: int = 0
     covered: dict[int, int] = field(default_factory=dict)
     """For each column, the last row that a cell from above spans."""
@@ -96,6 +98,8 @@ class _Page:
         elif tag in _MARKED:
             self._marks.append((self._pieces, len(self._pieces)))
         elif tag == "table":
+            if self._tables:
+                self._tables[-1].holds_table = True
             self._tables.append(_Table())
         elif tag in ("td", "th") and self._tables:
             self._start_cell(self._tables[-1], attributes)
@@ -181,10 +185,11 @@ class _Page:
 
     def _end_row(self, table: _Table) -> None:
         self._end_cell(table)
+        cells = list(map(inner_table, table.row)) if table.holds_table else table.row
         # A table of one cell lays out a page, whose paragraphs and inner tables should stay as they are.
-        if row := table.row[0] if len(table.row) == 1 else table_row(table.row):
+        if row := table.row[0] if len(table.row) == 1 else table_row(cells):
             self._outputs[-1].add(row)
-        table.row = []
+        table.row, table.holds_table = [], False
         table.row_number += 1
 
 

@@ -84,15 +84,14 @@ class Package:
 
     def stream(self, part: str, *tags: str) -> Iterator[Element]:
         """Each element with one of these tags, which is emptied once it has been used."""
-        held = 0
+        held = emptied = 0
         for element in _elements(self._xml(part), part):
-            held += 1
+            if (held := held + 1) > MAX_TREE_TAGS:
+                _check_tags(held, MAX_TREE_TAGS)
             if element.tag in tags:
                 yield element
                 element.clear()
-                held = 0
-            elif held > MAX_TREE_TAGS:
-                _check_tags(held, MAX_TREE_TAGS)
+                held = emptied = emptied + 1
 
     def _xml(self, part: str) -> bytes:
         data = b"".join(self._chunks(part, 1 << 20))

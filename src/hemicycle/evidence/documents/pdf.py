@@ -139,6 +139,8 @@ def _text(page: Handle) -> str:
     finally:
         pdfium.FPDFText_ClosePage(layer)
     text = bytes(buffer)[: 2 * max(0, written - 1)].decode("utf-16-le", errors="replace")
+    # Word draws its bullets with the Symbol font, at a private code.
+    text = text.replace("\uf0b7", "•")
     return _HYPHEN_MARK.sub("-\n", text.replace("\r\n", "\n").replace("\r", "\n")).strip()
 
 

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from xml.etree.ElementTree import Element
 
-from hemicycle.evidence.documents.content import Content, Lines, check_length, not_read, table_row
+from hemicycle.evidence.documents.content import Content, Lines, check_length, inner_table, not_read, table_row
 from hemicycle.evidence.documents.numerals import numeral, raised
 from hemicycle.evidence.documents.package import Package, Relation, integer, is_on, value_of
 from hemicycle.evidence.documents.word_numbering import Numbering, Styles
 
 _REMOVED = {"del", "moveFrom"}
 _TRACKED = {"ins", "moveTo", *_REMOVED}
-_NOT_TEXT = {"pPr", "rPr", "sdtPr", "sdtEndPr", "tcPr", "sectPr", "instrText", "delText", "rt", *_REMOVED}
+_NOT_TEXT = {"pPr", "rPr", "sdtPr", "sdtEndPr", "tcPr", "sectPr", "delText", "rt", *_REMOVED}
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 # The codes of the Symbol and Wingdings fonts that change the sense of a text.
 _SYMBOLS = {
@@ -132,8 +132,7 @@ class _Word:
         texts = []
         for cell in _descendants(row, {"tc"}):
             texts.append(self._text_of(cell, headings=False))
-            # The rows of a table inside this one would run together on one line.
-            shown = re.sub("\n+", "; ", texts[-1].replace(" | ", ", ")) if cell.find("tbl") is not None else texts[-1]
+            shown = inner_table(texts[-1]) if cell.find("tbl") is not None else texts[-1]
             cells += [shown] + [""] * (min(integer(value_of(cell, "tcPr", "gridSpan"), 1), 63) - 1)
         return texts[0] if len(cells) == len(texts) == 1 else table_row(cells)
 
@@ -176,6 +175,9 @@ class _Word:
             case "ddList":
                 entries = [entry.get("val", "") for entry in element.findall("listEntry")]
                 return "".join(entries[integer(value_of(element, "result")) :][:1])
+            case "instrText":
+                if field := re.match(r'\s*HYPERLINK\s+"([^"]+)"', element.text or ""):
+                    self._links["Link", field[1]] = None
             case "textpath":
                 return element.get("string", "")
             case _ if tag not in _NOT_TEXT:
