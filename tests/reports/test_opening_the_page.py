@@ -6,6 +6,7 @@ import pytest
 
 from hemicycle.reports.html import to_html
 from tests.reports.debates import saturated, split
+from tests.reports.sourced import steeped
 
 CHROMIUM = shutil.which("chromium")
 
@@ -35,14 +36,16 @@ def test_the_page_names_its_language_and_draws_both_charts():
 
 @pytest.mark.browser
 @pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on the PATH")
-def test_the_page_asks_for_nothing_runs_nothing_and_fits_a_phone(tmp_path, witness):
+@pytest.mark.parametrize("protocol", ["debate", "council", "research"])
+def test_the_page_asks_for_nothing_runs_nothing_and_fits_a_phone(tmp_path, witness, protocol):
     from playwright.sync_api import sync_playwright
 
     address, asked = witness
     script = "<script>window.ran = true</script>"
     text = f"![x]({address}/a.png) <img src={address}/b.png onerror='window.ran = true'> {script} {'w' * 90}"
     file = tmp_path / "debate.html"
-    file.write_text(to_html(saturated(text).debate()), encoding="utf-8")
+    held = saturated(text) if protocol == "debate" else steeped(protocol, text)
+    file.write_text(to_html(held.debate()), encoding="utf-8")
     requests = []
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=CHROMIUM).new_page(viewport={"width": 360, "height": 700})

@@ -98,7 +98,7 @@ def _y(share: float) -> float:
 
 def benches(debate: Debate) -> list[tuple[Mark, bool]]:
     """The final vote as seats on a half circle, camp by camp, each with whether it holds the answer."""
-    if debate.verdict is None:
+    if debate.verdict is None or (debate.protocol != "debate" and debate.verdict.type == "unopposed"):
         return []
     roster, camps, answer = Roster(debate.participants), debate.verdict.tally.camps, debate.verdict.answer
     winner = None if answer is None else find(answer, camps, debate.language)

@@ -14,7 +14,7 @@ from hemicycle.reports.vote import Vote
 
 def dissent(debate: Debate, verdict: Verdict, vote: Vote, repeats: Repeats) -> list[str]:
     """The verdict's account, then the last word of each seat on another answer, which a judge could soften."""
-    say, roster = Voice(debate.language).say, Roster(debate.participants)
+    say, roster = Voice.of(debate).say, Roster(debate.participants)
     account = repeats.fresh(verdict.dissent)
     quoted, head = _quotation(account, roster, debate.language)
     case = account.removeprefix(head).strip()
@@ -38,7 +38,7 @@ def dissent(debate: Debate, verdict: Verdict, vote: Vote, repeats: Repeats) -> l
 def _quotation(account: str, roster: Roster, language: str | None) -> tuple[str | None, str]:
     """The seat that the engine quoted for want of a judge's account, and the words that introduce its case."""
     for seat in roster.seats:
-        for name in (seat.id, roster.model(seat.id)):
+        for name in (seat.id, seat.model_id, roster.model(seat.id), roster.title(seat.id)):
             head = phrases.say("seats_dissent", language, model=name, answer="\0", when="\0", case="").strip()
             if found := re.match(".*?".join(map(re.escape, head.split("\0"))), account):
                 return seat.id, found[0]

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from hemicycle.core.debate import Debate
 from hemicycle.core.text import one_line
 from hemicycle.core.verdict import Verdict
+from hemicycle.reports import council, research
+from hemicycle.reports.chapter import Chapter
 from hemicycle.reports.dissent import dissent
 from hemicycle.reports.repeats import Repeats
 from hemicycle.reports.rewriting import literal, snippet
@@ -15,7 +17,7 @@ from hemicycle.reports.vote import Vote, VoteRow
 
 _LONGEST_HEADING = 240
 _POINTS = ("agreement_points", "divergence_points", "key_insights", "unresolved_questions")
-_MARKDOWN = ("dissent", "would_change_if", *_POINTS)
+_MARKDOWN = ("recommendation", "dissent", "would_change_if", *_POINTS)
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,23 @@ class Outline:
     report: str = ""
     """Markdown to be read through `prose`, as are the summary and the recommendation."""
     points: list[Section] = field(default_factory=list)
+    report_title: str = ""
+    caveat: str = ""
+    """It comes before the answer."""
+    short_version: str = ""
+    """A council's, in Markdown. It displaces the summary, the advice and the dissent, which join the report."""
+    chapters: list[Chapter] = field(default_factory=list)
+
+    def texts(self) -> list[str]:
+        """All that may hold a citation, the chapters apart."""
+        lines = (line for section in (*self.facts, *self.points) for line in section.lines)
+        return [self.short_version, self.summary, self.recommendation, self.report, *lines]
+
+    def below_headline(self) -> str:
+        """The short version or the summary, for a display that has just given the answer."""
+        first, _, rest = self.short_version.partition("\n")
+        repeated = not Repeats(self.headline.replace("\\", "")).fresh(first.replace("\\", ""))
+        return (rest.strip() if repeated else self.short_version) or self.summary
 
 
 def outline(debate: Debate) -> Outline:
@@ -61,61 +80,73 @@ def title(debate: Debate) -> tuple[str, str]:
     return one_line(question.partition("\n")[0], _LONGEST_HEADING // 2), question
 
 
-def particulars(debate: Debate) -> list[Section]:
-    """Who took part and how the debate was run."""
-    voice, roster = Voice(debate.language), Roster(debate.participants)
-    seats = [
-        ", ".join(
-            filter(None, [roster.name(seat.id), roster.persona(seat.id), "" if seat.active else voice.say("dropped")])
-        )
-        for seat in roster.seats
-    ]
-    judge = debate.verdict.synthesizer_model if debate.verdict else debate.details.judge
-    return _sections(
-        voice,
-        panel=seats,
-        judge=[roster.name(judge)] if judge else [],
-        mode=[debate.mode],
-        date=[f"{debate.created_at:%Y-%m-%d %H:%M %Z}".strip()],
-        debate=[inert_line(debate.id)],
-    )
-
-
-def _sections(voice: Voice, **lines: list[str]) -> list[Section]:
+def sections(voice: Voice, **lines: list[str]) -> list[Section]:
     return [Section(key, voice.say(key), kept) for key, said in lines.items() if (kept := list(filter(None, said)))]
 
 
 class _Outliner:
     def __init__(self, debate: Debate) -> None:
         self.debate = debate
-        self.voice = Voice(debate.language)
+        self.voice = Voice.of(debate)
         self.say = self.voice.say
         self.roster = Roster(debate.participants)
         self.repeats = Repeats()
 
     def outline(self) -> Outline:
-        return self._decided(self.debate.verdict) if self.debate.verdict else self._undecided()
+        debate, details = self.debate, self.debate.details
+        told = self._decided(debate.verdict) if debate.verdict else self._undecided()
+        if details.protocol == "research":
+            return replace(told, chapters=research.chapters(debate, details))
+        if details.protocol == "council":
+            short = inert(details.short_version).strip() if debate.verdict else ""
+            return replace(self._shortened(told, short) if short else told, chapters=council.chapters(debate, details))
+        return told
 
     def _decided(self, verdict: Verdict) -> Outline:
         headline = inert_line(self.repeats.fresh(verdict.answer or "")) or self.say("no_answer")
         summary = self.repeats.fresh(verdict.summary)
         # No model wrote the summary of a tie without a judge, and it lists answers, which are plain text.
-        summary = snippet(summary) if verdict.synthesizer_model or verdict.answer else literal(summary)
+        tied = not (verdict.synthesizer_model or verdict.answer) and self.debate.protocol != "research"
+        summary = literal(summary) if tied else snippet(summary)
         recommendation = snippet(self.repeats.fresh(verdict.recommendation))
-        vote = Vote(self.debate, verdict)
-        count, *facts = _sections(
+        vote, caveat = Vote(self.debate, verdict), inert_line(verdict.caveat)
+        standing, decision = self._decision(vote)
+        facts = sections(
             self.voice,
-            vote=vote.lines(),
             dissent=dissent(self.debate, verdict, vote, self.repeats),
             would_change_if=self._snippets([verdict.would_change_if]),
             cost=[self._cost()],
             trust=self._trust(verdict),
-            warnings=self._warnings(),
+            # A caveat may join several warnings.
+            warnings=[warning for warning in self._warnings() if warning not in caveat],
         )
         report = self.repeats.fresh(verdict.report)
-        points = _sections(self.voice, **{key: self._snippets(getattr(verdict, key)) for key in _POINTS})
-        facts = [replace(count, rows=vote.rows()), *facts]
-        return Outline(self.say("answer"), headline, facts, vote.standing(), summary, recommendation, report, points)
+        points = sections(self.voice, **{key: self._snippets(getattr(verdict, key)) for key in _POINTS})
+        told = Outline(self.say("answer"), headline, [*decision, *facts], standing, summary, recommendation, report)
+        title = self.say("lone_report" if council.heard_alone(self.debate.details) else "report")
+        return replace(told, points=points, report_title=title, caveat=caveat)
+
+    def _decision(self, vote: Vote) -> tuple[str, list[Section]]:
+        """How the answer was reached: in a line, then in detail."""
+        debate, details = self.debate, self.debate.details
+        if details.protocol == "research":
+            passes = sections(self.voice, passes=research.pass_lines(debate, details))
+            return research.standing(details, self.voice), passes
+        if council.heard_alone(details):
+            return self.say("heard_alone"), []
+        return vote.standing(), [Section("vote", self.say("vote"), list(filter(None, vote.lines())), vote.rows())]
+
+    def _shortened(self, told: Outline, short_version: str) -> Outline:
+        moved = [*sections(self.voice, recommendation=[told.recommendation]), *(f for f in told.facts if f.markdown)]
+        return replace(
+            told,
+            short_version=short_version,
+            summary="",
+            recommendation="",
+            facts=[fact for fact in told.facts if not fact.markdown],
+            report="\n\n".join(filter(None, [told.summary, told.report])),
+            points=[*moved, *told.points],
+        )
 
     def _snippets(self, texts: list[str]) -> list[str]:
         return [snippet(self.repeats.fresh(text)) for text in texts]
@@ -123,7 +154,7 @@ class _Outliner:
     def _undecided(self) -> Outline:
         debate = self.debate
         latest = {seat: points[-1] for seat, points in debate.stats.position_evolution.items() if points}
-        facts = _sections(
+        facts = sections(
             self.voice,
             error=[inert_line(line) for line in inert(debate.error or "").splitlines()],
             questions=[
@@ -131,6 +162,7 @@ class _Outliner:
                 for asked in debate.pending_questions
             ],
             so_far=[self.say("pair", name=self.roster.name(seat), value=held.answer) for seat, held in latest.items()],
+            passes=research.pass_lines(debate, debate.details) if debate.details.protocol == "research" else [],
             cost=[self._cost()],
             warnings=self._warnings(),
         )

@@ -15,6 +15,7 @@ from hemicycle.reports.safe import inert, inert_line
 _ANYWHERE = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])")
 _ENTITY = re.compile(r"&(?=#?\w+;)")
 _BLOCK_MARK = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[#>+=]|-(?!\d)|:-))")
+_ESCAPED_CITATION = re.compile(r"\\\[(S\d[S\d ,;.?a-z–-]*)\\\](?![(:])")
 _LONE_BULLET = re.compile(r"^[-*•] +(?!\d)")
 _EMPHASIS = {"em": "*", "strong": "**", "s": "~~"}
 _ALIGNMENT = {"text-align:left": ":---", "text-align:center": ":---:", "text-align:right": "---:"}
@@ -124,7 +125,8 @@ def _spans(nodes: Iterable[SyntaxTreeNode], in_table: bool = False) -> str:
 def _span(node: SyntaxTreeNode, in_table: bool) -> str:
     match node.type:
         case "text":
-            return _escaped(node.content)
+            # Bare brackets are easier to read, and are no link unless "(" or ":" follows.
+            return _ESCAPED_CITATION.sub(r"[\1]", _escaped(node.content))
         case "softbreak":
             return "\n"
         case "hardbreak":

@@ -1,26 +1,32 @@
 """The turns of a debate, as inert text in the debate's language."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 from hemicycle.core.debate import Debate, Position, Turn
 from hemicycle.core.events import TurnEnd
+from hemicycle.reports.quotes import Quote, Quoter, turns_of
 from hemicycle.reports.repeats import Repeats
+from hemicycle.reports.research import refuted_in
 from hemicycle.reports.rewriting import snippet
 from hemicycle.reports.roster import Roster
 from hemicycle.reports.safe import inert_line
+from hemicycle.reports.tool_use import ToolUse, tool_uses
 from hemicycle.reports.voice import Voice
 from hemicycle.rules.answers import position
 
+CARD_PHASES = ("opening", "debate", "opinions", "focused_debate")
 _ENGINE_FLAGS = ("missing_challenge", "no_confidence")
 
 
 @dataclass(frozen=True)
 class Speech:
-    """One turn. A failed one has an `error` and no `answer`."""
+    """One turn. A failed one has an `error` and no `answer`; one that is no card has neither."""
 
     seat: str
     persona: str
+    """What is said beside the name: a seat's persona, or the model that holds a role."""
     place: int
     error: str = ""
     answer: str = ""
@@ -34,7 +40,11 @@ class Speech:
     arguments: list[str] = field(default_factory=list)
     challenge: str = ""
     notes: list[str] = field(default_factory=list)
-    """Quotes, flags, and a question to the user."""
+    """Flags, a question to the user, and the quotes of a debate that has no source."""
+    quotes: list[Quote] = field(default_factory=list)
+    tools: list[ToolUse] = field(default_factory=list)
+    alerts: list[str] = field(default_factory=list)
+    """They come before its text, which states a claim that was refuted."""
 
     @property
     def stance(self) -> str:
@@ -43,7 +53,7 @@ class Speech:
 
 @dataclass(frozen=True)
 class Sitting:
-    """The opening, or one round."""
+    """The opening, one round, or one phase of a protocol of roles."""
 
     number: int
     title: str
@@ -56,9 +66,10 @@ class Sitting:
 class Stenographer:
     """Writes up turns in the order they were spoken, which is how it sees a change of answer."""
 
-    def __init__(self, roster: Roster, voice: Voice) -> None:
+    def __init__(self, roster: Roster, voice: Voice, quoter: Quoter | None = None) -> None:
         self._roster = roster
         self._voice = voice
+        self._quoter = quoter
         self._held: dict[str, str] = {}
         self._errors: dict[str, str] = {}
 
@@ -70,12 +81,12 @@ class Stenographer:
 
     def speech(self, turn: Turn | TurnEnd, may_switch: bool = True) -> Speech:
         seat, held, say = turn.participant_id, turn.position, self._voice.say
-        who = self._roster.name(seat), self._roster.persona(seat), self._roster.place(seat)
+        who = self._roster.name(seat), self._beside_name(turn), self._roster.place(seat)
+        tools = tool_uses(turn.tool_calls, turn.tool_results, self._voice)
+        if not turn.error:
+            self._errors.pop(seat, None)
         if held is None:
-            cause = self.cause(seat, self._roster.unsigned(seat, turn.error)) if turn.error else ""
-            error = say("failed", cause=cause) if cause else say("no_position")
-            return Speech(*who, error=error, analysis=Repeats().fresh(turn.content))
-        self._errors.pop(seat, None)
+            return Speech(*who, error=self._failure(turn), analysis=Repeats().fresh(turn.content), tools=tools)
         before, self._held[seat] = self._held.get(seat, held.answer), held.answer
         moved = position(before, self._voice.language) != position(held.answer, self._voice.language)
         stated = None if "no_confidence" in turn.flags else held.confidence
@@ -91,7 +102,22 @@ class Stenographer:
             arguments=[snippet(new) for argument in held.arguments if (new := repeats.fresh(argument))],
             challenge=self._challenge(held),
             notes=self._notes(turn, held),
+            quotes=self._quoter.quotes(held.evidence) if self._quoter else [],
+            tools=tools,
         )
+
+    def _beside_name(self, turn: Turn | TurnEnd) -> str:
+        if not self._roster.has_role(turn.participant_id):
+            return self._roster.persona(turn.participant_id)
+        if isinstance(turn, TurnEnd):
+            return inert_line(turn.participant.display_name)
+        return self._roster.model(turn.model_id or turn.participant_id)
+
+    def _failure(self, turn: Turn | TurnEnd) -> str:
+        if not turn.error:
+            return self._voice.say("no_position") if turn.phase in CARD_PHASES else ""
+        seat, model = turn.participant_id, turn.participant.model if isinstance(turn, TurnEnd) else turn.model_id
+        return self._voice.say("failed", cause=self.cause(seat, self._roster.unsigned(seat, turn.error, model)))
 
     def _challenge(self, held: Position) -> str:
         if not held.challenged:
@@ -105,6 +131,7 @@ class Stenographer:
         notes = [
             say("quote_found" if cited.verified else "quote_unchecked", quote=cited.quote, source=cited.source)
             for cited in held.evidence
+            if not self._quoter
         ]
         notes += [say(flag) if flag in _ENGINE_FLAGS else say("flag", flag=flag) for flag in turn.flags if flag.strip()]
         if turn.user_question:
@@ -113,8 +140,10 @@ class Stenographer:
 
 
 def sittings(debate: Debate) -> list[Sitting]:
-    voice, roster = Voice(debate.language), Roster(debate.participants)
-    stenographer = Stenographer(roster, voice)
+    voice, roster = Voice.of(debate), Roster(debate.participants)
+    stenographer = Stenographer(roster, voice, Quoter.of(debate) if debate.sources else None)
+    if debate.protocol != "debate":
+        return _phases(debate, stenographer, voice)
     rounds = [(0, debate.opening_turns, None), *((r.number, r.turns, r.stability_score) for r in debate.rounds)]
     return [
         Sitting(
@@ -127,6 +156,28 @@ def sittings(debate: Debate) -> list[Sitting]:
         for number, turns, score in rounds
         if turns
     ]
+
+
+def _phases(debate: Debate, stenographer: Stenographer, voice: Voice) -> list[Sitting]:
+    held: list[Sitting] = []
+    for (number, phase), turns in groupby(turns_of(debate), lambda turn: (turn.round_number, turn.phase)):
+        speeches = [_mindful_of_claims(stenographer.speech(turn, _may_switch(debate, turn)), debate) for turn in turns]
+        # A turn with nothing to read is kept only where it shows that a stand-in made up for a failure.
+        failed = {speech.seat for speech in speeches if speech.error}
+        kept = [said for said in speeches if said.stance or said.analysis or said.tools or said.seat in failed]
+        if kept:
+            held.append(Sitting(len(held), voice.phase_title(phase, number), kept, "", []))
+    return held
+
+
+def _mindful_of_claims(speech: Speech, debate: Debate) -> Speech:
+    if debate.details.protocol != "research":
+        return speech
+    # A fact-checker's reason is given beside its claim, and means nothing away from it.
+    if any(inert_line(speech.analysis) == inert_line(claim.reason) for claim in debate.details.claims):
+        return replace(speech, analysis="")
+    say = Voice.of(debate).say
+    return replace(speech, alerts=[say("states_refuted", claim=claim) for claim in refuted_in(speech.analysis, debate)])
 
 
 def course(held: Sequence[Sitting]) -> dict[str, list[Speech | None]]:

@@ -1,10 +1,12 @@
 """Fixed text, numbers and money, as a debate's language writes them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from hemicycle.core.debate import Usage
+from hemicycle.core.debate import Debate, Phase, Usage
 from hemicycle.core.phrases import Phrasebook
+from hemicycle.core.request import Protocol
 from hemicycle.reports.safe import inert_line
 from hemicycle.rules.money import dollars
 
@@ -14,13 +16,25 @@ _PHRASES = Phrasebook(Path(__file__).parent / "wording")
 @dataclass(frozen=True)
 class Voice:
     language: str | None = None
+    protocol: Protocol = "debate"
+
+    @classmethod
+    def of(cls, debate: Debate) -> "Voice":
+        return cls(debate.language, debate.protocol)
 
     def say(self, key: str, /, **values: object) -> str:
-        """A phrase on one line. Its values are made inert, since many come from models."""
-        return _PHRASES.say(key, self.language, **{name: inert_line(str(value)) for name, value in values.items()})
+        """A phrase on one line, in the protocol's own wording if it has one. Values are made inert."""
+        safe = {name: inert_line(str(value)) for name, value in values.items()}
+        with suppress(KeyError):
+            return _PHRASES.say(f"{self.protocol}.{key}", self.language, **safe)
+        return _PHRASES.say(key, self.language, **safe)
 
     def number(self, value: float, decimals: int = 0) -> str:
         return self._separated(f"{value:,.{decimals}f}")
+
+    def figure(self, value: float) -> str:
+        """Never rounded up to a threshold that it missed."""
+        return self._separated(f"{value:g}")
 
     def count(self, thing: str, amount: int) -> str:
         return self.say(f"{thing}_one" if amount == 1 else f"{thing}_many", count=self.number(amount))
@@ -43,6 +57,11 @@ class Voice:
 
     def round_title(self, number: int) -> str:
         return self.say("round", number=number) if number else self.say("opening")
+
+    def phase_title(self, phase: Phase, number: int) -> str:
+        if phase in ("opening", "debate"):
+            return self.round_title(number)
+        return self.say(f"phase_{phase}", number=number)
 
     def stability(self, score: float, threshold: float) -> str:
         return self.say("stability", score=self.number(score, 2), threshold=self.number(threshold, 2))

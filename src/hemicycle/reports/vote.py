@@ -21,17 +21,24 @@ class VoteRow:
     holders: str
 
 
+def _called(debate: Debate, roster: Roster) -> int:
+    """How many seats were asked. A council's route may leave some out."""
+    if debate.protocol == "debate":
+        return len(roster.seats)
+    return len({turn.participant_id for turn in debate.opening_turns if turn.phase == "opinions"})
+
+
 class Vote:
     def __init__(self, debate: Debate, verdict: Verdict) -> None:
         self._debate, self._verdict = debate, verdict
-        self._voice, self._roster = Voice(debate.language), Roster(debate.participants)
+        self._voice, self._roster = Voice.of(debate), Roster(debate.participants)
         self._say = self._voice.say
         self._tally = tally = verdict.tally
         passing = (answer for switch in tally.switches for answer in (switch.from_answer, switch.to_answer))
         self._answers = list(dict.fromkeys([*tally.final, *tally.opening, *passing]))
         # Long answers often begin alike, so cutting them would not tell them apart.
         self._numbered = len(self._answers) > 1 and max(map(len, self._answers)) > _LONGEST_REPEATED_ANSWER
-        self._absent = max(0, len(self._roster.seats) - sum(tally.final.values())) if tally.final else 0
+        self._absent = max(0, _called(debate, self._roster) - sum(tally.final.values())) if tally.final else 0
         self._seats = sum(tally.final.values()) + self._absent
         self.winner = None if verdict.answer is None else find(verdict.answer, self._answers, debate.language)
 

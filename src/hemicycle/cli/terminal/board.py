@@ -18,13 +18,14 @@ _GAP = 3
 _MOST_LINES = 14
 _HEAD_LINES = 2
 _CUT_STEP = 500
+_BAR_WIDTH = 24
 
 
 @dataclass
 class Desk:
     """One speaker in the current round."""
 
-    model: str
+    name: str
     letter: str = ""
     place: int | None = None
     since: datetime | None = None
@@ -33,6 +34,8 @@ class Desk:
     text_offset: int = 0
     note: str = ""
     speech: Speech | None = None
+    played_by: str = ""
+    """The model, when the desk bears the name of a role."""
 
     def write(self, chunk: Chunk) -> None:
         kept = chunk.offset - self.text_offset
@@ -50,17 +53,33 @@ class Board:
 
     voice: Voice = field(default_factory=Voice)
     title: str = ""
-    desks: dict[str, Desk] = field(default_factory=dict)
+    printed_title: str = ""
+    """The last title in the scrollback, which the board need not repeat."""
+    desks: dict[tuple[str, str], Desk] = field(default_factory=dict)
+    """By participant and turn."""
+    progress: tuple[int, int] | None = None
+    """While attachments are read: the sections done, and their number once it is known."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         room = max(1, console.height - 2)
-        if not self.desks:
+        if not self.desks and self.progress is None:
             return
-        lines = [Text(), Text(self.title, "bold")]
-        lines += self._desks(console, options.max_width, room - len(lines))
+        lines = [Text()] if self.title == self.printed_title else [Text(), Text(self.title, "bold")]
+        if self.progress is not None:
+            lines.append(self._bar(console, *self.progress))
+        if self.desks:
+            lines += self._desks(console, options.max_width, room - len(lines))
         for line in lines[-room:]:
             line.truncate(options.max_width, overflow="ellipsis")
             yield line
+
+    def _bar(self, console: Console, done: int, total: int) -> Text:
+        line = Text(_spinner(console, now().timestamp()), "dim")
+        if not total:
+            return line
+        filled = _BAR_WIDTH * min(done, total) // total
+        count = self.voice.say("sections_read", done=self.voice.number(done), total=self.voice.number(total))
+        return Text.assemble(line, " ", count, "  ", ("━" * filled, "cyan"), ("·" * (_BAR_WIDTH - filled), "dim"))
 
     def _desks(self, console: Console, width: int, room: int) -> list[Text]:
         desks = list(self.desks.values())
@@ -87,15 +106,20 @@ class Board:
         if desk.since is None:
             return Text(self.voice.say("waiting"), "dim")
         seconds = max(0.0, (now() - desk.since).total_seconds())
-        frames = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏" if console.encoding.startswith("utf") else "-\\|/"
         doing = self.voice.say("writing" if desk.text else "thinking")
-        return Text(f"{frames[int(seconds * 6) % len(frames)]} {doing}, {int(seconds)} s", "dim")
+        model = f", {desk.played_by}" if desk.played_by else ""
+        return Text(f"{_spinner(console, seconds)} {doing}, {int(seconds)} s{model}", "dim")
+
+
+def _spinner(console: Console, seconds: float) -> str:
+    frames = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏" if console.encoding.startswith("utf") else "-\\|/"
+    return frames[int(seconds * 6) % len(frames)]
 
 
 def _name(desk: Desk, width: int) -> Text:
     """A long name is cut, its letter never."""
     letter = f" ({desk.letter})" if desk.letter else ""
-    name = Text(desk.model, "bold" if desk.place is None else seat_colour(desk.place))
+    name = Text(desk.name, "bold" if desk.place is None else seat_colour(desk.place))
     name.truncate(max(1, width - len(letter)), overflow="ellipsis")
     return name.append(letter)
 

@@ -16,6 +16,7 @@ from hemicycle.reports.transcript import Speech
 
 _SEAT_COLOURS = ("cyan", "magenta", "green", "blue", "yellow")
 _LONGEST_LINE = 100
+_LABEL_WIDTH = 11
 
 # Rich breaks lines at no-break spaces, which strands French punctuation, and has no setting for what a word is.
 _wrap.re_word = re.compile(r"\s*(?:« | »|[\S\u00a0\u202f])+\s*")
@@ -50,9 +51,14 @@ def indented(block: RenderableType, depth: int = 2) -> Padding:
     return Padding(block, (0, 0, 0, depth))
 
 
-def stance(speech: Speech) -> Text:
+def fact(title: str, body: RenderableType, colour: str = "") -> Table:
+    """A row of the verdict. All have labels of one width, so that they line up."""
+    return labelled([(Text(title, f"bold {colour}"), body)], _LABEL_WIDTH)
+
+
+def stance(speech: Speech, with_model: bool = False) -> Text:
     """A turn in one line: who, what answer, how sure, and whether it changed."""
-    line = Text.assemble((speech.seat, seat_colour(speech.place)), "  ")
+    line = Text.assemble((speech.seat, seat_colour(speech.place)), (f", {speech.persona}" * with_model, "dim"), "  ")
     line.append(speech.error or speech.answer, "red" if speech.error else "bold")
     if speech.confidence:
         line.append(f", {speech.confidence}", "dim")

@@ -10,15 +10,20 @@ from hemicycle.cli.terminal.layout import bullets, labelled, print_blocks
 from hemicycle.core.data import now
 from hemicycle.core.debate import DebateList, DebateSummary, Usage
 from hemicycle.core.estimate import Download, Estimate
+from hemicycle.core.source import Source
+from hemicycle.reports.coverage import page_ranges
 from hemicycle.reports.roster import Roster, short_id
 from hemicycle.reports.safe import inert_line
 from hemicycle.reports.voice import Voice
 
 _ENGLISH = Voice("en")
 _STATUS_COLOURS = {"running": "cyan", "paused": "yellow", "interrupted": "yellow", "error": "red", "cancelled": "dim"}
-_COLUMNS = ("Id", "Started", "Cost", "Outcome", "Question")
+_COLUMNS = ("Id", "Started", "Protocol", "Cost", "Outcome", "Question")
 _NARROWEST_QUESTION = 20
-_WORST_CASE = "“At worst” means every round at full length; retries after an outage are extra."
+_MOST_SOURCES = 8
+_MOST_RANGES = 6
+_WORST_CASE = "“At worst” means {} at full length; retries after an outage are extra."
+_LONGEST_RUN = {"debate": "every round", "council": "every step", "research": "every pass"}
 
 
 def print_list(console: Console, listed: DebateList) -> None:
@@ -27,7 +32,7 @@ def print_list(console: Console, listed: DebateList) -> None:
         console.print(Text("No debates."))
         return
     rows = [[Text(title, "bold") for title in _COLUMNS], *map(_row, listed.debates)]
-    widths = _widths(rows, console.width)
+    widths = _widths(rows, console.width, any(debate.protocol != "debate" for debate in listed.debates))
     for row in rows:
         cells = dict(zip(_COLUMNS, row, strict=True))
         for title, room in widths.items():
@@ -37,17 +42,19 @@ def print_list(console: Console, listed: DebateList) -> None:
         console.print(Text(f"{len(listed.debates)} of {listed.total:,} debates.", "dim"))
 
 
-def _widths(rows: list[list[Text]], width: int) -> dict[str, int]:
+def _widths(rows: list[list[Text]], width: int, with_protocol: bool) -> dict[str, int]:
     """The columns that fit. The question is how a reader knows a debate, so the others give way to it."""
     widths = {title: max(row[rank].cell_len for row in rows) for rank, title in enumerate(_COLUMNS[:-1])}
     widths["Outcome"] = min(widths["Outcome"], max(len("interrupted"), width // 5))
+    if not with_protocol:
+        del widths["Protocol"]
 
     def left() -> int:
         return width - sum(widths.values()) - 2 * len(widths)
 
-    for title in ("Cost", "Started", "Outcome"):
+    for title in ("Cost", "Protocol", "Started", "Outcome"):
         if left() < _NARROWEST_QUESTION:
-            del widths[title]
+            widths.pop(title, None)
     return {**widths, "Question": max(1, left())}
 
 
@@ -60,6 +67,7 @@ def _row(debate: DebateSummary) -> list[Text]:
     return [
         Text(short_id(debate.id)),
         Text(f"today {started:%H:%M}" if today else f"{started:%Y-%m-%d}", "dim"),
+        Text(debate.protocol, "dim"),
         Text(_ENGLISH.money(debate.cost_usd)),
         outcome,
         Text(inert_line(debate.question)),
@@ -68,7 +76,8 @@ def _row(debate: DebateSummary) -> list[Text]:
 
 def print_estimate(console: Console, estimate: Estimate) -> None:
     facts = labelled((Text(label, "bold"), body) for label, body in _facts(estimate))
-    print_blocks(console, [Group(_figures(estimate), Text(_WORST_CASE, "dim")), facts])
+    worst = Text(_WORST_CASE.format(_LONGEST_RUN[estimate.protocol]), "dim")
+    print_blocks(console, [Group(_figures(estimate), worst), facts])
 
 
 def _figures(estimate: Estimate) -> Table:
@@ -83,12 +92,55 @@ def _amounts(usage: Usage) -> list[str]:
     return [f"{usage.calls:,}", f"{usage.total_tokens:,}", _ENGLISH.price(usage)]
 
 
-def _facts(estimate: Estimate) -> Iterator[tuple[str, RenderableType]]:
-    roster = Roster(estimate.participants)
+def _panel(estimate: Estimate, roster: Roster) -> Iterator[tuple[str, RenderableType]]:
     seats = (", ".join(filter(None, [roster.name(seat.id), roster.persona(seat.id)])) for seat in roster.seats)
     yield "Panel", Text("\n".join(seats))
     yield "Judge", Text(roster.name(estimate.judge))
     yield "Mode", Text(f"{estimate.mode}, an opening and at most {_ENGLISH.count('round', estimate.max_rounds)}")
+
+
+def _roles(estimate: Estimate, roster: Roster) -> Iterator[tuple[str, RenderableType]]:
+    passes = f", at most {_ENGLISH.count('pass', estimate.max_rounds)}" if estimate.protocol == "research" else ""
+    yield "Protocol", Text(estimate.protocol + passes)
+    # Letters are left out: they are drawn anew for each run.
+    yield (
+        "Roles",
+        labelled((Text(roster.title(role.id)), Text(roster.model(role.id))) for role in estimate.participants),
+    )
+
+
+def _sources(sources: list[Source]) -> RenderableType:
+    """Of a folder's files, those with something wrong are the ones to know of before paying."""
+    kept = {source.id for source in sorted(sources, key=lambda source: not _flaws(source))[:_MOST_SOURCES]}
+    rows = [(Text(inert_line(source.id)), _source(source)) for source in sources if source.id in kept]
+    rest = [source for source in sources if source.id not in kept]
+    if not rest:
+        return labelled(rows)
+    flawed = sum(bool(_flaws(source)) for source in rest)
+    size = f"{sum(source.characters for source in rest):,} characters" + f", {flawed:,} with caveats" * bool(flawed)
+    return Group(labelled(rows), Text(f"and {len(rest):,} more ({size})"))
+
+
+def _source(source: Source) -> Text:
+    size = [_ENGLISH.count("page", source.pages)] if source.pages else []
+    size.append(f"{source.characters:,} characters")
+    head = Text.assemble(inert_line(source.title or source.address), (f" ({', '.join(size)})", "dim"))
+    return Text("\n").join([head, *(Text(flaw, "yellow") for flaw in _flaws(source))])
+
+
+def _flaws(source: Source) -> list[str]:
+    blank = page_ranges(source.pages_without_text, _ENGLISH, _MOST_RANGES)
+    return [*([_ENGLISH.say("pages_without_text", pages=blank)] if blank else []), *map(inert_line, source.caveats)]
+
+
+def _facts(estimate: Estimate) -> Iterator[tuple[str, RenderableType]]:
+    yield from (_panel if estimate.protocol == "debate" else _roles)(estimate, Roster(estimate.participants))
+    if attached := [source for source in estimate.sources if source.kind == "attachment"]:
+        yield "Attachments", _sources(attached)
+    if earlier := len(estimate.sources) - len(attached):
+        yield "Sources", Text(f"{earlier:,} from the earlier debate")
+    if estimate.tools or estimate.sources or estimate.protocol != "debate":
+        yield "Tools", Text(inert_line(", ".join(estimate.tools)) or "none")
     if estimate.minimum_budget_usd is None:
         yield "Budget", Text("none can be set, since a price is unknown")
     elif estimate.minimum_budget_usd:

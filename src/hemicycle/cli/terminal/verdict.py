@@ -1,11 +1,13 @@
 """Prints a debate's outcome, and its transcript."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
-from hemicycle.cli.terminal.layout import Prose, bullets, indented, labelled, print_blocks, stance
+from hemicycle.cli.terminal import evidence
+from hemicycle.cli.terminal.layout import Prose, bullets, fact, indented, labelled, print_blocks, stance
 from hemicycle.core.debate import Debate
 from hemicycle.reports.outline import Outline, Section, outline
 from hemicycle.reports.rewriting import introduced
@@ -15,19 +17,27 @@ from hemicycle.reports.transcript import Speech, sittings
 from hemicycle.reports.voice import Voice
 from hemicycle.reports.vote import VoteRow
 
-_LABEL_WIDTH = 11
 _ALERTS = {"warnings": "yellow", "questions": "yellow", "error": "red"}
 
 
 def print_verdict(console: Console, debate: Debate) -> None:
     """The answer first and the debate's short id last. Without a verdict, where the debate stands."""
-    voice, told = Voice(debate.language), outline(debate)
+    voice, told = Voice.of(debate), outline(debate)
+    if told.short_version:
+        told = replace(told, report="", points=[])
     facts = Group(*(_fact(section, voice) for section in told.facts))
+    grounds = evidence.grounds(debate, told)
     footer = Text.assemble((f"{voice.say('debate')} {short_id(debate.id)}", "dim"))
-    if console.is_terminal and (told.report or told.points):
+    if console.is_terminal and (told.report or told.points or (grounds and debate.verdict)):
         # By now the first line has scrolled away.
         footer = Text.assemble(footer, (" · ", "dim"), _headline(told, voice))
-    print_blocks(console, [*_lead(told, voice), facts, *_findings(told, voice), footer])
+        if told.caveat:
+            footer.append(f" ({voice.say('see_caveat')})", "yellow")
+    if debate.verdict and (debate.protocol != "debate" or debate.sources):
+        command = f"hemicycle debate export {short_id(debate.id)} -o report.html"
+        footer = Text.assemble(voice.say("full_report", command=command), "\n", footer)
+    lead = _lead(told, voice, answered=bool(debate.verdict and debate.verdict.answer))
+    print_blocks(console, [*lead, facts, *_findings(told), *grounds, footer])
 
 
 def print_transcript(console: Console, debate: Debate) -> None:
@@ -38,11 +48,17 @@ def _headline(told: Outline, voice: Voice) -> Text:
     return Text(voice.say("pair", name=told.label, value=told.headline), "bold")
 
 
-def _lead(told: Outline, voice: Voice) -> Iterator[RenderableType]:
+def _lead(told: Outline, voice: Voice, answered: bool) -> Iterator[RenderableType]:
+    if told.caveat:
+        yield Text(voice.say("pair", name=voice.say("caveat"), value=told.caveat), "bold yellow")
+    if told.short_version and answered:
+        yield Prose(told.short_version)
+        yield Text(told.standing)
+        return
     headline = _headline(told, voice)
     yield Group(headline, Text(told.standing)) if told.standing else headline
-    if told.summary:
-        yield Prose(told.summary)
+    if summary := told.short_version or told.summary:
+        yield Prose(summary)
     if told.recommendation:
         yield Prose(introduced(voice.say("pair", name=voice.say("recommendation"), value=""), told.recommendation))
 
@@ -56,7 +72,7 @@ def _fact(section: Section, voice: Voice) -> RenderableType:
         body = Group(*(Prose(line) if section.markdown else Text(line) for line in section.lines))
     if section.rows:
         body = Group(_count(section.rows, voice), body)
-    return labelled([(Text(section.title, f"bold {colour}"), body)], _LABEL_WIDTH)
+    return fact(section.title, body, colour)
 
 
 def _count(rows: list[VoteRow], voice: Voice) -> RenderableType:
@@ -75,9 +91,9 @@ def _count(rows: list[VoteRow], voice: Voice) -> RenderableType:
     return labelled((votes(row), camp(row)) for row in rows)
 
 
-def _findings(told: Outline, voice: Voice) -> Iterator[RenderableType]:
+def _findings(told: Outline) -> Iterator[RenderableType]:
     if told.report:
-        yield Text(voice.say("report"), "bold")
+        yield Text(told.report_title, "bold")
         yield Prose(told.report)
     for section in told.points:
         yield Group(Text(section.title, "bold"), bullets(section.lines, markdown=True))
@@ -93,10 +109,22 @@ def _transcript(debate: Debate) -> Iterator[RenderableType]:
             yield Text(sitting.stability, "dim")
         if sitting.exchanges:
             yield Text("\n".join(sitting.exchanges))
+    if debate.protocol != "debate":
+        yield from _left_out_of_the_verdict(outline(debate), Voice.of(debate))
+
+
+def _left_out_of_the_verdict(told: Outline, voice: Voice) -> Iterator[RenderableType]:
+    for part in told.chapters:
+        # Of the others, the turns above have given the gist.
+        if part.key in ("dossier", "claims"):
+            yield from evidence.chapter(part, voice)
+    if told.short_version:
+        yield from _findings(told)
 
 
 def _speech(speech: Speech) -> Iterator[RenderableType]:
     head: list[RenderableType] = [Text(speech.persona, "dim")] if speech.persona else []
+    head += [Text(alert, "bold red") for alert in speech.alerts]
     if speech.thesis:
         head.append(Prose(speech.thesis, "italic"))
     yield Group(stance(speech), *map(indented, head))
@@ -106,3 +134,6 @@ def _speech(speech: Speech) -> Iterator[RenderableType]:
         yield indented(bullets(speech.arguments, markdown=True))
     if remarks := "\n".join(filter(None, [speech.challenge, *speech.notes])):
         yield indented(Text(remarks))
+    if speech.quotes or speech.tools:
+        tools = (Text(use.line, "red" if use.failed else "dim") for use in speech.tools)
+        yield indented(evidence.listed([*map(evidence.quoted, speech.quotes), *tools]))

@@ -1,0 +1,156 @@
+"""A running debate as plain lines, one for each notable event."""
+
+from rich.console import Console
+from rich.text import Text
+
+from hemicycle.core import events as e
+from hemicycle.core.debate import Phase
+from hemicycle.core.details import Details
+from hemicycle.core.fold import participant
+from hemicycle.reports.council import heard_alone
+from hemicycle.reports.news import news
+from hemicycle.reports.roster import Roster, short_id
+from hemicycle.reports.tool_use import tool_use
+from hemicycle.reports.transcript import CARD_PHASES, Speech, Stenographer
+from hemicycle.reports.voice import Voice
+
+_READING_STEPS = 10
+
+
+class Log:
+    def __init__(self, console: Console) -> None:
+        self.console = console
+        self.voice = Voice()
+        self.roster = Roster([])
+        self.stenographer = Stenographer(self.roster, self.voice)
+        self.details: Details | None = None
+        self.judge = ""
+        self.stand_ins: set[str] = set()
+        self.current: Phase = "opening"
+        self.title = ""
+        self.introduced: set[tuple[str, str]] = set()
+        self.failed: dict[str, str] = {}
+        self.sections_read = 0
+
+    @property
+    def judging(self) -> bool:
+        return self.current == "verdict" and not (self.details and heard_alone(self.details))
+
+    def close(self) -> None:
+        """A log holds nothing back."""
+
+    def show(self, event: e.Event) -> None:
+        match event:
+            case e.DebateStart():
+                self._begin(event)
+            case e.PhaseStart():
+                self.phase(event)
+            case e.TurnStart():
+                self._introduce(event)
+            case e.TurnEnd():
+                self._end(event)
+            case e.StabilityMeasured():
+                self.remark(self.voice.stability(event.score, event.threshold))
+            case e.Chunk(role="judge") if self.voice.protocol == "debate":
+                self._hear(event.participant_id)
+            case e.CallMade():
+                self._call(event)
+            case e.DebateResumed():
+                self.stand_ins.clear()
+                self.remark(self.voice.say("resumed"))
+            case _:
+                self._show_evidence(event)
+
+    def _show_evidence(self, event: e.Event) -> None:
+        match event:
+            case e.ToolCalled():
+                use = tool_use(event.call, event.result, self.voice)
+                self.step(use.line, self.roster.name(event.participant_id), use.failed)
+            case e.SourceRead() if event.sections:
+                self.sections_read += 1
+                self.progress(self.sections_read, event.sections)
+            case e.DetailsChanged() if self.details:
+                for line, alarming in news(self.details, event.details, self.voice, self.roster):
+                    self.step(line, alarming=alarming)
+                self.details = event.details
+
+    def _begin(self, start: e.DebateStart) -> None:
+        self.voice = Voice(start.language, start.protocol)
+        self.roster = Roster(map(participant, start.participants))
+        self.stenographer = Stenographer(self.roster, self.voice)
+        self.details, self.judge = start.details, start.details.judge
+        name = f"{self.voice.say('debate')} {short_id(start.debate_id)}"
+        if start.protocol == "debate":
+            self.remark(self.voice.say("pair", name=name, value=self.roster.names(s.id for s in self.roster.seats)))
+        else:
+            # Each role is named when it speaks, since the route decides which ones do.
+            self.remark(name)
+
+    def _introduce(self, start: e.TurnStart) -> None:
+        """Say who takes up a role's work, once for all its turns. A card names its author when it ends."""
+        who = start.participant
+        if not self.roster.has_role(who.id) or (who.id, who.model) in self.introduced:
+            return
+        self.introduced.add((who.id, who.model))
+        name = self.roster.name(who.id)
+        if self.failed.get(who.id, who.model) != who.model:
+            self.step(self.voice.say("stands_in_for", model=who.display_name, role=name))
+        elif start.phase not in CARD_PHASES:
+            self.step(self.voice.say("at_work", role=name, model=who.display_name))
+
+    def _end(self, event: e.TurnEnd) -> None:
+        if event.error:
+            self.failed[event.participant_id] = event.participant.model
+        self.turn(event, self.stenographer.speech(event))
+
+    def _call(self, call: e.CallMade) -> None:
+        """The judge and the reader have no turns, so their failures are known only by their calls."""
+        if self.judging:
+            self._hear(call.participant_id if self.voice.protocol == "debate" else call.model)
+            if call.error:
+                self.remark(
+                    self.voice.say("call_failed", cause=self.stenographer.cause(call.participant_id, call.error))
+                )
+        elif self.current == "reading" and call.error and call.model not in self.failed:
+            # Once for each model: an outage would otherwise give a line for every section.
+            self.failed[call.model] = call.model
+            self.step(self.voice.say("call_failed", cause=call.error), alarming=True)
+
+    def _hear(self, judge: str) -> None:
+        """No event announces a stand-in: it is known by its first words, or by its first call."""
+        if self.judge and judge != self.judge and judge not in self.stand_ins:
+            self.stand_ins.add(judge)
+            self.remark(self.voice.say("standing_in", judge=self.roster.name(judge)))
+
+    def phase(self, event: e.PhaseStart) -> None:
+        self.current, self.title = event.phase, self.voice.phase_title(event.phase, event.round)
+        self.introduced, self.failed, self.sections_read = set(), {}, 0
+        self.announce()
+
+    def announce(self) -> None:
+        if self.judging and self.judge:
+            self.remark(self.voice.say("judging", judge=self.roster.name(self.judge)))
+        elif self.current == "reading":
+            self.remark(f"{self.title}.")
+
+    def progress(self, done: int, total: int) -> None:
+        if done * _READING_STEPS // total > (done - 1) * _READING_STEPS // total:
+            self.remark(self.sections(done, total))
+
+    def sections(self, done: int, total: int) -> str:
+        return self.voice.say("sections_read", done=self.voice.number(done), total=self.voice.number(total))
+
+    def turn(self, event: e.TurnEnd, speech: Speech) -> None:
+        """What other turns found is told when it enters the details."""
+        if speech.stance:
+            model = [speech.persona] if self.roster.has_role(event.participant_id) else []
+            phase = "debate" if self.voice.protocol == "debate" else event.phase
+            who = ", ".join([self.voice.phase_title(phase, event.round), speech.seat, *model])
+            self.remark(self.voice.say("pair", name=who, value=speech.stance))
+
+    def step(self, line: str, who: str = "", alarming: bool = False) -> None:
+        """Something that happened within the current phase."""
+        self.remark(self.voice.say("pair", name=", ".join(filter(None, [self.title, who])), value=line))
+
+    def remark(self, line: str) -> None:
+        self.console.print(Text(line), soft_wrap=True)
