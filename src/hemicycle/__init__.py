@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from hemicycle.blocking import ask
     from hemicycle.chamber import Chamber
+    from hemicycle.core.attachment import Attachment
     from hemicycle.core.debate import Debate, DebateList, PendingQuestion
     from hemicycle.core.errors import (
         DebateFailedError,
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Attachment",
     "Chamber",
     "Debate",
     "DebateFailedError",
@@ -55,6 +57,7 @@ __all__ = [
 
 _MODULES = {
     "ask": "blocking",
+    "Attachment": "core.attachment",
     "Chamber": "chamber",
     "Debate": "core.debate",
     "DebateList": "core.debate",

@@ -15,13 +15,19 @@ from hemicycle.core.events import DebateEnd, DebatePaused, Event
 from hemicycle.core.fold import fold
 from hemicycle.core.plan import PLAN_KEY, Plan
 from hemicycle.core.request import NewLimits, check_length
+from hemicycle.core.source import Document, source_key
 from hemicycle.core.text import storable
+from hemicycle.evidence.background import in_background
+from hemicycle.evidence.toolbox import Toolbox
 from hemicycle.models import downloads
 from hemicycle.models.home import AnyPath, open_home
 from hemicycle.models.scripted import ScriptedModel
+from hemicycle.planning.choosing import check_allowed
 from hemicycle.planning.options import Options, read_options
 from hemicycle.planning.outlook import estimate_of, start_of
-from hemicycle.planning.planner import check_allowed, make_plan
+from hemicycle.planning.planner import make_plan
+from hemicycle.planning.sources import take_stock
+from hemicycle.protocols.forecast import Forecast
 from hemicycle.runners import transitions
 from hemicycle.runners.in_process import InProcessRunner
 from hemicycle.runners.run import limits_in_force, with_current_models
@@ -52,7 +58,8 @@ class Chamber:
         self._catalogue = opened.catalogue.with_scripted(scripted)
         self._store = Store(opened.folder)
         self._locks = Locks(opened.folder)
-        self._runner = InProcessRunner(self._store, self._locks, self._catalogue)
+        self._toolbox = Toolbox(self._catalogue.settings, opened.folder, self._catalogue.keys.key)
+        self._runner = InProcessRunner(self._store, self._locks, self._catalogue, self._toolbox)
 
     async def __aenter__(self) -> Self:
         return self
@@ -63,18 +70,20 @@ class Chamber:
     async def close(self) -> None:
         try:
             await self._runner.close()
+            await self._toolbox.close()
         finally:
             await self._store.database.close()
 
     async def estimate(self, question: str, **options: Unpack[Options]) -> Estimate:
         """The calls, tokens and price that `create` would take. Nothing is sent to a model, or stored."""
-        return await asyncio.to_thread(estimate_of, await self._plan(question, options))
+        forecast = await self._plan(question, options)
+        return await in_background(lambda: estimate_of(forecast))
 
     async def create(self, question: str, **options: Unpack[Options]) -> Debate:
         """Store a debate, start it, and return at once. It never downloads a model."""
-        plan = await self._plan(question, options)
-        downloads.require(plan.models)
-        start, batch = start_of(plan, str(uuid.uuid4()))
+        forecast = await self._plan(question, options)
+        downloads.require(forecast.plan.models)
+        start, batch = start_of(forecast.plan, forecast.library, str(uuid.uuid4()))
         await self._runner.start(start.debate_id, lambda: self._store.create(start, batch))
         return fold([start, *batch.events.values()])
 
@@ -159,15 +168,19 @@ class Chamber:
         # Without a wait, a viewer who comes straight from `create` is in place before the first call is made.
         return prefix if prefix in self._runner else await self._store.resolve(prefix)
 
-    async def _plan(self, question: str, options: Options) -> Plan:
-        request, scripted = read_options(question, options)
-        parent = None
+    async def _plan(self, question: str, options: Options) -> Forecast:
+        request, scripted, files = read_options(question, options)
+        parent, inherited = None, {}
         if request.follow_up is not None:
             earlier = await self.get(request.follow_up)
             parent = earlier, await self._stored_plan(earlier.id)
             acted = (self._catalogue.scripted(model) for model in parent[1].models if model.provider == "scripted")
             scripted = [*filter(None, acted), *scripted]
-        return await make_plan(request, self._catalogue.settings, self._catalogue.with_scripted(scripted), parent)
+            stored = await self._store.entries(earlier.id, source_key(""))
+            inherited = {name: Document.model_validate_json(body) for name, body in stored.items()}
+        defaults = self._catalogue.settings.defaults
+        stock = await take_stock(request, files, defaults, self._toolbox, parent and parent[1], inherited)
+        return await make_plan(request, self._catalogue.with_scripted(scripted), parent, stock)
 
     async def _stored_plan(self, debate_id: str) -> Plan:
         return Plan.model_validate_json(await self._store.entry(debate_id, PLAN_KEY))

@@ -6,42 +6,75 @@ from typing import Any
 import click
 
 from hemicycle.cli import flags, status
+from hemicycle.cli.headings import HeadedCommand, OwnOption
 from hemicycle.cli.streams import print_json, printing, text_from
 from hemicycle.core import limits
 
 
-@click.command(short_help="Put a question to a panel of models.")
+@click.command(cls=HeadedCommand, short_help="Put a question to a panel of models.")
 @click.argument("question", nargs=-1, metavar="QUESTION")
-@click.option("-p", "--protocol", type=click.Choice(["debate"]), default="debate", help="How the models argue.")
 @click.option(
-    "-m", "--models", multiple=True, metavar="A,B,C", help="Two to five ids from `hemicycle models`, or provider:model."
+    "-p",
+    "--protocol",
+    type=click.Choice(["debate", "council", "research"]),
+    default="debate",
+    help="Seats that argue (the default), nine roles that deliberate, or a team that looks things up.",
 )
-@click.option("--judge", multiple=True, metavar="A[,B]", help="The judge, then any stand-ins for it.")
+@click.option(
+    "-m",
+    "--models",
+    multiple=True,
+    metavar="A,B,C",
+    help="Ids from `hemicycle models`, or provider:model. A debate seats two to five.",
+)
+@click.option("--judge", multiple=True, metavar="A[,B]", help="The judge, chair or writer, then any stand-ins for it.")
 @click.option(
     "--persona",
+    cls=OwnOption,
+    heading="Options of debate",
     multiple=True,
     metavar="MODEL=PERSONA",
     help="pragmatist, devils-advocate, risk-analyst, technical-expert, innovator, or your own words. Repeatable.",
 )
 @click.option(
     "--mode",
+    cls=OwnOption,
+    heading="Options of debate",
     type=click.Choice(["standard", "parallel", "blitz"]),
     help="Seats speak in turn (5 rounds at most), at once (3, the default), or at once and briefly (1).",
 )
-@click.option("-r", "--rounds", type=int, metavar="1..20", help="The most rounds after the opening.")
+@click.option(
+    "-r",
+    "--rounds",
+    cls=OwnOption,
+    heading="Options of debate",
+    type=int,
+    metavar="1..20",
+    help="The most rounds after the opening.",
+)
 @click.option(
     "--choices", multiple=True, metavar="A,B", help="The only answers allowed. Write \\, for a comma inside one."
 )
 @click.option(
     "--decide", type=click.Choice(["judge", "vote"]), help="Who picks the answer. Small models default to vote."
 )
-@click.option("--follow-up", metavar="ID", help="Build on an earlier debate, with its panel, language and privacy.")
+@click.option("-f", "--file", multiple=True, metavar="PATH", help="Attach a file, a folder or a URL. Repeatable.")
+@click.option(
+    "--follow-up", metavar="ID", help="Build on an earlier debate, with its panel, sources, language and privacy."
+)
 @click.option("--language", metavar="CODE", help="The language of the replies, such as fr. Default: the question's.")
 @click.option("--length", type=click.Choice(["short", "normal", "long"]), help="The length of turns and of the report.")
 @click.option("--instructions", metavar="TEXT", help="What the seats and the judge should focus on or produce.")
-@click.option("--no-tools", is_flag=True, help="Let no seat use a tool.")
+@click.option("--no-tools", is_flag=True, help="Use no tool, and search nothing.")
 @click.option("--no-questions", is_flag=True, help="Never pause to ask you something.")
-@click.option("--private", is_flag=True, help="Admit only local or SecNumCloud models.")
+@click.option("--web", is_flag=True, help="Keep search and other outside tools on, although files are attached.")
+@click.option("--private", is_flag=True, help="Admit only local or SecNumCloud models, and no outside tool.")
+@click.option(
+    "--allow",
+    multiple=True,
+    metavar="TOOL",
+    help="Admit this outside tool all the same: web_search, fetch_page, legifrance, or an MCP server.",
+)
 @flags.budget
 @flags.deadline
 @click.option("--dry-run", is_flag=True, help="Print the calls, tokens and price, and call nothing.")
@@ -49,18 +82,52 @@ from hemicycle.core import limits
 @flags.as_json
 @flags.out
 @flags.yes
+@click.option(
+    "--level",
+    cls=OwnOption,
+    heading="Options of council",
+    type=click.Choice(["trivial", "standard", "complex"]),
+    help="Skip the router.",
+)
+@click.option(
+    "--critic",
+    cls=OwnOption,
+    heading="Options of research",
+    type=click.Choice(["score", "binary"]),
+    help="A score that passes at 7 of 10 (the default), or APPROVED and RETRY.",
+)
+@click.option(
+    "--passes",
+    cls=OwnOption,
+    heading="Options of research",
+    type=int,
+    metavar="1..10",
+    help="The most passes. Default: 2.",
+)
+@click.option(
+    "--no-fact-check", cls=OwnOption, heading="Options of research", is_flag=True, help="Leave out the fact-checker."
+)
+@click.option(
+    "--require-sources/--no-require-sources",
+    cls=OwnOption,
+    heading="Options of council and research",
+    default=None,
+    help="Fail if no source can be had. Default: only for legal questions.",
+)
 def ask(question: tuple[str, ...], dry_run: bool, as_json: bool, out: Path | None, yes: bool, **options: Any) -> int:
     """Put QUESTION to a panel of models and print the verdict. A final "-" adds standard input to it.
 
     \b
     git diff | hemicycle ask "Is this change safe to merge?" -
+    hemicycle ask "What are the risks for us?" -p council -f contract.pdf
     """
-    for name in ("models", "judge", "choices"):
+    for name in ("models", "judge", "choices", "allow"):
         given = ",".join(options[name])
         if options[name] and not given.strip(", "):
             raise click.UsageError(f"--{name} is empty. Give names separated by commas, or leave it out.")
         options[name] = given
     options["persona"] = dict(map(_assignment, options["persona"]))
+    options["file"] = list(options["file"])
     text = text_from(question, "The question", limits.QUESTION_CHARACTERS)
 
     from hemicycle.core.request import Request

@@ -5,7 +5,8 @@ from hemicycle.core.debate import Notice
 from hemicycle.core.events import Speaker
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.request import Decide, Length, Mode, Request
-from hemicycle.core.settings import Calls, Tuning
+from hemicycle.core.settings import Calls, CouncilTuning, EvidenceTuning, ResearchTuning, Tuning
+from hemicycle.core.source import Source
 
 PLAN_KEY = "plan"
 
@@ -15,10 +16,12 @@ class Persona(Data):
     name: str = ""
     icon: str = ""
     description: str = ""
+    brief: str = ""
+    """What a small model is told, if the description is too long for it."""
 
 
 class Seat(Data):
-    """A model in a role. Judges sit too, with no letter and no persona."""
+    """A model in a role. Judges sit too, with no letter."""
 
     model: ModelSpec
     role: str = "seat"
@@ -27,7 +30,8 @@ class Seat(Data):
 
     @property
     def id(self) -> str:
-        return self.model.id
+        """In a debate a model sits once, and goes by its own id. Elsewhere it may hold several roles."""
+        return self.model.id if self.role in ("seat", "judge") else self.role
 
     @property
     def speaker(self) -> Speaker:
@@ -61,7 +65,11 @@ class Plan(Data):
     request: Request
     seats: list[Seat]
     judges: list[Seat]
-    """The judge, then its stand-ins."""
+    """The judge, then its stand-ins. In a protocol of roles they stand in for any role."""
+    reviewers: list[Seat] = []
+    """The council's opinion roles, on the models that review for them."""
+    pool: list[str] = []
+    """The models among which roles were shared, which a follow-up inherits."""
     mode: Mode
     rounds: int
     decide: Decide
@@ -71,18 +79,32 @@ class Plan(Data):
     """False when the language was only guessed from the question."""
     seed: int
     private: bool
+    web: bool = False
+    allow: list[str] = []
+    sources: list[Source] = []
+    """Those that the debate starts with: an earlier debate's, then its own attachments."""
     budget: float | None
     deadline: float | None
     parent_id: str | None = None
     earlier: list[EarlierDebate] = []
     tuning: Tuning
+    council: CouncilTuning = CouncilTuning()
+    research: ResearchTuning = ResearchTuning()
+    evidence: EvidenceTuning = EvidenceTuning()
     calls: Calls
     warnings: list[Notice] = []
 
     @property
     def models(self) -> list[ModelSpec]:
         """Every model that may be called."""
-        return list({seat.id: seat.model for seat in (*self.seats, *self.judges)}.values())
+        return list({seat.model.id: seat.model for seat in (*self.seats, *self.judges, *self.reviewers)}.values())
+
+    @property
+    def attachments(self) -> list[str]:
+        return [source.id for source in self.sources if source.kind == "attachment"]
+
+    def seat(self, role: str) -> Seat:
+        return next(seat for seat in self.seats if seat.role == role)
 
 
 class RunLimits(Data):

@@ -19,6 +19,14 @@ Length = Literal["short", "normal", "long"]
 Level = Literal["trivial", "standard", "complex"]
 Critic = Literal["score", "binary"]
 
+_ONLY_FOR = {
+    **dict.fromkeys(("mode", "rounds", "persona"), ("debate",)),
+    **dict.fromkeys(("critic", "passes", "no_fact_check"), ("research",)),
+    "level": ("council",),
+    "decide": ("debate", "council"),
+    "require_sources": ("council", "research"),
+}
+
 
 def _split(value: object) -> object:
     """Accept "a,b,c" wherever a list is expected. A backslash keeps a comma inside an item."""
@@ -104,6 +112,7 @@ class Request(Data):
         except ValidationError as error:
             raise InputError(f"The option {first_problem(error)}.") from None
         request._check_limits()
+        request._check_protocol()
         return request
 
     def _check_limits(self) -> None:
@@ -119,6 +128,19 @@ class Request(Data):
             raise InputError(
                 f"--choices takes 2 to {limits.MAX_CHOICES} answers and got {len(self.choices)}. "
                 "Separate them with commas, as in --choices yes,no."
+            )
+
+    def _check_protocol(self) -> None:
+        for name, protocols in _ONLY_FOR.items():
+            if self.protocol not in protocols and getattr(self, name) != type(self).model_fields[name].default:
+                raise InputError(
+                    f"--{name.replace('_', '-')} is for {' and '.join(protocols)}, not for {self.protocol}. "
+                    f"Leave it out, or use -p {protocols[0]}."
+                )
+        if (self.web or self.allow) and (self.no_tools or self.mode == "blitz"):
+            off = "--no-tools" if self.no_tools else "--mode blitz"
+            raise InputError(
+                f"{'--web' if self.web else '--allow'} admits tools and {off} forbids them. Leave one out."
             )
 
 

@@ -25,9 +25,10 @@ class Caller:
         self.journal = journal
         self.gateway = gateway
         self.ledger = Ledger(limits.budget, spent(journal, {model.id: model.price for model in plan.models}))
+        self.time_share = 1.0
 
     def seconds_left(self, *, closing: bool) -> float | None:
-        return seconds_left(self.limits, self.journal.running_seconds, closing=closing)
+        return seconds_left(self.limits, self.journal.running_seconds, closing=closing, share=self.time_share)
 
     async def call(self, key: str, speech: Speech[Any], call: Call) -> Attempt | Failure:
         """A bare Failure means that nothing was sent."""
@@ -97,7 +98,7 @@ class Caller:
             result=result,
             usage=usage,
             charge=reserved if result.tokens.estimated else usage.cost_usd or 0.0,
-            prompt_tokens=money.prompt_tokens(call.messages),
+            prompt_tokens=money.prompt_tokens(call.messages) + money.tool_tokens(call.tools),
             duration_ms=round((time.monotonic() - (began or 0)) * 1000),
             sent_key=sent_key,
         )

@@ -8,10 +8,13 @@ _MARGIN_SECONDS = 0.25
 """Left for counting and storing the verdict when even the judge is too slow."""
 
 
-def seconds_left(limits: RunLimits, running_seconds: float, *, closing: bool) -> float | None:
+def seconds_left(limits: RunLimits, running_seconds: float, *, closing: bool, share: float = 1.0) -> float | None:
+    """`share` is how much of the seats' time may be used, while what they will read is still being prepared."""
     if limits.deadline is None:
         return None
     allowed = (
-        limits.deadline - min(_MARGIN_SECONDS, limits.deadline / 10) if closing else limits.deadline * _SEATS_SHARE
+        limits.deadline - min(_MARGIN_SECONDS, limits.deadline / 10)
+        if closing
+        else limits.deadline * _SEATS_SHARE * share
     )
     return limits.deadline_from + allowed - running_seconds

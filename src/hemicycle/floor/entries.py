@@ -2,6 +2,7 @@
 
 {place}/request/{n}/sent/{run}.{attempt}   Sent: written before the request leaves
 {place}/request/{n}                        Attempt: written before the result is used
+{place}/request/{n}/tool/{i}               Used: the result of a tool that this reply called
 {place}/outcome                            Outcome
 {place}/retry/{g}                          Retry: the speech stopped the debate, and starts again under this key
 """
@@ -17,6 +18,7 @@ from hemicycle.core.call import Failure, Reply, Tokens
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Usage
 from hemicycle.core.model_spec import Price
+from hemicycle.core.tools import ToolCall, ToolResult
 from hemicycle.floor.journal import Journal
 from hemicycle.rules import money
 
@@ -45,6 +47,8 @@ class Outcome(Data):
     failure: Failure | None = None
     tokens: int = 0
     duration_ms: int = 0
+    tool_calls: list[ToolCall] = []
+    tool_results: list[ToolResult] = []
 
 
 class Retry(Data):

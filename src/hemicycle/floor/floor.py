@@ -1,6 +1,5 @@
 """All that a protocol may do. Whatever goes through here is journalled, budgeted and checked for privacy."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Literal, TypeVar
@@ -9,13 +8,19 @@ from hemicycle.core.data import Data, now
 from hemicycle.core.errors import DebateFailedError
 from hemicycle.core.events import DebatePaused, StoredEvent, TurnEnd, TurnStart, UserQuestion, WarningRaised
 from hemicycle.core.phrases import say
-from hemicycle.core.plan import Plan, RunLimits, UserReply, reply_key
+from hemicycle.core.plan import Plan, RunLimits, Seat, UserReply, reply_key
+from hemicycle.core.source import Document, source_key
+from hemicycle.core.tools import ToolCall, ToolResult
+from hemicycle.evidence.toolbox import Toolbox
 from hemicycle.floor.caller import Caller, worst_case
 from hemicycle.floor.entries import Outcome, Retry, lost_calls, retries
 from hemicycle.floor.form import D, Speech, Spoken
 from hemicycle.floor.journal import Journal
 from hemicycle.floor.speaking import Speaking
+from hemicycle.floor.together import at_once
+from hemicycle.floor.tools import Tools
 from hemicycle.models.gateway import Gateway
+from hemicycle.rules.library import Library
 
 T = TypeVar("T")
 Limit = Literal["budget", "deadline"]
@@ -30,11 +35,14 @@ class _Admission(Data):
 
 
 class Floor:
-    def __init__(self, plan: Plan, limits: RunLimits, journal: Journal, gateway: Gateway) -> None:
+    def __init__(self, plan: Plan, limits: RunLimits, journal: Journal, gateway: Gateway, toolbox: Toolbox) -> None:
         self.plan = plan
         self.limits = limits
         self._journal = journal
         self._caller = Caller(plan, limits, journal, gateway)
+        stored = {key: journal.get(key, Document) for key in journal if key.startswith(source_key(""))}
+        self.library = Library({key.removeprefix(source_key("")): text for key, text in stored.items() if text})
+        self._tools = Tools(self._caller, toolbox, self.library, self.warn)
 
     async def emit(self, place: str, event: StoredEvent) -> None:
         """Add an event, once however often the protocol is replayed."""
@@ -49,43 +57,47 @@ class Floor:
 
     async def speak(self, speech: Speech[D], describe: Callable[[Spoken[D]], TurnEnd] | None = None) -> Spoken[D]:
         """Have a model speak. With `describe`, the speech is a turn of the transcript."""
-        generation = retries(self._journal, speech.place)
-        root = f"{speech.place}/retry/{generation}" if generation else speech.place
+        root = self._root(speech.place)
         if stored := self._journal.get(f"{root}/outcome", Outcome):
             return _spoken(speech, stored)
         if describe:
-            await self.emit(f"{root}/start", TurnStart(participant=speech.seat.speaker, round=speech.round))
-        outcome = await Speaking(self._caller, speech, root, self.warn).run()
+            start = TurnStart(
+                participant=speech.seat.speaker, round=speech.round, turn=speech.place, phase=speech.phase
+            )
+            await self.emit(f"{root}/start", start)
+        outcome = await Speaking(self._caller, self._tools, speech, root, self.warn).run()
         spoken = _spoken(speech, outcome)
         await self._journal.commit({f"{root}/outcome": outcome}, {f"{root}/end": describe(spoken)} if describe else {})
         return spoken
 
-    async def at_once(self, steps: Iterable[Awaitable[T]]) -> list[T]:
-        """Run steps together. If one raises, the others are stopped before the error goes on."""
-        tasks = [asyncio.ensure_future(step) for step in steps]
-        try:
-            return await asyncio.gather(*tasks)
-        except BaseException:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
-            raise
+    async def use(self, place: str, call: ToolCall, seat: Seat, round_number: int) -> ToolResult:
+        """Run a tool for a role. One that the debate does not admit gives an error, and sends nothing."""
+        return (await self._tools.use(self._root(place), call, seat.id, round_number)).result
 
-    async def once(self, place: str, kind: type[D], work: Callable[[], Awaitable[D]]) -> D:
-        """Do something whose result depends on the moment, such as a decision or a tool's call, and journal it."""
-        result = self._journal.get(place, kind)
+    def tool_names(self) -> list[str]:
+        """Those that are set up now and admitted. It can differ after a resume, so journal what depends on it."""
+        return self._tools.names()
+
+    async def at_once(self, steps: Iterable[Awaitable[T]]) -> list[T]:
+        return await at_once(steps)
+
+    async def once(self, place: str, kind: type[D], work: Callable[[], D]) -> D:
+        """Make a decision that depends on the moment or on the settings, and journal it."""
+        result = self._journal.get(self._root(place), kind)
         if result is None:
-            result = await work()
-            await self._journal.commit({place: result})
+            result = work()
+            await self._journal.commit({self._root(place): result})
         return result
 
-    def keep_back(self, verdict_share: float) -> None:
-        self._caller.ledger.kept_back = verdict_share
+    def keep_back(self, dollars: float, *, time_share: float = 1.0) -> None:
+        """Keep money for the steps to come, and let the next ones use only a share of the seats' time."""
+        self._caller.ledger.kept_back = dollars
+        self._caller.time_share = time_share
 
     async def limit_reached(self, place: str, speeches: Sequence[Speech[Any]], seconds: float) -> Limit | None:
         """The limit that leaves no room for these speeches, expected to take `seconds`; None if they may go ahead."""
 
-        async def decide() -> _Admission:
+        def decide() -> _Admission:
             left = self._caller.seconds_left(closing=False)
             if left is not None and left < seconds:
                 return _Admission(stopped_by="deadline")
@@ -112,15 +124,37 @@ class Floor:
         await self._journal.commit(events=events)
         raise Paused
 
-    async def failure(self, failed: Iterable[Spoken[Any]], message: str) -> DebateFailedError:
-        """The error that fails the debate. `resume` makes these speeches again, and no others."""
-        places = [spoken.speech.place for spoken in failed]
+    async def failure(self, failed: Iterable[Spoken[Any] | str], message: str) -> DebateFailedError:
+        """The error that fails the debate. `resume` makes these speeches or places again, and no others."""
+        places = [step if isinstance(step, str) else step.speech.place for step in failed]
         await self._journal.commit({f"{place}/retry/{retries(self._journal, place) + 1}": Retry() for place in places})
         return DebateFailedError(message, self._journal.debate_id)
 
     async def warn_of_lost_calls(self) -> None:
         for run, count in lost_calls(self._journal).items():
             await self.warn("lost_calls", run, count=count)
+
+    def _root(self, place: str) -> str:
+        generation = retries(self._journal, place)
+        return f"{place}/retry/{generation}" if generation else place
+
+
+def turn_end(spoken: Spoken[Any], **said: Any) -> TurnEnd:
+    """The event that ends a turn. `said` gives the fields that show what was said."""
+    speech = spoken.speech
+    return TurnEnd(
+        participant_id=speech.seat.id,
+        participant=speech.seat.speaker,
+        round=speech.round,
+        turn=speech.place,
+        phase=speech.phase,
+        tokens_used=spoken.tokens,
+        duration_ms=spoken.duration_ms,
+        tool_calls=spoken.tool_calls,
+        tool_results=spoken.tool_results,
+        error=spoken.failure.message if spoken.failure else None,
+        **said,
+    )
 
 
 def reservation(speeches: Iterable[Speech[Any]]) -> float:
@@ -132,4 +166,13 @@ def reservation(speeches: Iterable[Speech[Any]]) -> float:
 
 def _spoken(speech: Speech[D], outcome: Outcome) -> Spoken[D]:
     value = None if outcome.value is None else speech.form.kind.model_validate(outcome.value)
-    return Spoken(speech, value, outcome.incomplete, outcome.failure, outcome.tokens, outcome.duration_ms)
+    return Spoken(
+        speech,
+        value,
+        outcome.incomplete,
+        outcome.failure,
+        outcome.tokens,
+        outcome.duration_ms,
+        outcome.tool_calls,
+        outcome.tool_results,
+    )

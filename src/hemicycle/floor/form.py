@@ -6,9 +6,11 @@ from typing import Generic, TypeVar
 
 from hemicycle.core.call import Call, Conversation, Failure
 from hemicycle.core.data import Data
+from hemicycle.core.debate import Phase
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.plan import Seat
 from hemicycle.core.shape import Group
+from hemicycle.core.tools import ToolCall, ToolResult
 from hemicycle.rules.money import prompt_tokens
 
 D = TypeVar("D", bound=Data)
@@ -46,6 +48,9 @@ class Speech(Generic[D]):
     temperature: float | None = None
     closing: bool = False
     """Part of the verdict, for which money and time are kept back."""
+    phase: Phase = "opening"
+    tools: bool = False
+    """Whether the model may call those that the debate admits."""
 
     @property
     def max_output(self) -> int:
@@ -73,3 +78,5 @@ class Spoken(Generic[D]):
     failure: Failure | None
     tokens: int
     duration_ms: int
+    tool_calls: list[ToolCall]
+    tool_results: list[ToolResult]

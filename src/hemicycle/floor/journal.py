@@ -46,6 +46,10 @@ class Journal:
             self._event_keys.update(fresh)
             await self._store.write(self.debate_id, self.epoch, Batch(entries or {}, fresh), self.running_seconds)
 
+    async def check(self) -> None:
+        """Raise FencedError if this run no longer holds the debate."""
+        await self._store.check(self.debate_id, self.epoch)
+
     @property
     def watched(self) -> bool:
         """Whether any viewer wants text as it is written."""

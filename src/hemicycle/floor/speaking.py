@@ -1,8 +1,7 @@
-"""The loop behind one speech: request, read leniently, and try again only where that can help."""
+"""The loop behind one speech: request, run tools, read leniently, and try again only where that can help."""
 
 import asyncio
 import itertools
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Generic
 
@@ -10,8 +9,11 @@ from hemicycle.core.call import Call, Conversation, Failure, Reply
 from hemicycle.core.phrases import say
 from hemicycle.floor.caller import Caller, worst_case
 from hemicycle.floor.entries import Attempt, Outcome
+from hemicycle.floor.exchange import Exchange
 from hemicycle.floor.form import MORE_ROOM, D, Speech, fits
-from hemicycle.rules.money import prompt_tokens
+from hemicycle.floor.together import at_once
+from hemicycle.floor.tools import Tools, Warn
+from hemicycle.rules.money import prompt_tokens, tool_tokens
 from hemicycle.rules.order import draw
 from hemicycle.rules.reading import UnreadableError
 from hemicycle.rules.reply_json import without_reasoning
@@ -23,8 +25,10 @@ _SHRINK = 0.75
 class Speaking(Generic[D]):
     """All that it decides follows from journalled results, so a replay takes the same path."""
 
-    def __init__(self, caller: Caller, speech: Speech[D], root: str, warn: Callable[..., Awaitable[None]]) -> None:
+    def __init__(self, caller: Caller, tools: Tools, speech: Speech[D], root: str, warn: Warn) -> None:
         self._caller = caller
+        self._tools = tools
+        self._exchange = Exchange(caller, speech.seat.model)
         self._speech = speech
         self._model = speech.seat.model
         self._root = root
@@ -50,13 +54,33 @@ class Speaking(Generic[D]):
             tokens += attempt.usage.total_tokens
             duration_ms += attempt.duration_ms
             self._pause = 0.0
-            result = attempt.result
-            if not (self._read(result) if isinstance(result, Reply) else await self._mend(result, attempt)):
+            if not await self._take(key, attempt):
                 break
-        if self._value is None:
-            return Outcome(failure=self._failure, tokens=tokens, duration_ms=duration_ms)
-        incomplete = self._speech.form.lack(self._value) is not None
-        return Outcome(value=self._value.model_dump(), incomplete=incomplete, tokens=tokens, duration_ms=duration_ms)
+        value = self._value
+        return Outcome(
+            value=None if value is None else value.model_dump(),
+            incomplete=value is not None and self._speech.form.lack(value) is not None,
+            failure=self._failure if value is None else None,
+            tokens=tokens,
+            duration_ms=duration_ms + sum(result.duration_ms for result in self._exchange.results),
+            tool_calls=self._exchange.calls,
+            tool_results=self._exchange.results,
+        )
+
+    async def _take(self, key: str, attempt: Attempt) -> bool:
+        """Act on what came back, and say whether to make another request."""
+        speech, reply, exchange = self._speech, attempt.result, self._exchange
+        if isinstance(reply, Failure):
+            return await self._mend(reply, attempt)
+        if not (speech.tools and reply.tool_calls and exchange.calls_left) or reply.cut:
+            return self._read(reply)
+        used = await at_once(
+            self._tools.use(f"{key}/tool/{number}", call, speech.seat.id, speech.round)
+            for number, call in enumerate(reply.tool_calls[: exchange.calls_left])
+        )
+        exchange.seconds_a_call = attempt.duration_ms / 1000
+        exchange.add(reply, used, self._model.context_window - attempt.prompt_tokens - speech.max_output)
+        return True
 
     def _read(self, reply: Reply) -> bool:
         """Read a reply, and say whether to ask again. A speech has one second chance."""
@@ -64,7 +88,7 @@ class Speaking(Generic[D]):
             self._value = self._speech.form.read(reply.text)
             problem = self._speech.form.lack(self._value)
         except UnreadableError as error:
-            self._more_room = reply.cut or not without_reasoning(reply.text).strip()
+            self._more_room = reply.cut or not (reply.tool_calls or without_reasoning(reply.text).strip())
             problem = "it was empty or cut short by the output limit" if self._more_room else str(error)
             remedy = (
                 "Raise its `reasoning_tokens` in the settings"
@@ -108,7 +132,7 @@ class Speaking(Generic[D]):
             await asyncio.sleep(self._pause)
         call = await self._choose(key)
         if call:
-            return await self._caller.call(key, self._speech, call)
+            return await self._caller.call(key, self._speech, await self._with_tools(call))
         if self._failure and self._failure.cause == "too_long":
             return self._failure
         message = (
@@ -121,9 +145,11 @@ class Speaking(Generic[D]):
         """The fullest prompt that fits the window. For a verdict, a shorter one may be what the budget allows."""
         speech, model = self._speech, self._model
         call = reason = None
-        for whole in speech.prompts():
-            messages = (*whole[:-1], replace(whole[-1], text=whole[-1].text + self._note))
-            if not fits(messages, speech.max_output, model) or prompt_tokens(messages) > self._prompt_ceiling:
+        defined = tool_tokens(await self._tools.offered()) if self._exchange.messages else 0
+        for prompt in speech.prompts():
+            *earlier, last = (*prompt, *self._exchange.messages)
+            messages = (*earlier, replace(last, text=last.text + self._note))
+            if not fits(messages, speech.max_output + defined, model) or prompt_tokens(messages) > self._prompt_ceiling:
                 reason = "context_folded"
                 continue
             call = self._call(messages, key)
@@ -132,6 +158,18 @@ class Speaking(Generic[D]):
                     await self._warn(reason, model.id, model=model.id, window=model.context_window)
                 break
             reason = "budget_folded"
+        return call
+
+    async def _with_tools(self, call: Call) -> Call:
+        if not self._speech.tools or not (tools := await self._tools.offered()):
+            return call
+        call, exchange = replace(call, tools=tools), self._exchange
+        if not exchange.has_room(call):
+            return exchange.closed(call)
+        if not exchange.is_affordable(call):
+            if any(tool.outside for tool in tools):
+                await self._warn("tools_withheld")
+            return exchange.closed(call)
         return call
 
     def _call(self, messages: Conversation, key: str) -> Call:

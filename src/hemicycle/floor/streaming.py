@@ -38,6 +38,11 @@ class Streamer:
         if text[offset:]:
             self._shown = text
             chunk = Chunk(
-                participant_id=seat.id, role=seat.role, round=self._speech.round, content=text[offset:], offset=offset
+                participant_id=seat.id,
+                role=seat.role,
+                turn=self._speech.place,
+                round=self._speech.round,
+                content=text[offset:],
+                offset=offset,
             )
             self._journal.show(chunk)

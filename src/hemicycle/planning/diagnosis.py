@@ -9,6 +9,7 @@ from hemicycle.core.errors import HemicycleError
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.request import Request
 from hemicycle.core.settings import home_folder
+from hemicycle.evidence.toolbox import Toolbox
 from hemicycle.models import downloads
 from hemicycle.models.checkup import probe
 from hemicycle.models.embedded.weights import in_words
@@ -16,6 +17,7 @@ from hemicycle.models.gateway import Gateway
 from hemicycle.models.home import Home, open_home
 from hemicycle.models.providers import providers
 from hemicycle.planning.planner import make_plan
+from hemicycle.planning.sources import Privacy, Stock
 from hemicycle.store.debates import Store
 
 
@@ -44,7 +46,13 @@ async def diagnose(*, live: bool, names: Sequence[str] = ()) -> Diagnosis:
         else f"defaults; `hemicycle init` writes {home.settings_file}"
     )
     panel, seated = await _panel(home)
-    checks = [Check(name="settings", ok=True, detail=where), await _store(), _keys(home), panel]
+    checks = [
+        Check(name="settings", ok=True, detail=where),
+        await _store(),
+        _keys(home),
+        panel,
+        await _tools(home, live=live),
+    ]
     models = named or list({model.id: model for model in (*seated, *own)}.values())
     checks += [
         Check(name=model.id, ok=False, detail=problem)
@@ -77,8 +85,9 @@ def _keys(home: Home) -> Check:
 
 
 async def _panel(home: Home) -> tuple[Check, list[ModelSpec]]:
+    stock = Stock(privacy=Privacy(private=home.catalogue.settings.defaults.private))
     try:
-        plan = await make_plan(Request(question="Is this set up?"), home.catalogue.settings, home.catalogue, None)
+        plan = (await make_plan(Request(question="Is this set up?"), home.catalogue, None, stock)).plan
         absent = downloads.missing(plan.models)
     except HemicycleError as error:
         return Check(name="panel", ok=False, detail=str(error)), []
@@ -86,6 +95,16 @@ async def _panel(home: Home) -> tuple[Check, list[ModelSpec]]:
     if absent:
         detail += f". {downloads.announcement(absent)}"
     return Check(name="panel", ok=True, detail=detail), plan.models
+
+
+async def _tools(home: Home, *, live: bool) -> Check:
+    """With `live`, MCP servers are started. No search is made."""
+    toolbox = Toolbox(home.catalogue.settings, home.folder, home.catalogue.keys.key)
+    try:
+        problems = (await toolbox.offer(toolbox.available())).problems if live else []
+    finally:
+        await toolbox.close()
+    return Check(name="tools", ok=not problems, detail=" ".join(problems) or ", ".join(toolbox.available()))
 
 
 async def _calls(home: Home, models: list[ModelSpec]) -> list[Check]:

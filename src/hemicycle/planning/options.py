@@ -1,12 +1,16 @@
 """The options of a question, as Python callers give them."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
-from hemicycle.core.request import Decide, Length, Mode, Protocol, Request
+from hemicycle.core.attachment import Attachment
+from hemicycle.core.errors import InputError
+from hemicycle.core.request import Critic, Decide, Length, Level, Mode, Protocol, Request
 from hemicycle.models.scripted import ScriptedModel
 
 Model = str | ScriptedModel
+File = str | os.PathLike[str] | Attachment
 
 
 class Options(TypedDict, total=False):
@@ -20,24 +24,45 @@ class Options(TypedDict, total=False):
     rounds: int | None
     choices: Sequence[str] | None
     decide: Decide | None
+    file: File | Sequence[File] | None
     follow_up: str | None
     language: str | None
     length: Length | None
     instructions: str | None
     no_tools: bool
     no_questions: bool
+    web: bool
     private: bool
+    allow: Sequence[str] | None
     budget: float | None
     deadline: float | None
     seed: int | None
+    level: Level | None
+    require_sources: bool | None
+    critic: Critic | None
+    passes: int | None
+    no_fact_check: bool
 
 
-def read_options(question: str, options: Mapping[str, Any]) -> tuple[Request, list[ScriptedModel]]:
-    """The request, in which scripted models go by their names; and those models."""
+def read_options(question: str, options: Mapping[str, Any]) -> tuple[Request, list[ScriptedModel], list[File]]:
+    """The request, in which scripted models and attachments go by their names; and those themselves."""
     plain, scripted = dict(options), []
     for option in ("models", "judge"):
         given = [plain[option]] if isinstance(plain.get(option), ScriptedModel) else plain.get(option)
         if isinstance(given, list | tuple):
             scripted += [model for model in given if isinstance(model, ScriptedModel)]
             plain[option] = [model.name if isinstance(model, ScriptedModel) else model for model in given]
-    return Request.checked(question, plain), scripted
+    files = _files(plain.get("file"))
+    plain["file"] = [file.name if isinstance(file, Attachment) else os.fsdecode(file) for file in files]
+    return Request.checked(question, plain), scripted, files
+
+
+def _files(given: object) -> list[File]:
+    files: list[Any] = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    for file in files:
+        if not isinstance(file, str | os.PathLike | Attachment):
+            raise InputError(
+                f"`file` takes paths, URLs or Attachment(name, content), and got {type(file).__name__}. "
+                "Give one of those, or a list of them."
+            )
+    return files

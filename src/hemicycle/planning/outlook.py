@@ -1,24 +1,20 @@
 """What a plan looks like from outside: its first events, and its estimate."""
 
 from hemicycle.core.debate import Notice
-from hemicycle.core.details import DebateDetails
 from hemicycle.core.estimate import Estimate
-from hemicycle.core.events import DebateStart, WarningRaised
+from hemicycle.core.events import DebateStart, SourceAdded, WarningRaised
 from hemicycle.core.fold import participant
 from hemicycle.core.phrases import say
 from hemicycle.core.plan import PLAN_KEY, Plan
+from hemicycle.core.source import source_key
 from hemicycle.models import downloads
-from hemicycle.protocols.debate import forecast
+from hemicycle.protocols.forecast import Forecast
+from hemicycle.protocols.registry import PROTOCOLS
+from hemicycle.rules.library import Library
 from hemicycle.store.records import Batch
 
 
-def start_of(plan: Plan, debate_id: str) -> tuple[DebateStart, Batch]:
-    details = DebateDetails(
-        max_rounds=plan.rounds,
-        decide=plan.decide,
-        judge=plan.judges[0].id,
-        stability_threshold=plan.tuning.stability.threshold,
-    )
+def start_of(plan: Plan, library: Library, debate_id: str) -> tuple[DebateStart, Batch]:
     start = DebateStart(
         debate_id=debate_id,
         question=plan.request.question,
@@ -26,7 +22,8 @@ def start_of(plan: Plan, debate_id: str) -> tuple[DebateStart, Batch]:
         max_rounds=plan.rounds,
         participants=[seat.speaker for seat in plan.seats],
         request=plan.request,
-        details=details,
+        protocol=plan.request.protocol,
+        details=PROTOCOLS[plan.request.protocol].first_details(plan),
         parent_id=plan.parent_id,
         seed=plan.seed,
         language=plan.language,
@@ -36,20 +33,27 @@ def start_of(plan: Plan, debate_id: str) -> tuple[DebateStart, Batch]:
     warnings = {
         f"warning/{notice.code}/": WarningRaised(code=notice.code, message=notice.message) for notice in plan.warnings
     }
-    return start, Batch({PLAN_KEY: plan}, warnings)
+    texts = {source_key(name): document for name, document in library.documents.items()}
+    sources = {source_key(source.id): SourceAdded(source=source) for source in plan.sources}
+    return start, Batch({PLAN_KEY: plan, **texts}, {**sources, **warnings})
 
 
-def estimate_of(plan: Plan) -> Estimate:
-    judge = plan.judges[0].id
-    sits = any(seat.id == judge for seat in plan.seats)
+def estimate_of(forecast: Forecast) -> Estimate:
+    plan = forecast.plan
+    judge = plan.judges[0].model.id
+    sits = any(seat.model.id == judge for seat in plan.seats if seat.label)
+    able = plan.request.protocol != "debate" or not all(seat.model.small for seat in plan.seats)
     return Estimate(
+        protocol=plan.request.protocol,
         mode=plan.mode,
         max_rounds=plan.rounds,
         participants=[participant(seat.speaker) for seat in plan.seats],
         judge=judge,
-        expected=forecast.expected(plan),
-        worst=forecast.worst(plan),
-        minimum_budget_usd=forecast.minimum_budget(plan),
+        sources=plan.sources,
+        tools=list(forecast.tools) if able else [],
+        expected=forecast.expected(),
+        worst=forecast.worst(),
+        minimum_budget_usd=forecast.minimum_budget(),
         downloads=downloads.missing(plan.models),
         warnings=plan.warnings
         + [Notice(code="judge_sat", message=say("judge_sat", plan.language, model=judge))] * sits,

@@ -35,15 +35,28 @@ def pick_seats(models: Sequence[ModelSpec]) -> list[ModelSpec]:
 
 
 def default_judge(catalogue: Catalogue, seats: Sequence[ModelSpec], admits: Admits) -> ModelSpec:
-    """A model with no seat if there is one, and the strongest seat if not.
+    """A model with no seat if there is one, and the strongest seat if not."""
+    free, makers = _unseated(catalogue, seats, admits), {seat.maker for seat in seats}
+    return min(free, key=lambda m: (_FOR_A_JUDGE.index(m.tier), m.maker in makers)) if free else by_strength(seats)[0]
 
-    The question goes nowhere that the seats do not already send it, except to a model that the user has set up.
-    """
+
+def other_tiers(catalogue: Catalogue, seats: Sequence[ModelSpec], admits: Admits) -> list[ModelSpec]:
+    """For a protocol of roles: a model of each tier that a seat's maker also has."""
+    makers, seated = {seat.maker for seat in seats}, {(seat.maker, seat.tier) for seat in seats}
+    more: dict[tuple[str, str], ModelSpec] = {}
+    for model in _unseated(catalogue, seats, admits):
+        if model.maker in makers and (model.maker, model.tier) not in seated:
+            more.setdefault((model.maker, model.tier), model)
+    return list(more.values())
+
+
+def _unseated(catalogue: Catalogue, seats: Sequence[ModelSpec], admits: Admits) -> list[ModelSpec]:
+    """The question goes nowhere that the seats do not already send it, except to a model that the user has set up."""
     widest = max(RESIDENCIES.index(seat.residency) for seat in seats)
     services = {(seat.provider, seat.base_url) for seat in seats if seat.provider != "local"}
     seated = {(seat.provider, seat.base_url, seat.name) for seat in seats}
     offline = all(seat.provider in ("local", "scripted") for seat in seats)
-    free = [
+    return [
         model
         for model in ([] if offline else catalogue.usable_by_default({seat.provider for seat in seats}))
         if (catalogue.is_own(model.id) or (model.provider, model.base_url) in services)
@@ -52,8 +65,6 @@ def default_judge(catalogue: Catalogue, seats: Sequence[ModelSpec], admits: Admi
         and not model.small
         and admits(model)
     ]
-    makers = {seat.maker for seat in seats}
-    return min(free, key=lambda m: (_FOR_A_JUDGE.index(m.tier), m.maker in makers)) if free else by_strength(seats)[0]
 
 
 def by_strength(models: Sequence[ModelSpec]) -> list[ModelSpec]:

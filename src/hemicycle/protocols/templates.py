@@ -4,12 +4,15 @@ import hashlib
 import re
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
-_OUR_TAGS = re.compile(
-    r"<(?=/?(?:question|card|answers|earlier_debate|user_reply|instructions|history)(?:\s[^<>]{0,80}+)?>)", re.I
-)
+from hemicycle.core.call import Conversation, Message
+from hemicycle.core.text import one_line
+from hemicycle.rules.fences import fenced
+
+_MESSAGE = re.compile(r"^=== (system|user|assistant)\n", re.M)
 
 
 class _Verbatim(str):
@@ -19,6 +22,17 @@ class _Verbatim(str):
 def render(name: str, **values: object) -> str:
     text = _environment().get_template(f"{name}.md").render(**values)
     return text.strip()
+
+
+def chat(name: str, **values: object) -> Conversation:
+    """A file of several messages, each under a line such as `=== user`. It is split before any value goes in."""
+    return tuple(Message(role, template.render(**values).strip()) for role, template in _messages(name))
+
+
+@cache
+def _messages(name: str) -> list[tuple[Any, jinja2.Template]]:
+    _, *parts = _MESSAGE.split((Path(__file__).parent / f"{name}.md").read_text(encoding="utf-8"))
+    return [(role, _environment().from_string(text)) for role, text in zip(parts[::2], parts[1::2], strict=True)]
 
 
 def _as_question(text: str) -> _Verbatim:
@@ -31,7 +45,7 @@ def _as_question(text: str) -> _Verbatim:
 
 def _fenced(value: object) -> object:
     """Keep every inserted value from opening or closing the tags that mark material."""
-    return _OUR_TAGS.sub("&lt;", value) if isinstance(value, str) and not isinstance(value, _Verbatim) else value
+    return fenced(value) if isinstance(value, str) and not isinstance(value, _Verbatim) else value
 
 
 @cache
@@ -44,5 +58,5 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters.update(as_question=_as_question, verbatim=_Verbatim)
+    environment.filters.update(as_question=_as_question, verbatim=_Verbatim, one_line=one_line)
     return environment

@@ -7,6 +7,7 @@ from hemicycle.core.call import Call, Message, Tokens
 from hemicycle.core.debate import Usage
 from hemicycle.core.model_spec import Price, Rates
 from hemicycle.core.shape import json_schema
+from hemicycle.core.tools import ToolSpec
 
 _TOKENS_AROUND_A_MESSAGE = 8
 _TOKENS_AROUND_A_CALL = 600
@@ -23,12 +24,30 @@ def tokens_in(text: str) -> int:
 
 
 def prompt_tokens(messages: Iterable[Message]) -> int:
-    return sum(tokens_in(message.text) + _TOKENS_AROUND_A_MESSAGE for message in messages)
+    return sum(tokens_in(_sent(message)) + _TOKENS_AROUND_A_MESSAGE for message in messages)
+
+
+def tool_tokens(tools: Iterable[ToolSpec]) -> int:
+    return sum(tokens_in(tool.model_dump_json()) for tool in tools)
+
+
+def clipped(text: str, tokens: int) -> str:
+    return text.encode(errors="replace")[: max(0, tokens) * 3].decode(errors="ignore")
+
+
+def _sent(message: Message) -> str:
+    """All that a provider may count of a message: with its tool calls, and the reasoning that goes back with them."""
+    if message.role != "assistant" or not message.tool_calls:
+        return message.text
+    calls = "".join(call.model_dump_json() for call in message.tool_calls)
+    return message.text + calls + json.dumps(message.whole, ensure_ascii=False)
 
 
 def most_input_tokens(call: Call) -> int:
     """An upper bound, since no tokeniser makes more than one token of a byte."""
-    text = sum(size(message.text) + _TOKENS_AROUND_A_MESSAGE for message in call.messages)
+    text = sum(size(_sent(message)) + _TOKENS_AROUND_A_MESSAGE for message in call.messages)
+    if call.tools:
+        text += 3 * tool_tokens(call.tools) + _TOKENS_AROUND_A_CALL
     return text + size(json.dumps(json_schema(call.shape), ensure_ascii=False)) + _TOKENS_AROUND_A_CALL
 
 

@@ -27,16 +27,16 @@ def read_card(
     text: str, *, choices: Sequence[str] = (), peers: Sequence[str] = (), language: str | None = None
 ) -> Card:
     """Read a seat's reply. A challenge is kept only if it names one of `peers`."""
-    fields = _fields(text, "answer")
+    fields = fields_of(text, "answer")
     confidence = read_confidence(fields.get("confidence"))
-    question = one_line(_text(fields.get("question_for_user")), _QUESTION_CHARACTERS)
+    question = one_line(as_text(fields.get("question_for_user")), _QUESTION_CHARACTERS)
     return Card(
-        analysis=_text(fields.get("analysis")),
+        analysis=as_text(fields.get("analysis")),
         answer=_answer(fields["answer"], choices, language),
-        thesis=_text(fields.get("thesis")),
+        thesis=as_text(fields.get("thesis")),
         confidence=50 if confidence is None else confidence,
         arguments=_texts(fields.get("arguments"), MAX_ARGUMENTS),
-        evidence=_quotes(fields.get("evidence")),
+        evidence=_quotes(fields),
         flags=[one_line(flag) for flag in _texts(fields.get("flags"), MAX_ARGUMENTS)]
         + [NO_CONFIDENCE] * (confidence is None),
         challenge=_challenge(fields.get("challenge"), peers),
@@ -46,12 +46,12 @@ def read_card(
 
 def read_opinion(text: str, *, answers: Sequence[str], language: str | None = None) -> Opinion:
     """Read a judge's reply, whose answer is one of `answers` or none. With no `answers` it was not asked for one."""
-    fields = _fields(text, "summary")
-    if not _text(fields["summary"]):
+    fields = fields_of(text, "summary")
+    if not as_text(fields["summary"]):
         raise UnreadableError("`summary` is empty")
     if answers and "answer" not in fields:
         raise UnreadableError("`answer` is missing")
-    said = _text(fields["answer"]) if answers else ""
+    said = as_text(fields["answer"]) if answers else ""
     answer = find(said, answers, language) if said else None
     if answer is None and said.lower() not in _NOTHING:
         raise UnreadableError("`answer` must be null or exactly one of: " + " | ".join(answers))
@@ -63,15 +63,16 @@ def read_opinion(text: str, *, answers: Sequence[str], language: str | None = No
         else [],
         answer=answer,
         confidence=50 if confidence is None else confidence,
-        summary=_text(fields["summary"]),
-        recommendation=_text(fields.get("recommendation")),
+        summary=as_text(fields["summary"]),
+        recommendation=as_text(fields.get("recommendation")),
         agreement_points=_texts(fields.get("agreement_points"), _MAX_POINTS),
         divergence_points=_texts(fields.get("divergence_points"), _MAX_POINTS),
         unresolved_questions=_texts(fields.get("unresolved_questions"), _MAX_POINTS),
         key_insights=_texts(fields.get("key_insights"), _MAX_POINTS),
-        dissent=_text(fields.get("dissent")),
-        would_change_if=_text(fields.get("would_change_if")),
-        report=_text(fields.get("report")),
+        dissent=as_text(fields.get("dissent")),
+        would_change_if=as_text(fields.get("would_change_if")),
+        report=as_text(fields.get("report")),
+        evidence=_quotes(fields),
     )
 
 
@@ -90,7 +91,7 @@ def read_confidence(value: object) -> int | None:
     return max(0, min(100, math.floor(number + 0.5)))
 
 
-def _fields(text: str, required: str) -> dict[str, Any]:
+def fields_of(text: str, required: str) -> dict[str, Any]:
     fields = find_object(text, required)
     if fields is None:
         raise UnreadableError(f"it holds no complete JSON object with the field `{required}`")
@@ -98,7 +99,7 @@ def _fields(text: str, required: str) -> dict[str, Any]:
 
 
 def _answer(value: object, choices: Sequence[str], language: str | None) -> str:
-    answer = one_line(_text(value), _ANSWER_CHARACTERS)
+    answer = one_line(as_text(value), _ANSWER_CHARACTERS)
     if not answer:
         raise UnreadableError("`answer` is empty")
     if not choices:
@@ -114,33 +115,35 @@ def _challenge(value: object, peers: Sequence[str]) -> Challenge | None:
         value = value[0]
     if not isinstance(value, dict):
         return None
-    named = _text(value.get("target"))
+    named = as_text(value.get("target"))
     # Capitals first, or "a claim by C" would name seat A.
     letters = re.findall(r"\b[A-Z]\b", named) or re.findall(r"\b[A-Z]\b", named.upper())
     target = next((letter for letter in letters if letter in peers), None)
     if target is None:
         return None
-    return Challenge(target=target, point=_text(value.get("point")), reason=_text(value.get("reason")))
+    return Challenge(target=target, point=as_text(value.get("point")), reason=as_text(value.get("reason")))
 
 
-def _quotes(value: object) -> list[Evidence]:
-    items = [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-    quotes = [Evidence(source=_text(item.get("source")), quote=_text(item.get("quote"))) for item in items]
+def _quotes(fields: dict[str, Any]) -> list[Evidence]:
+    """Never as verified, whatever the reply claims. A small model gives one `quote`, with no source."""
+    listed = fields.get("evidence")
+    items = [item for item in (listed if isinstance(listed, list) else [listed]) if isinstance(item, dict)] or [fields]
+    quotes = [Evidence(source=as_text(item.get("source")), quote=as_text(item.get("quote"))) for item in items]
     return [quote for quote in quotes if quote.quote][:_MAX_POINTS]
 
 
-def _text(value: object, depth: int = 0) -> str:
+def as_text(value: object, depth: int = 0) -> str:
     """Any JSON value as text. Models sometimes write a number, a list or an object where a string was asked for."""
     if value is None or depth > 4:
         return ""
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, dict | list):
-        parts = [_text(part, depth + 1) for part in (value.values() if isinstance(value, dict) else value)]
+        parts = [as_text(part, depth + 1) for part in (value.values() if isinstance(value, dict) else value)]
         return "\n".join(part for part in parts if part)
     return storable(str(value)).strip()
 
 
 def _texts(value: object, most: int) -> list[str]:
     items = value if isinstance(value, list) else [value]
-    return [text for item in items if (text := _text(item))][:most]
+    return [text for item in items if (text := as_text(item))][:most]

@@ -7,6 +7,7 @@ from contextlib import suppress
 from filelock import BaseFileLock
 
 from hemicycle.core.errors import HemicycleError, StateError
+from hemicycle.evidence.toolbox import Toolbox
 from hemicycle.models.catalogue import Catalogue
 from hemicycle.models.gateway import Gateway
 from hemicycle.runners.run import end, run
@@ -19,11 +20,12 @@ _LIVE = ("created", "running")
 
 
 class InProcessRunner:
-    def __init__(self, store: Store, locks: Locks, catalogue: Catalogue) -> None:
+    def __init__(self, store: Store, locks: Locks, catalogue: Catalogue, toolbox: Toolbox) -> None:
         self._store = store
         self._locks = locks
         self._catalogue = catalogue
         self._gateway = Gateway(catalogue)
+        self._toolbox = toolbox
         self._runs: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
         self._faults: dict[str, BaseException] = {}
         self._starting: set[asyncio.Task[None]] = set()
@@ -84,7 +86,7 @@ class InProcessRunner:
         await self._gateway.close()
 
     async def _supervise(self, debate_id: str, epoch: Epoch, lock: BaseFileLock, stop: asyncio.Event) -> None:
-        work = asyncio.create_task(run(self._store, self._gateway, self._catalogue, debate_id, epoch))
+        work = asyncio.create_task(run(self._store, self._gateway, self._toolbox, self._catalogue, debate_id, epoch))
         watchman = asyncio.create_task(self._until_stopped(debate_id, epoch, stop))
         completed = False
         try:

@@ -8,21 +8,22 @@ from hemicycle.core.errors import DebateFailedError, HemicycleError, InputError
 from hemicycle.core.events import DebateEnd, ErrorRaised, StoredEvent
 from hemicycle.core.plan import PLAN_KEY, Plan, RunLimits, Seat, limits_key
 from hemicycle.core.text import one_line
+from hemicycle.evidence.toolbox import Toolbox
 from hemicycle.floor.floor import Floor, Paused
 from hemicycle.floor.journal import Journal
 from hemicycle.models.catalogue import Catalogue
 from hemicycle.models.gateway import Gateway
-from hemicycle.protocols.debate.protocol import debate
+from hemicycle.protocols.registry import PROTOCOLS
 from hemicycle.store.debates import Store
 from hemicycle.store.records import Batch, Epoch, FencedError
 
-PROTOCOLS = {"debate": debate}
 
-
-async def run(store: Store, gateway: Gateway, catalogue: Catalogue, debate_id: str, epoch: Epoch) -> None:
+async def run(
+    store: Store, gateway: Gateway, toolbox: Toolbox, catalogue: Catalogue, debate_id: str, epoch: Epoch
+) -> None:
     """Whatever ends the run is recorded. Faults of the store or of this program are also raised."""
     try:
-        await _play(store, gateway, catalogue, debate_id, epoch)
+        await _play(store, gateway, toolbox, catalogue, debate_id, epoch)
     except (Paused, FencedError):
         pass
     except DebateFailedError as error:
@@ -44,7 +45,9 @@ def _end(debate_id: str, epoch: Epoch, status: Status) -> dict[str, StoredEvent]
     return {f"end/{epoch.run}": DebateEnd(debate_id=debate_id, status=status)}
 
 
-async def _play(store: Store, gateway: Gateway, catalogue: Catalogue, debate_id: str, epoch: Epoch) -> None:
+async def _play(
+    store: Store, gateway: Gateway, toolbox: Toolbox, catalogue: Catalogue, debate_id: str, epoch: Epoch
+) -> None:
     replay = await store.replay(debate_id)
     plan = Plan.model_validate_json(replay.entries[PLAN_KEY])
     if epoch.run > 1:
@@ -52,16 +55,16 @@ async def _play(store: Store, gateway: Gateway, catalogue: Catalogue, debate_id:
     # Before the clock starts, so that importing SDKs eats into no deadline.
     await asyncio.gather(*map(gateway.prepare, plan.models))
     journal = Journal(store, debate_id, epoch, replay)
-    floor = Floor(plan, limits_in_force(plan, replay.entries, epoch), journal, gateway)
+    floor = Floor(plan, limits_in_force(plan, replay.entries, epoch), journal, gateway, toolbox)
     await floor.warn_of_lost_calls()
     try:
-        verdict = await PROTOCOLS[plan.request.protocol](floor)
+        verdict = await PROTOCOLS[plan.request.protocol].run(floor)
     except asyncio.CancelledError:
         # Time spent waiting for the calls that are now dropped counts against the deadline too.
         with suppress(HemicycleError):
             await store.write(debate_id, epoch, Batch(), journal.running_seconds)
             after = Journal(store, debate_id, epoch, await store.replay(debate_id))
-            await Floor(plan, floor.limits, after, gateway).warn_of_lost_calls()
+            await Floor(plan, floor.limits, after, gateway, toolbox).warn_of_lost_calls()
         raise
     await journal.commit(events={"verdict": verdict, **_end(debate_id, epoch, "completed")})
 
@@ -79,16 +82,19 @@ def with_current_models(plan: Plan, catalogue: Catalogue) -> Plan:
         if seat.model.provider == "scripted":
             return seat
         try:
-            return seat.model_copy(update={"model": catalogue.spec(seat.id)})
+            return seat.model_copy(update={"model": catalogue.spec(seat.model.id)})
         except InputError as error:
             # Its old address may be one that the user no longer trusts. The other seats can still go on.
-            withdrawn = f"{seat.id} can no longer be called under today's settings. {error}"
+            withdrawn = f"{seat.model.id} can no longer be called under today's settings. {error}"
             return seat.model_copy(update={"model": seat.model.model_copy(update={"withdrawn": withdrawn})})
 
+    defaults = catalogue.settings.defaults
     return plan.model_copy(
         update={
             "seats": [current(seat) for seat in plan.seats],
             "judges": [current(judge) for judge in plan.judges],
-            "private": plan.private or catalogue.settings.defaults.private,
+            "reviewers": [current(reviewer) for reviewer in plan.reviewers],
+            "private": plan.private or defaults.private,
+            "allow": [name for name in plan.allow if not defaults.private or name in defaults.allow],
         }
     )

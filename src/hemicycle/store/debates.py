@@ -124,6 +124,13 @@ class Store:
             raise _not_found(debate_id)
         return body
 
+    async def entries(self, debate_id: str, prefix: str) -> dict[str, str]:
+        """The journal's entries whose keys start with `prefix`, by the rest of their keys."""
+        query = sa.select(journal).where(journal.c.debate_id == debate_id, journal.c.key.startswith(prefix))
+        return await self.database.read(
+            lambda connection: {row.key.removeprefix(prefix): row.body for row in connection.execute(query)}
+        )
+
     async def replay(self, debate_id: str) -> Replay:
         def query(connection: sa.Connection) -> Replay:
             standing = _standing(connection, debate_id)

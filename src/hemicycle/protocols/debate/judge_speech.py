@@ -1,12 +1,11 @@
 """What the judge is shown, and the opinion that it must return."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from hemicycle.core.call import Conversation, Message
 from hemicycle.core.card import Opinion
 from hemicycle.core.plan import Plan, Seat
-from hemicycle.core.shape import Group, Items, Maybe, OneOf, Percent, Prose, Shape
+from hemicycle.core.shape import Group, Items, Maybe, OneOf, Percent, Prose, Shape, Words
 from hemicycle.floor.form import Form, Speech
 from hemicycle.protocols.debate import material, small
 from hemicycle.protocols.debate.material import Detail
@@ -25,14 +24,18 @@ def judge_speech(
     """Under --decide vote, `leaders` is the winner to write up, or the tie to break. Otherwise it is empty."""
     table = on_the_table((turn.card.answer for turn in transcript.said), plan.language)
     options = [] if len(leaders) == 1 else list(leaders) or table
-    limit = report_size(plan).max_tokens
+    sources = material.sources(plan, judge, transcript.briefing, Detail.CARD)
+    sourced = bool(transcript.briefing or transcript.quotes)
     if judge.model.small:
-        shape = small.opinion_shape(plan, options)
-        read = partial(small.read_small_opinion, answers=options, language=plan.language)
-        form = Form(Opinion, shape, read, limit, streamed_field="analysis")
+        shape = small.opinion_shape(plan, options, sources.quotable)
     else:
-        shape = _shape(table if len(table) > 1 and not plan.request.choices else [], options)
-        form = Form(Opinion, shape, partial(read_opinion, answers=options, language=plan.language), limit, "report")
+        shape = _shape(table if len(table) > 1 and not plan.request.choices else [], options, sourced=sourced)
+
+    def read(text: str) -> Opinion:
+        reader = small.read_small_opinion if judge.model.small else read_opinion
+        return material.checked(reader(text, answers=options, language=plan.language), sources)
+
+    form = Form(Opinion, shape, read, report_size(plan).max_tokens, "analysis" if judge.model.small else "report")
 
     def prompts() -> Iterator[Conversation]:
         folder = "debate/prompts/small_" if judge.model.small else "debate/prompts/"
@@ -45,10 +48,11 @@ def judge_speech(
             "fields": shape.fields,
             "leaders": leaders,
             "table": table,
+            "seat": judge,
         }
         preamble = [Message("system", render(f"{folder}judge", **shared))]
         if judge.model.small:
-            preamble += small.example(plan)
+            preamble += small.example(plan, sourced=bool(transcript.briefing))
         for turns, detail, folded in _readings(transcript.said):
             ordered = material.in_reading_order(turns, plan, "", transcript.last_round + 1)
             if judge.model.small:
@@ -58,6 +62,9 @@ def judge_speech(
                 f"{folder}case",
                 **shared,
                 earlier=material.earlier_debates(plan, detail),
+                sources=material.sources(plan, judge, transcript.briefing, detail),
+                ranks=transcript.ranks,
+                remarks=transcript.remarks if detail >= Detail.CARD else [],
                 history=material.history(transcript.said, detail) if folded else [],
                 turns=ordered,
                 replies=material.clarifications(transcript.clarifications, detail),
@@ -65,7 +72,7 @@ def judge_speech(
             yield *preamble, Message("user", case)
 
     temperature = small.TEMPERATURE if judge.model.small else _TEMPERATURE
-    return Speech(place, judge, transcript.last_round, prompts, form, temperature, closing=True)
+    return Speech(place, judge, transcript.last_round, prompts, form, temperature, closing=True, phase="verdict")
 
 
 def _readings(said: list[Said]) -> Iterator[tuple[list[Said], Detail, bool]]:
@@ -78,9 +85,11 @@ def _readings(said: list[Said]) -> Iterator[tuple[list[Said], Detail, bool]]:
         yield [material.shown(turn, detail) for turn in last], detail, True
 
 
-def _shape(groupable: list[str], options: list[str]) -> Group:
+def _shape(groupable: list[str], options: list[str], *, sourced: bool) -> Group:
     fields: dict[str, Shape] = {"same_answers": Items(Items(OneOf(tuple(groupable))))} if groupable else {}
     fields |= {"agreement_points": Items(Prose()), "divergence_points": Items(Prose()), "report": Prose()}
+    if sourced:
+        fields["evidence"] = Items(Group({"source": Words(), "quote": Prose()}))
     if options:
         fields["answer"] = Maybe(OneOf(tuple(options)))
     fields |= {"confidence": Percent(), "summary": Prose(), "recommendation": Prose(), "dissent": Prose()}

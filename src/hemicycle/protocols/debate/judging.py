@@ -43,8 +43,8 @@ async def reach_verdict(floor: Floor, transcript: Transcript, judges: Sequence[S
     if ruling.value is None:
         await floor.warn("no_judge", cause=ruling.failure.message if ruling.failure else "")
         return _count_alone(plan, transcript, counted)
-    judge = ruling.speech.seat
-    if any(seat.id == judge.id for seat in plan.seats):
+    judge = ruling.speech.seat.model
+    if any(turn.seat.model.id == judge.id for turn in transcript.said):
         await floor.warn("judge_sat", model=judge.id)
     choice = _choice(ruling.value, leaders)
     answer = counted.camps.name(choice) if choice else None
@@ -62,6 +62,22 @@ async def reach_verdict(floor: Floor, transcript: Transcript, judges: Sequence[S
     )
 
 
+def sole_voice(plan: Plan, transcript: Transcript) -> VerdictReached:
+    """The verdict of a question that one model answered alone. Its type says so."""
+    (turn,) = transcript.said
+    card, tally = turn.card, _count(plan, transcript, []).tally
+    return VerdictReached(
+        verdict_type=verdict_type(tally),
+        tally=tally,
+        answer=tally.leaders[0],
+        confidence=card.confidence,
+        summary=card.thesis or card.answer,
+        report=card.analysis or card.thesis or card.answer,
+        evidence=card.evidence,
+        synthesizer_model=turn.seat.model.id,
+    )
+
+
 async def _hear(
     floor: Floor, place: str, transcript: Transcript, judges: Sequence[Seat], leaders: Sequence[str]
 ) -> Spoken[Opinion]:
@@ -72,9 +88,9 @@ async def _hear(
         ruling = await floor.speak(judge_speech(floor.plan, judge, f"{place}/judge/{rank}", transcript, leaders))
         if ruling.failure is None:
             if failed:
-                names = ", ".join(spoken.speech.seat.id for spoken, _ in failed)
+                names = ", ".join(spoken.speech.seat.model.id for spoken, _ in failed)
                 causes = " ".join(failure.message for _, failure in failed)
-                await floor.warn("fallback_judge", place, model=judge.id, failed=names, cause=causes)
+                await floor.warn("fallback_judge", place, model=judge.model.id, failed=names, cause=causes)
             return ruling
         failed.append((ruling, ruling.failure))
     if stopped := next((spoken for spoken, failure in failed if failure.cause == "deadline"), None):
@@ -108,7 +124,7 @@ def _seats_dissent(plan: Plan, transcript: Transcript, camps: Camps, answer: str
     turn = min(against, key=lambda turn: turn.seat.id not in holdouts, default=None)
     if turn is None:
         return ""
-    case = one_line(turn.card.analysis if turn.seat.model.small else turn.card.thesis, _QUOTED_CHARACTERS)
+    case = one_line((turn.seat.model.small and turn.card.analysis) or turn.card.thesis, _QUOTED_CHARACTERS)
     when = name_of_round(turn.round, plan.language)
     return say(
         "seats_dissent", plan.language, model=turn.seat.id, answer=turn.card.answer.rstrip("."), when=when, case=case

@@ -3,12 +3,17 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from enum import IntEnum
+from typing import TypeVar
 
-from hemicycle.core.plan import EarlierDebate, Plan
+from hemicycle.core.card import Card, Opinion
+from hemicycle.core.plan import EarlierDebate, Plan, Seat
 from hemicycle.core.text import one_line
 from hemicycle.protocols.debate.transcript import Clarification, Said
+from hemicycle.protocols.sources.briefing import Briefing, Shown, room_of
 from hemicycle.rules.language import name_of
 from hemicycle.rules.order import reading_order
+
+S = TypeVar("S", Card, Opinion)
 
 
 class Detail(IntEnum):
@@ -16,6 +21,16 @@ class Detail(IntEnum):
     BRIEF = 1
     CARD = 2
     ANALYSIS = 3
+
+
+def sources(plan: Plan, seat: Seat, briefing: Briefing, detail: Detail) -> Shown:
+    """Sources are cut only once folding the debate has not been enough."""
+    return briefing.within(room_of(plan, seat.model) // {Detail.BARE: 4, Detail.BRIEF: 2}.get(detail, 1))
+
+
+def checked(said: S, shown: Shown) -> S:
+    """Checked as the reply is read, so that the result is journalled with it."""
+    return said.model_copy(update={"evidence": list(dict.fromkeys(map(shown.check, said.evidence)))})
 
 
 def shown(turn: Said, detail: Detail) -> Said:
@@ -26,15 +41,13 @@ def shown(turn: Said, detail: Detail) -> Said:
         limit = 300 if detail == Detail.BRIEF else 120
         kept = [one_line(argument, 200) for argument in card.arguments[:2]] if detail == Detail.BRIEF else []
         thesis = one_line(card.thesis or card.analysis, limit)
-        card = card.model_copy(
-            update={"analysis": "", "thesis": thesis, "arguments": kept, "challenge": None, "flags": []}
-        )
+        card = Card(answer=card.answer, thesis=thesis, confidence=card.confidence, arguments=kept)
     return replace(turn, card=card)
 
 
 def in_reading_order(turns: Iterable[Said], plan: Plan, reader: str, round_number: int) -> list[Said]:
     """By round, and within a round in the reader's own order, with its own card first."""
-    order = [reader, *reading_order([seat.label for seat in plan.seats], reader, plan.seed, round_number)]
+    order = [reader, *reading_order([seat.label for seat in plan.seats if seat.label], reader, plan.seed, round_number)]
     return sorted(turns, key=lambda turn: (turn.round, order.index(turn.seat.label)))
 
 

@@ -3,20 +3,27 @@
 import itertools
 
 from hemicycle.core.debate import StopReason
+from hemicycle.core.details import DebateDetails
 from hemicycle.core.events import PhaseStart, StabilityDetails, StabilityMeasured, VerdictReached
+from hemicycle.core.model_spec import ModelSpec
+from hemicycle.core.plan import Plan
 from hemicycle.floor.floor import Floor
-from hemicycle.protocols.debate.forecast import verdict_share
 from hemicycle.protocols.debate.judging import reach_verdict
 from hemicycle.protocols.debate.rounds import Panel, name_of_round
+from hemicycle.protocols.debate.sketch import sketch
 from hemicycle.protocols.debate.transcript import Clarification
+from hemicycle.protocols.forecast import keep_back
+from hemicycle.protocols.sources.closing import with_checked_citations
+from hemicycle.protocols.sources.notes import read_attachments
 from hemicycle.rules import stability
 from hemicycle.rules.money import dollars
 
 
 async def debate(floor: Floor) -> VerdictReached:
-    plan, panel = floor.plan, Panel(floor)
-    if floor.limits.budget is not None:
-        floor.keep_back(verdict_share(plan))
+    plan = floor.plan
+    keep_back(floor, sketch)
+    panel = Panel(floor, await read_attachments(floor, audience(plan)))
+    keep_back(floor, sketch, panel.transcript.briefing)
 
     stop_reason = await panel.hold(0) or await _rounds(floor, panel)
 
@@ -24,7 +31,19 @@ async def debate(floor: Floor) -> VerdictReached:
     await floor.emit("verdict/phase", PhaseStart(phase="verdict", round=last_round, stop_reason=stop_reason))
     await _warn_of_weak_points(floor, panel, stop_reason)
     able = [judge for judge in plan.judges if judge is plan.judges[0] or judge.id not in panel.dropped]
-    return await reach_verdict(floor, panel.transcript, able)
+    verdict = await reach_verdict(floor, panel.transcript, able)
+    return await with_checked_citations(floor, verdict, panel.transcript.quotes)
+
+
+def audience(plan: Plan) -> list[ModelSpec]:
+    return [seat.model for seat in (*plan.seats, plan.judges[0])]
+
+
+def first_details(plan: Plan) -> DebateDetails:
+    threshold = plan.tuning.stability.threshold
+    return DebateDetails(
+        max_rounds=plan.rounds, decide=plan.decide, judge=plan.judges[0].id, stability_threshold=threshold
+    )
 
 
 async def _rounds(floor: Floor, panel: Panel) -> StopReason:
@@ -85,6 +104,3 @@ async def _warn_of_weak_points(floor: Floor, panel: Panel, stop_reason: StopReas
         await floor.warn("deadline", deadline=f"{floor.limits.deadline:g}", when=when)
     if len(makers := {turn.seat.model.maker for turn in said}) == 1:
         await floor.warn("one_maker", maker=makers.pop())
-    await floor.warn("no_sources")
-    if quotes := {quote.quote for turn in said for quote in turn.card.evidence}:
-        await floor.warn("unverified_quotes", count=len(quotes))

@@ -10,10 +10,12 @@ from hemicycle.core.events import PhaseStart, TurnEnd
 from hemicycle.core.fold import SEAT_DROPPED
 from hemicycle.core.phrases import say
 from hemicycle.core.plan import Plan, Seat
-from hemicycle.floor.floor import Floor, Limit
+from hemicycle.floor.floor import Floor, Limit, turn_end
 from hemicycle.floor.form import Speech, Spoken
 from hemicycle.protocols.debate.seat_speech import may_ask, seat_speech
 from hemicycle.protocols.debate.transcript import Said, Transcript
+from hemicycle.protocols.sources.briefing import Briefing
+from hemicycle.protocols.task import limit_among
 from hemicycle.rules.order import speaking_order
 
 MISSING_CHALLENGE = "missing_challenge"
@@ -22,11 +24,11 @@ MISSING_CHALLENGE = "missing_challenge"
 class Panel:
     """The seats still in the debate, and what they have said."""
 
-    def __init__(self, floor: Floor) -> None:
+    def __init__(self, floor: Floor, briefing: Briefing) -> None:
         self.floor = floor
         self.plan = floor.plan
         self.seats = list(self.plan.seats)
-        self.transcript = Transcript()
+        self.transcript = Transcript(briefing=briefing)
         self.seconds_a_round = 0.0
         """How long the last round took."""
         self._failures_in_a_row: Counter[str] = Counter()
@@ -46,10 +48,9 @@ class Panel:
         seconds = [turn.duration_ms / 1000 for turn in turns if turn.value] or [0.0]
         queued = self.plan.mode == "standard" or all(seat.model.max_concurrency == 1 for seat in self.seats)
         self.seconds_a_round = sum(seconds) if queued else max(seconds)
-        causes = {turn.failure.cause for turn in turns if turn.failure}
-        limit: Limit | None = "deadline" if "deadline" in causes else "budget" if "budget" in causes else None
+        limit = limit_among(turns)
         if sum(turn.value is not None for turn in turns) < limits.MIN_SEATS and not (limit and number):
-            raise await self.floor.failure([turn for turn in turns if turn.failure], _too_few(turns, number, limit))
+            raise await self.floor.failure([turn for turn in turns if turn.failure], too_few(turns, number, limit))
         for turn in turns:
             await self._note(turn)
         return limit
@@ -78,7 +79,7 @@ class Panel:
         return turns
 
     async def _speak(self, speech: Speech[Card]) -> Spoken[Card]:
-        return await self.floor.speak(speech, partial(_turn_end, self.plan))
+        return await self.floor.speak(speech, partial(card_turn, self.plan))
 
     async def _note(self, turn: Spoken[Card]) -> None:
         seat, failure = turn.speech.seat, turn.failure
@@ -103,29 +104,25 @@ def name_of_round(number: int, language: str | None) -> str:
     return say("round", language, round=number) if number else say("opening", language)
 
 
-def _too_few(turns: list[Spoken[Card]], number: int, limit: Limit | None) -> str:
+def too_few(turns: list[Spoken[Card]], number: int, limit: Limit | None) -> str:
     spoke = sum(turn.value is not None for turn in turns)
     causes = " ".join(turn.failure.message for turn in turns if turn.failure)
     remedy = f" Resume with a larger --{limit}." if limit else ""
     when = name_of_round(number, "en")
+    if len(turns) == 1:
+        return f"No verdict: the one model asked gave no answer. {causes}{remedy}"
     return f"No verdict: {spoke} of {len(turns)} seats spoke in {when}, and a debate needs 2. {causes}{remedy}"
 
 
-def _turn_end(plan: Plan, turn: Spoken[Card]) -> TurnEnd:
+def card_turn(plan: Plan, turn: Spoken[Card]) -> TurnEnd:
     seat, number, card = turn.speech.seat, turn.speech.round, turn.value
-    return TurnEnd(
-        participant_id=seat.id,
-        participant=seat.speaker,
-        round=number,
-        phase="debate" if number else "opening",
+    return turn_end(
+        turn,
         content=card.analysis if card else "",
         has_position=card is not None,
         position=_position(card, plan.seats) if card else None,
         flags=(card.flags if card else []) + [MISSING_CHALLENGE] * turn.incomplete,
         user_question=card.question_for_user if card and may_ask(plan, seat, number) else None,
-        tokens_used=turn.tokens,
-        duration_ms=turn.duration_ms,
-        error=turn.failure.message if turn.failure else None,
     )
 
 

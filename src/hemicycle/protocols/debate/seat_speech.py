@@ -6,36 +6,62 @@ from functools import partial
 
 from hemicycle.core.call import Conversation, Message
 from hemicycle.core.card import Card
+from hemicycle.core.debate import Phase
 from hemicycle.core.plan import Plan, Seat
 from hemicycle.core.shape import Group, Items, Maybe, OneOf, Percent, Prose, Shape, Words
+from hemicycle.core.tools import CALCULATOR
 from hemicycle.floor.form import Form, Speech
 from hemicycle.protocols.debate import material, small
 from hemicycle.protocols.debate.material import Detail
 from hemicycle.protocols.debate.sizes import turn_size
 from hemicycle.protocols.debate.transcript import Clarification, Said, Transcript, latest
+from hemicycle.protocols.sources.briefing import Shown
 from hemicycle.protocols.templates import render
 from hemicycle.rules.answers import on_the_table
+from hemicycle.rules.privacy import admits
 from hemicycle.rules.reading import MAX_ARGUMENTS, read_card
 
 
 def seat_speech(plan: Plan, seat: Seat, round_number: int, transcript: Transcript) -> Speech[Card]:
-    view = _View(plan, seat, round_number, list(transcript.said), list(transcript.clarifications))
+    view = _View(plan, seat, round_number, transcript)
     peers = view.peers(round_number)
+
+    def read(text: str) -> Card:
+        card = read_card(text, choices=plan.request.choices, peers=peers, language=plan.language)
+        return material.checked(card, view.sources(Detail.CARD))
+
     form = Form(
         kind=Card,
         shape=view.shape(round_number),
-        read=partial(read_card, choices=plan.request.choices, peers=peers, language=plan.language),
-        max_tokens=turn_size(plan).max_tokens,
+        read=read,
+        max_tokens=turn_size(plan, round_number).max_tokens,
         streamed_field="analysis",
         lack=partial(_missing_challenge, peers=peers, least=plan.tuning.challenge_characters),
     )
     temperature = small.TEMPERATURE if seat.model.small else plan.tuning.temperature
-    return Speech(f"round/{round_number}/seat/{seat.label}", seat, round_number, view.prompts, form, temperature)
+    debating = plan.request.protocol == "debate"
+    return Speech(
+        f"round/{round_number}/seat/{seat.label}",
+        seat,
+        round_number,
+        view.prompts,
+        form,
+        temperature,
+        phase=phase_of(plan, round_number),
+        tools=debating and not seat.model.small,
+    )
+
+
+def phase_of(plan: Plan, round_number: int) -> Phase:
+    if plan.request.protocol == "council":
+        return "focused_debate" if round_number else "opinions"
+    return "debate" if round_number else "opening"
 
 
 def may_ask(plan: Plan, seat: Seat, round_number: int) -> bool:
     """An answer is followed by another round, so the round that it adds past the cap can ask nothing."""
-    return not plan.request.no_questions and not seat.model.small and 1 <= round_number <= plan.rounds
+    asks = plan.request.protocol == "debate" and not plan.request.no_questions
+    return asks and not seat.model.small and 1 <= round_number <= plan.rounds
 
 
 def _missing_challenge(card: Card, peers: list[str], least: int) -> str | None:
@@ -48,15 +74,17 @@ def _missing_challenge(card: Card, peers: list[str], least: int) -> str | None:
 class _View:
     """One seat's view of the debate, in this round and in each before it."""
 
-    def __init__(
-        self, plan: Plan, seat: Seat, round_number: int, said: list[Said], replies: list[Clarification]
-    ) -> None:
+    def __init__(self, plan: Plan, seat: Seat, round_number: int, transcript: Transcript) -> None:
         self.plan = plan
         self.seat = seat
         self.round = round_number
-        self.said = said
-        self.replies = replies
+        self.said = list(transcript.said)
+        self.replies = list(transcript.clarifications)
+        self.briefing = transcript.briefing
         self.folder = "debate/prompts/small_" if seat.model.small else "debate/prompts/"
+
+    def sources(self, detail: Detail) -> Shown:
+        return material.sources(self.plan, self.seat, self.briefing, detail)
 
     def visible(self, round_number: int) -> list[Said]:
         """The turns that the seat could see when it spoke in this round."""
@@ -75,7 +103,9 @@ class _View:
         choices, peers = self.plan.request.choices, self.peers(round_number)
         if self.seat.model.small:
             others = [turn for turn in latest(self.visible(round_number)) if turn.seat.id != self.seat.id]
-            return small.card_shape(self.plan, choices or self.table(round_number), others)
+            return small.card_shape(
+                self.plan, choices or self.table(round_number), others, self.sources(Detail.CARD).quotable
+            )
         fields: dict[str, Shape] = {"analysis": Prose()}
         if peers:
             fields["challenge"] = Group({"target": OneOf(tuple(peers)), "point": Prose(), "reason": Prose()})
@@ -121,11 +151,16 @@ class _View:
             f"{self.folder}seat",
             seat=self.seat,
             language=material.language_rule(self.plan),
-            size=turn_size(self.plan),
+            size=turn_size(self.plan, self.round),
+            sourced=bool(self.briefing),
+            uses_tools=self.plan.request.protocol == "debate" and admits(self.plan, CALCULATOR),
             request=self.plan.request,
             french=small.in_french(self.plan),
         )
-        return [Message("system", text), *(small.example(self.plan) if self.seat.model.small else [])]
+        return [
+            Message("system", text),
+            *(small.example(self.plan, sourced=bool(self.briefing)) if self.seat.model.small else []),
+        ]
 
     def _turn(
         self,
@@ -144,6 +179,7 @@ class _View:
             seat=self.seat,
             round=number,
             earlier=material.earlier_debates(self.plan, detail) if first else [],
+            sources=self.sources(detail) if first else None,
             history=history or [],
             turns=[material.shown(turn, detail) for turn in ordered],
             replies=material.clarifications(replies, detail),
@@ -158,7 +194,8 @@ class _View:
         return Message("user", text)
 
     def _own_reply(self, number: int, card: Card) -> Message:
-        fields = card.model_dump()
+        quotes = [quote.model_dump(include={"source", "quote"}) for quote in card.evidence]
+        fields = card.model_dump() | {"evidence": quotes, "quote": quotes[0]["quote"] if quotes else ""}
         return Message(
             "assistant", json.dumps({name: fields[name] for name in self.shape(number).fields}, ensure_ascii=False)
         )

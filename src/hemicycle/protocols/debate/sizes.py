@@ -29,9 +29,12 @@ _REPORTS: dict[Length, Size] = {
     "long": Size(1200, 6000, (4, 7)),
 }
 _BLITZ_TURN = Size(60, 700, (1, 2))
+_OTHER_FIELDS_TOKENS = 400
 
 
-def turn_size(plan: Plan) -> Size:
+def turn_size(plan: Plan, round_number: int) -> Size:
+    if plan.request.protocol == "council" and round_number:
+        return Size(plan.council.focused_tokens // 4, plan.council.focused_tokens + _OTHER_FIELDS_TOKENS, (1, 2))
     return _BLITZ_TURN if plan.mode == "blitz" else _TURNS[plan.length]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from hemicycle.core.call import Message
 from hemicycle.core.card import Opinion
 from hemicycle.core.plan import Plan
-from hemicycle.core.shape import Group, OneOf, Percent, Prose, Shape, Words
+from hemicycle.core.shape import Excerpt, Group, OneOf, Percent, Prose, Shape, Words
 from hemicycle.protocols.debate.sizes import Size, report_size, turn_size
 from hemicycle.protocols.debate.transcript import Said
 from hemicycle.protocols.templates import render
@@ -27,21 +27,22 @@ def has_parts(plan: Plan) -> bool:
     return question.count("?") > 1 or bool(re.search(r":[^:?,]*+,[^:?]*+\?|\n[ \t]*+(?:[-*]|\d[.)]) ", question))
 
 
-def example(plan: Plan) -> list[Message]:
+def example(plan: Plan, *, sourced: bool) -> list[Message]:
     """A question and its reply. Small models answer in the language of the example, whatever they are told."""
-    question, reply = render("debate/prompts/small_example", french=in_french(plan)).split("\n---\n")
+    question, reply = render("debate/prompts/small_example", french=in_french(plan), sourced=sourced).split("\n---\n")
     return [Message("user", question), Message("assistant", reply)]
 
 
-def card_shape(plan: Plan, answers: Sequence[str], others: Sequence[Said]) -> Group:
+def card_shape(plan: Plan, answers: Sequence[str], others: Sequence[Said], quotes: Sequence[str]) -> Group:
     """The thesis comes before the answer, which is then short. The challenge comes last, or it becomes the answer.
 
     After the opening the answer is one of those on the table: left free, it turns into a remark about the other seat.
     """
-    size = turn_size(plan)
+    size = turn_size(plan, bool(others))
     # A few words with no comma cannot answer several parts.
     own_words = Prose() if has_parts(plan) else Words()
     fields: dict[str, Shape] = {
+        **_quoting(quotes),
         "analysis": Prose(1, size.sentences[0]) if others else _analysis(plan, size),
         "thesis": Prose(),
         "answer": OneOf(tuple(answers)) if answers else own_words,
@@ -54,14 +55,14 @@ def card_shape(plan: Plan, answers: Sequence[str], others: Sequence[Said]) -> Gr
     return Group(fields)
 
 
-def opinion_shape(plan: Plan, options: Sequence[str]) -> Group:
+def opinion_shape(plan: Plan, options: Sequence[str], quotes: Sequence[str]) -> Group:
     """A small judge works the question out in a seat's format, which the example shows, and picks only afterwards.
 
     Asked outright which card is better, it takes the option that the question names first. Asked for an objection,
     or for what would change the verdict, it argues for its own answer again, so the dissent is taken from a seat. It
     groups no answers: it finds Sydney and Canberra the same, and a false consensus is worse than a false split.
     """
-    fields: dict[str, Shape] = {"analysis": _analysis(plan, report_size(plan)), "thesis": Prose()}
+    fields: dict[str, Shape] = {**_quoting(quotes), "analysis": _analysis(plan, report_size(plan)), "thesis": Prose()}
     if options:
         fields["answer"] = OneOf(tuple(options))
     return Group(fields | {"confidence": Percent()})
@@ -74,6 +75,11 @@ def read_small_opinion(text: str, *, answers: Sequence[str], language: str | Non
         "same_answers": [],
     }
     return read_opinion(json.dumps(fields | usual), answers=answers, language=language)
+
+
+def _quoting(quotes: Sequence[str]) -> dict[str, Shape]:
+    """The quote comes first, so that what follows is about it."""
+    return {"quote": Excerpt(tuple(quotes))} if quotes else {}
 
 
 def _analysis(plan: Plan, size: Size) -> Prose:

@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field
 
 from hemicycle.core.card import Card
+from hemicycle.core.details import Rank
 from hemicycle.core.plan import Seat
+from hemicycle.core.source import Evidence
+from hemicycle.protocols.sources.briefing import Briefing
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,14 @@ class Clarification:
 class Transcript:
     said: list[Said] = field(default_factory=list)
     clarifications: list[Clarification] = field(default_factory=list)
+    briefing: Briefing = field(default_factory=Briefing)
+    ranks: list[Rank] = field(default_factory=list)
+    """A council's cross-review, for its chair."""
+    remarks: list[str] = field(default_factory=list)
+
+    @property
+    def quotes(self) -> list[Evidence]:
+        return [quote for turn in self.said for quote in turn.card.evidence]
 
     @property
     def last_round(self) -> int:

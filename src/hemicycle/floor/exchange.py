@@ -1,0 +1,71 @@
+"""The tool calls of one turn, and whether there is room for more."""
+
+from dataclasses import replace
+
+from hemicycle.core.call import Call, Message, Reply
+from hemicycle.core.model_spec import ModelSpec
+from hemicycle.core.tools import ToolCall, ToolResult
+from hemicycle.floor.caller import Caller
+from hemicycle.floor.reading_tool import RESULT_TOKENS
+from hemicycle.floor.tools import Used
+from hemicycle.rules import money
+
+_TURN_TOKENS = 16_000
+"""The most that all the results of one turn may add to its prompt."""
+_LEAST_TOKENS = 300
+_CUT = "\n[…] The rest was cut for want of room."
+_NO_MORE = "This call was not made: the turn has used all its tool calls."
+_REPLY_NOW = "\n\nNo more tool calls are possible. Reply now with the JSON object."
+
+
+def results_allowance(model: ModelSpec) -> int:
+    return min(_TURN_TOKENS, model.context_window // 4)
+
+
+class Exchange:
+    def __init__(self, caller: Caller, model: ModelSpec) -> None:
+        self._caller = caller
+        self._model = model
+        self._room = results_allowance(model)
+        self.calls_left = caller.plan.evidence.tool_calls
+        self.messages: list[Message] = []
+        self.calls: list[ToolCall] = []
+        self.results: list[ToolResult] = []
+        self.seconds_a_call = 0.0
+
+    def add(self, reply: Reply, used: list[Used], spare_tokens: int) -> None:
+        """Record a reply and the results of its first calls. A provider wants an answer to each of the others too."""
+        self.messages.append(Message("assistant", reply.text, tuple(reply.tool_calls), reply.whole))
+        spare_tokens -= money.prompt_tokens(self.messages[-1:])
+        each = max(_LEAST_TOKENS // 3, min(RESULT_TOKENS, min(self._room, spare_tokens) // len(reply.tool_calls)))
+        for number, call in enumerate(reply.tool_calls):
+            whole = used[number].shown if number < len(used) else _NO_MORE
+            text = money.clipped(whole, each)
+            self._room -= money.tokens_in(text)
+            self.messages.append(Message("tool", text if text == whole else text + _CUT, (call,)))
+        self.calls += reply.tool_calls[: len(used)]
+        self.results += [one.result for one in used]
+        self.calls_left -= len(used)
+
+    def has_room(self, call: Call) -> bool:
+        """Whether this request could be followed by results, and by another that reads them."""
+        needed = money.prompt_tokens(call.messages) + money.tool_tokens(call.tools) + call.max_output
+        return self.calls_left > 0 and min(self._room, self._model.context_window - needed) >= _LEAST_TOKENS
+
+    def is_affordable(self, call: Call) -> bool:
+        """Whether every seat could do the same and still reply, so that tools never cost a debate its turns."""
+        left = self._caller.seconds_left(closing=False)
+        if left is not None and left < 3 * self.seconds_a_call:
+            return False
+        if self._model.price is None:
+            return True
+        read = money.most_input_tokens(call) + 3 * self._room + 4 * call.max_output
+        needed = 2 * len(self._caller.plan.seats) * money.most_cost(read, call.max_output, self._model.price)
+        return needed <= self._caller.ledger.left(closing=False)
+
+    def closed(self, call: Call) -> Call:
+        """The same request, in which no further tool may be called."""
+        if not self.messages:
+            return replace(call, tools=())
+        *earlier, last = call.messages
+        return replace(call, messages=(*earlier, replace(last, text=last.text + _REPLY_NOW)), tools_closed=True)

@@ -1,0 +1,36 @@
+"""What is known to weaken a debate before it begins."""
+
+from collections.abc import Sequence
+
+from hemicycle.core.debate import Notice
+from hemicycle.core.model_spec import ModelSpec
+from hemicycle.core.phrases import say
+from hemicycle.core.plan import Plan
+from hemicycle.core.text import one_line
+from hemicycle.core.tools import WEB_SEARCH
+from hemicycle.models import scripted
+from hemicycle.planning.sources import Stock
+from hemicycle.rules.privacy import admits
+
+_FILES_NAMED = 20
+
+
+def warnings_of(plan: Plan, panel: Sequence[ModelSpec], stock: Stock) -> list[Notice]:
+    found: dict[str, dict[str, object]] = {}
+    if acted := [judge.model.id for judge in plan.judges if judge.model.provider == scripted.PROVIDER]:
+        found["scripted"] = {"models": ", ".join(acted)}
+    if small := all(model.small for model in panel):
+        found["small_panel"] = {}
+    if len({model.maker for model in panel}) == 1:
+        found["one_maker"] = {"maker": panel[0].maker}
+    if stock.skipped:
+        more = ["…"] * (len(stock.skipped) > _FILES_NAMED)
+        named = [one_line(file, 160) for file in stock.skipped[:_FILES_NAMED]]
+        found["files_skipped"] = {"count": len(stock.skipped), "files": "; ".join(named + more)}
+    if blank := [source for source in plan.sources if source.pages_without_text]:
+        counts = (f"{one_line(s.title, 80)} {len(s.pages_without_text)}/{s.pages}" for s in blank[:_FILES_NAMED])
+        found["pages_without_text"] = {"counts": "; ".join(counts)}
+    could_search = WEB_SEARCH in stock.tools and not (small and plan.request.protocol == "debate")
+    if could_search and not admits(plan, WEB_SEARCH) and admits(plan.model_copy(update={"web": True}), WEB_SEARCH):
+        found["outside_closed"] = {}
+    return [Notice(code=code, message=say(code, plan.language, **values)) for code, values in found.items()]

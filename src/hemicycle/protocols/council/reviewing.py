@@ -1,0 +1,99 @@
+"""Between the opinions and the chair: the clerk, the cross-review and the focused debate."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hemicycle.core.card import Card
+from hemicycle.core.details import NeutralCard
+from hemicycle.core.plan import Plan
+from hemicycle.protocols.council import tasks
+from hemicycle.protocols.council.sitting import Sitting
+from hemicycle.protocols.council.tasks import Review, Rewritten
+from hemicycle.protocols.debate.transcript import Said, Transcript
+from hemicycle.rules.fidelity import rewrites, without_names
+from hemicycle.rules.reviews import merge_ranks, most_diverging
+
+_SHORTEST_NAME = 4
+
+
+async def rewrite(sitting: Sitting) -> None:
+    """The clerk's words replace an author's only where they keep its figures, negations and number of arguments."""
+    await sitting.begin("rewriting", 1)
+    said = sorted(sitting.transcript.said, key=lambda turn: turn.seat.label)
+    names = model_names(sitting.plan)
+    cards = [neutral_card(turn, names) for turn in said]
+    rewriting = await sitting.ask("clerk", tasks.rewriting(cards))
+    new = {card.label: card for card in (rewriting.cards if rewriting else [])}
+    cards = [_in_new_words(card, new[card.label]) if card.label in new else card for card in cards]
+    sitting.transcript.said = [
+        replace(turn, card=Card(**card.model_dump(), flags=[without_names(flag, names) for flag in turn.card.flags]))
+        for turn, card in zip(said, cards, strict=True)
+    ]
+    await sitting.record("cards", cards=cards)
+
+
+async def cross_review(sitting: Sitting) -> list[Review]:
+    await sitting.begin("review")
+    plan, cards = sitting.plan, sitting.details.cards
+    # An answer or a quote can name a model too, but is not the clerk's to change.
+    names = model_names(plan)
+    masked = [card.model_copy(update={"answer": without_names(card.answer, names)}) for card in cards]
+    reviewers = [seat for seat in plan.reviewers if seat.label in {card.label for card in cards}]
+    given = await sitting.floor.at_once(sitting.ask(seat, tasks.review(plan, seat.label, masked)) for seat in reviewers)
+    reviews = {seat.label: review for seat, review in zip(reviewers, given, strict=True) if review}
+    ranks = merge_ranks(cards, {label: review.ranking for label, review in reviews.items()})
+    # Two cards are each ranked first by the other's author, which says nothing.
+    sitting.transcript.ranks = ranks if len(cards) > 2 else []
+    sitting.transcript.remarks = [
+        f"Against {found.card}: {without_names(found.weakness, names)}"
+        for review in reviews.values()
+        for found in review.weaknesses
+    ]
+    await sitting.record("ranks", ranks=ranks)
+    return list(reviews.values())
+
+
+async def focused_debate(sitting: Sitting, opinions: Sequence[Said], reviews: Sequence[Review]) -> None:
+    """Each of two authors sees its own card as it wrote it, and the other's as the clerk did."""
+    details, transcript = sitting.details, sitting.transcript
+    pair = most_diverging(details.cards, [review.diverging for review in reviews], details.ranks, sitting.plan.language)
+    await sitting.record("diverging", diverging=pair)
+    await sitting.begin("focused_debate")
+    views = []
+    for own in (turn for turn in opinions if turn.seat.label in pair):
+        other = next(turn for turn in transcript.said if turn.seat.label in pair and turn.seat.label != own.seat.label)
+        views.append((own.seat, Transcript([own, other], briefing=transcript.briefing)))
+    turns = await sitting.hear_cards(views, 1)
+    await sitting.warn_of_failures(turns)
+    transcript.said += [Said(turn.speech.seat, 1, turn.value) for turn in turns if turn.value]
+
+
+def model_names(plan: Plan) -> set[str]:
+    """What would give an author away. A name that the question uses is its subject, and stays."""
+    names = {name for model in plan.models for name in (model.id, model.name, model.display_name)}
+    names |= {model.display_name.split()[0] for model in plan.models if " " in model.display_name.strip()}
+    asked = plan.request.question.casefold()
+    return {name for name in names if len(name) >= _SHORTEST_NAME and name.casefold() not in asked}
+
+
+def neutral_card(turn: Said, names: set[str]) -> NeutralCard:
+    card = turn.card
+    # A small model's card has no arguments but its analysis.
+    arguments = card.arguments or ([card.analysis] if turn.seat.model.small else [])
+    return NeutralCard(
+        label=turn.seat.label,
+        participant_id=turn.seat.id,
+        answer=card.answer,
+        confidence=card.confidence,
+        evidence=card.evidence,
+        thesis=without_names(card.thesis, names),
+        arguments=[without_names(argument, names) for argument in arguments],
+    )
+
+
+def _in_new_words(card: NeutralCard, new: Rewritten) -> NeutralCard:
+    changes: dict[str, object] = {"thesis": new.thesis} if rewrites(new.thesis, card.thesis) else {}
+    if len(new.arguments) == len(card.arguments):
+        pairs = zip(new.arguments, card.arguments, strict=True)
+        changes["arguments"] = [neutral if rewrites(neutral, own) else own for neutral, own in pairs]
+    return card.model_copy(update=changes)

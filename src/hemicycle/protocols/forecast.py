@@ -1,0 +1,175 @@
+"""What a debate will take, found by building its protocol's real prompts around replies of a given size."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from hemicycle.core.call import Call, Tokens
+from hemicycle.core.card import Card, Challenge
+from hemicycle.core.debate import Usage
+from hemicycle.core.errors import InputError
+from hemicycle.core.model_spec import ModelSpec
+from hemicycle.core.plan import Plan, Seat
+from hemicycle.core.source import Fact
+from hemicycle.floor.exchange import results_allowance
+from hemicycle.floor.floor import Floor, reservation
+from hemicycle.floor.form import MORE_ROOM, Speech
+from hemicycle.protocols.sources import notes
+from hemicycle.protocols.sources.briefing import PASSAGES_TOKENS, Briefing
+from hemicycle.rules import money
+from hemicycle.rules.library import Library
+from hemicycle.rules.privacy import admits
+
+Extent = Literal["least", "usual", "most"]
+"""The speeches without which there is no verdict; those of a usual debate; or all that could be made."""
+
+_USUAL_BYTES_A_TOKEN = 4
+_USUAL_SHARE_OF_THE_LIMIT = 0.4
+_USUAL_SHARE_OF_REASONING = 0.2
+_USUAL_SMALL_REPLY = 120
+_NOTE_CHARACTERS = 300
+_CHARACTERS_A_NOTE = 3000
+_PREPARING_SHARE = 0.5
+_TOOL_DEFINITIONS_TOKENS = 1000
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a protocol needs in order to sketch its speeches."""
+
+    plan: Plan
+    briefing: Briefing
+    tools: Sequence[str] = ()
+
+
+Sketch = Callable[[Setting, Extent], Iterable[Speech[Any]]]
+
+
+@dataclass
+class Forecast:
+    plan: Plan
+    library: Library
+    sketch: Sketch
+    audience: Sequence[ModelSpec]
+    tools: Sequence[str]
+    _reading: list[Speech[Any]] = field(init=False, default_factory=list)
+
+    def __post_init__(self) -> None:
+        plan, library = self.plan, self.library
+        self.tools = [name for name in self.tools if admits(plan, name)]
+        planned = notes.schedule(plan, library, self.audience) if plan.attachments else notes.Schedule()
+        self._reading = [notes.note_speech(plan, library, planned.readers[0], "", part) for part in planned.sections]
+        self._setting = Setting(plan, _sample_briefing(plan, library), self.tools)
+
+    def expected(self) -> Usage:
+        total = Usage()
+        for speech in (*self._reading, *self.sketch(self._setting, "usual")):
+            model = speech.seat.model
+            read = money.prompt_tokens(_first_call(speech).messages) * 3 // _USUAL_BYTES_A_TOKEN
+            written = _reply_tokens(speech.seat, speech.form.max_tokens, "usual")
+            thought = int(model.reasoning_tokens * _USUAL_SHARE_OF_REASONING)
+            total += money.usage_of(Tokens(input=read, output=min(written + thought, speech.max_output)), model.price)
+        return total
+
+    def worst(self) -> Usage:
+        """Every reply at its limit and then asked for again, every tool call on its own, and nothing from a cache."""
+        total = Usage()
+        for speech in (*self._reading, *self.sketch(self._setting, "most")):
+            model = speech.seat.model
+            read = money.prompt_tokens(_first_call(speech).messages)
+            tool_calls = self.plan.evidence.tool_calls if speech.tools and self.tools else 0
+            if tool_calls:
+                more = results_allowance(model) + _TOOL_DEFINITIONS_TOKENS
+                read = min(read + more, model.context_window - speech.max_output)
+            again = min(speech.max_output * MORE_ROOM, model.context_window - read)
+            for written in [speech.max_output] * (1 + tool_calls) + [again]:
+                usage = money.usage_of(Tokens(input=read, output=written), model.price)
+                cost = model.price and money.most_cost(read, written, model.price)
+                total += usage.model_copy(update={"cost_usd": cost})
+        if self.plan.budget is not None and total.cost_usd is not None:
+            return total.model_copy(update={"cost_usd": min(total.cost_usd, self.plan.budget)})
+        return total
+
+    def minimum_budget(self) -> float | None:
+        """What reading, an opening and a verdict reserve, rounded up to an amount that prints exactly."""
+        speeches = list(self.sketch(self._setting, "least"))
+        if any(speech.seat.model.price is None for speech in (*speeches, *self._reading[:1])):
+            return None
+        # Sections settle one after another, so only one of them needs its whole reservation.
+        needed = reservation([*speeches, *self._reading[:1]]) + sum(map(_likely_most, self._reading[1:]))
+        steps = 100 if needed >= 1 else 10_000
+        return math.ceil(needed * steps * (1 + 1e-9)) / steps
+
+    def check_windows(self) -> None:
+        """Refuse, before anything is paid for, a question that would leave a model no room for the debate."""
+        for speech in self.sketch(self._setting, "usual"):
+            if next(speech.fitting_calls(), None) is None:
+                model = speech.seat.model
+                needed = money.prompt_tokens(list(speech.prompts())[-1]) + speech.max_output
+                raise InputError(
+                    f"The question is too long for {model.id}: with its instructions and reply it needs about "
+                    f"{needed:,} tokens, and the window is {model.context_window:,}. Shorten it, choose another model, "
+                    "or raise `context_window` in the settings."
+                )
+
+
+def sample_facts(count: int) -> list[Fact]:
+    return [Fact(statement="x" * _NOTE_CHARACTERS)] * count
+
+
+def sample_pages() -> list[Fact]:
+    """As much as is shown of what a search brings."""
+    return sample_facts(3 * PASSAGES_TOKENS // _NOTE_CHARACTERS)
+
+
+def keep_back(floor: Floor, sketch: Sketch, briefing: Briefing | None = None) -> None:
+    """Keep money and time for the verdict; and, while the `briefing` is still being prepared, for an opening too.
+
+    The verdict's share is enough to read an opening of usual size. A longer debate is shortened to what is left.
+    """
+    preparing, dollars = briefing is None, 0.0
+    if floor.limits.budget is not None:
+        briefing = _sample_briefing(floor.plan, floor.library) if briefing is None else briefing
+        speeches = sketch(Setting(floor.plan, briefing), "least")
+        dollars = reservation(speech for speech in speeches if speech.closing or (preparing and _opens(speech)))
+    floor.keep_back(dollars, time_share=_PREPARING_SHARE if preparing else 1.0)
+
+
+def _sample_briefing(plan: Plan, library: Library) -> Briefing:
+    characters = sum(source.characters for source in plan.sources)
+    return replace(notes.starting_briefing(plan, library), notes=sample_facts(characters // _CHARACTERS_A_NOTE))
+
+
+def _opens(speech: Speech[Any]) -> bool:
+    return speech.phase in ("opening", "opinions", "research")
+
+
+def sample_card(seat: Seat, limit: int, number: int, extent: Extent) -> Card:
+    tenth = "x" * (_reply_tokens(seat, limit, extent) * _USUAL_BYTES_A_TOKEN // 10)
+    return Card(
+        analysis=tenth * 5,
+        answer=f"the answer of seat {seat.label}",
+        thesis=tenth,
+        arguments=[tenth] * 3,
+        challenge=Challenge(target="A", point="", reason=tenth) if number else None,
+    )
+
+
+def _likely_most(speech: Speech[Any]) -> float:
+    price = speech.seat.model.price
+    return (
+        money.most_cost(money.prompt_tokens(_first_call(speech).messages), speech.form.max_tokens, price)
+        if price
+        else 0
+    )
+
+
+def _first_call(speech: Speech[Any]) -> Call:
+    return next(speech.fitting_calls(), None) or Call(list(speech.prompts())[-1], speech.form.shape, speech.max_output)
+
+
+def _reply_tokens(seat: Seat, limit: int, extent: Extent) -> int:
+    if extent == "most":
+        return limit
+    return min(limit, _USUAL_SMALL_REPLY) if seat.model.small else int(limit * _USUAL_SHARE_OF_THE_LIMIT)

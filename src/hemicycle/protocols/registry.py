@@ -1,0 +1,33 @@
+"""The protocols, by name."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from hemicycle.core.details import Details
+from hemicycle.core.events import VerdictReached
+from hemicycle.core.model_spec import ModelSpec
+from hemicycle.core.plan import Plan
+from hemicycle.floor.floor import Floor
+from hemicycle.protocols.council import protocol as council
+from hemicycle.protocols.council import sketch as council_sketch
+from hemicycle.protocols.debate import protocol as debate
+from hemicycle.protocols.debate import sketch as debate_sketch
+from hemicycle.protocols.forecast import Sketch
+from hemicycle.protocols.research import protocol as research
+from hemicycle.protocols.research import sketch as research_sketch
+
+
+@dataclass(frozen=True)
+class Definition:
+    run: Callable[[Floor], Awaitable[VerdictReached]]
+    sketch: Sketch
+    audience: Callable[[Plan], list[ModelSpec]]
+    """The models that are shown the attachments."""
+    first_details: Callable[[Plan], Details]
+
+
+PROTOCOLS = {
+    "debate": Definition(debate.debate, debate_sketch.sketch, debate.audience, debate.first_details),
+    "council": Definition(council.council, council_sketch.sketch, council.audience, council.first_details),
+    "research": Definition(research.research, research_sketch.sketch, research.audience, research.first_details),
+}

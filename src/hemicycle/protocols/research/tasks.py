@@ -1,0 +1,157 @@
+"""What each role of `research` is asked."""
+
+from collections.abc import Sequence
+from typing import Any, get_args
+
+from hemicycle.core.data import Data
+from hemicycle.core.debate import Phase
+from hemicycle.core.details import Claim, Label
+from hemicycle.core.plan import Plan
+from hemicycle.core.request import Critic
+from hemicycle.core.shape import Excerpt, Flag, Group, Items, Maybe, OneOf, Percent, Prose, Score, Shape, Words
+from hemicycle.core.source import Evidence
+from hemicycle.protocols.debate.sizes import report_size, turn_size
+from hemicycle.protocols.sources.briefing import PASSAGES_TOKENS, Briefing
+from hemicycle.protocols.sources.findings import TOKENS_A_FACT, Findings, findings_shape, picking
+from hemicycle.protocols.sources.searching import Query, Reach, query_fields, query_shape
+from hemicycle.protocols.task import Task, Variant
+
+CLAIMS_A_TASK = 6
+_QUERIES_A_TASK = 2
+_SMALL_TASKS = 2
+
+
+class Inquiry(Data):
+    task: str
+    queries: list[Query] = []
+
+
+class Agenda(Data):
+    tasks: list[Inquiry] = []
+    legal: bool = False
+
+
+class Pick(Query):
+    claim: str
+    query: str = ""
+
+
+class Picks(Data):
+    claims: list[Pick] = []
+
+
+class Check(Data):
+    label: Label
+    reason: str = ""
+    evidence: Evidence | None = None
+
+
+class Analysis(Data):
+    analysis: str
+    conclusion: str = ""
+
+
+class Critique(Data):
+    critique: str = ""
+    score: float | None = None
+    decision: str | None = None
+    instructions: list[str] = []
+
+
+class WriteUp(Data):
+    report: str
+    claims_used: list[str] | None = None
+    answer: str | None = None
+    confidence: int = 50
+    summary: str = ""
+    recommendation: str = ""
+    dissent: str = ""
+    would_change_if: str = ""
+    unresolved_questions: list[str] = []
+
+
+def _variants(name: str, usual: dict[str, Shape], small: dict[str, Shape]) -> tuple[Variant, Variant]:
+    return Variant(f"research/prompts/{name}", Group(usual)), Variant(f"research/prompts/small_{name}", Group(small))
+
+
+def agenda(
+    plan: Plan, reach: Reach, number: int, done: Sequence[str] = (), instructions: Sequence[str] = ()
+) -> Task[Agenda]:
+    """The planner's tasks; or, in a later pass, those that the researcher draws from the critic's instructions."""
+    most = plan.research.tasks
+    queries: dict[str, Shape] = {"queries": Items(query_shape(reach), _QUERIES_A_TASK)} if reach.searches else {}
+    usual: dict[str, Shape] = {"tasks": Items(Group({"task": Prose(), **queries}), most), "legal": Flag()}
+    variants = _variants("plan", usual, {"tasks": Items(Prose(), min(most, _SMALL_TASKS), 1)})
+
+    def adapt(fields: dict[str, Any]) -> dict[str, Any]:
+        tasks = [{"task": task} if isinstance(task, str) else task for task in fields["tasks"]]
+        return fields | {"tasks": list({task["task"]: task for task in tasks if task["task"]}.values())}
+
+    titles = [source.title for source in plan.sources if source.id in plan.attachments][:20]
+    values = {"reach": reach, "most": most, "titles": titles, "done": done, "instructions": instructions}
+    phase: Phase = "research" if number else "planning"
+    return Task(f"pass/{number}/agenda", phase, number, Agenda, *variants, 300 + 250 * most, values, adapt=adapt)
+
+
+def finding(place: str, number: int, task: str, briefing: Briefing, instructions: Sequence[str]) -> Task[Findings]:
+    usual = Variant("research/prompts/find", findings_shape(CLAIMS_A_TASK))
+    values = {"task": task, "most": CLAIMS_A_TASK, "instructions": instructions}
+    limit = 300 + CLAIMS_A_TASK * TOKENS_A_FACT
+    return Task(place, "research", number, Findings, usual, picking(2, least=1), limit, values, briefing)
+
+
+def picks(plan: Plan, reach: Reach, number: int, claims: Sequence[Claim]) -> Task[Picks]:
+    most, name = plan.research.checked_claims, OneOf(tuple(claim.id for claim in claims))
+    one = Group({"claim": name, **(query_fields(reach) if reach.searches else {})})
+    variant = Variant("research/prompts/pick", Group({"claims": Items(one, most)}))
+    values = {"reach": reach, "most": most, "least": min(3, most, len(claims))}
+    board = Briefing(facts=claims)
+    return Task(f"pass/{number}/picks", "fact_check", number, Picks, variant, variant, 200 + 120 * most, values, board)
+
+
+def check(number: int, claim: Claim, briefing: Briefing) -> Task[Check]:
+    label = OneOf(get_args(Label))
+    usual: dict[str, Shape] = {"reason": Prose(), "source": Words(), "quote": Prose(), "label": label}
+    variants = _variants("check", usual, {"quote": Excerpt(), "label": label})
+    place, values = f"pass/{number}/check/{claim.id}", {"claim": claim}
+    return Task(place, "fact_check", number, Check, *variants, 600, values, briefing, PASSAGES_TOKENS, "reason")
+
+
+def analysis(plan: Plan, number: int, board: Briefing) -> Task[Analysis]:
+    size = turn_size(plan, number)
+    small: dict[str, Shape] = {"analysis": Prose(1, size.sentences[1]), "conclusion": Prose()}
+    variants = _variants("analyse", {"analysis": Prose(), "conclusion": Prose()}, small)
+    limit, values = report_size(plan).max_tokens, {"words": report_size(plan).words}
+    return Task(
+        f"pass/{number}/analysis", "analysis", number, Analysis, *variants, limit, values, board, None, "analysis"
+    )
+
+
+def critique(number: int, critic: Critic, pass_score: float, board: Briefing, draft: Analysis) -> Task[Critique]:
+    ruling: dict[str, Shape] = {"score": Score()} if critic == "score" else {"decision": OneOf(("APPROVED", "RETRY"))}
+    fields: dict[str, Shape] = {"critique": Prose(), **ruling}
+    variants = _variants(
+        "criticise", fields | {"instructions": Items(Prose())}, fields | {"instructions": Items(Prose(), 1)}
+    )
+    values = {"draft": draft, "pass_score": pass_score}
+    return Task(
+        f"pass/{number}/critique", "critique", number, Critique, *variants, 900, values, board, None, "critique"
+    )
+
+
+def write_up(plan: Plan, number: int, board: Briefing, draft: Analysis | None, doubts: str) -> Task[WriteUp]:
+    size, choices = report_size(plan), tuple(plan.request.choices)
+    answer: Shape = OneOf(choices) if choices else Words()
+    usual: dict[str, Shape] = {"report": Prose(), "claims_used": Items(Words(), 12), "answer": Maybe(answer)}
+    usual |= {"confidence": Percent(), "summary": Prose(), "recommendation": Prose(), "dissent": Prose()}
+    usual |= {"would_change_if": Prose(), "unresolved_questions": Items(Prose())}
+    small: dict[str, Shape] = {"report": Prose(1, size.sentences[1]), "answer": answer, "confidence": Percent()}
+    values = {"draft": draft, "doubts": doubts, "words": size.words}
+
+    def lack(written: WriteUp) -> str | None:
+        return None if written.report else "`report` is empty"
+
+    variants = _variants("write", usual, small)
+    return Task(
+        "writer", "verdict", number, WriteUp, *variants, size.max_tokens, values, board, None, "report", True, lack=lack
+    )

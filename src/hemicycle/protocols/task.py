@@ -1,0 +1,162 @@
+"""A role's piece of work, whose reply is typed but is no card; and who does it if the role's model fails."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic
+
+from hemicycle.core.call import Conversation
+from hemicycle.core.debate import Phase
+from hemicycle.core.events import TurnEnd
+from hemicycle.core.plan import Plan, Seat
+from hemicycle.core.shape import Excerpt, Group, Items, Shape
+from hemicycle.core.source import Evidence
+from hemicycle.floor.floor import Floor, Limit, turn_end
+from hemicycle.floor.form import D, Form, Speech, Spoken
+from hemicycle.protocols.debate import material, small
+from hemicycle.protocols.debate.material import Detail
+from hemicycle.protocols.sources.briefing import Briefing, Shown, room_of
+from hemicycle.protocols.templates import chat
+from hemicycle.rules.shaped import read_shaped
+
+_TEMPERATURE = 0.2
+_STAND_INS = 2
+_SHORTENINGS = ((Detail.CARD, 1), (Detail.BRIEF, 1), (Detail.BRIEF, 2), (Detail.BARE, 4))
+"""How much of the rest is shown, and by how much the room for sources is divided."""
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A prompt's file, and the reply that it asks for."""
+
+    prompt: str
+    shape: Group
+
+
+@dataclass(frozen=True)
+class Task(Generic[D]):
+    place: str
+    phase: Phase
+    round: int
+    kind: type[D]
+    usual: Variant
+    small: Variant
+    max_tokens: int
+    values: Mapping[str, object] = field(default_factory=dict)
+    sources: Briefing | Shown = field(default_factory=Briefing)
+    """What is already `Shown` is never shortened."""
+    most_room: int | None = None
+    streamed: str = ""
+    """The field that viewers see being written, and that becomes the turn's content."""
+    closing: bool = False
+    adapt: Callable[[dict[str, Any]], dict[str, Any]] = lambda fields: fields
+    lack: Callable[[D], str | None] = lambda value: None
+
+    def speech(self, plan: Plan, seat: Seat) -> Speech[D]:
+        variant = self.small if seat.model.small else self.usual
+        shown = self._shown(plan, seat, 1)
+        shape = _offering(variant.shape, shown.quotable) if seat.model.small else variant.shape
+        assert isinstance(shape, Group)
+
+        def read(text: str) -> D:
+            fields = read_shaped(text, shape, next(iter(shape.fields)))
+            return self.kind.model_validate(self.adapt(_with_evidence(fields, shown)))
+
+        def prompts() -> Iterator[Conversation]:
+            for detail, divisor in _SHORTENINGS:
+                yield self._prompt(plan, seat, variant, detail, self._shown(plan, seat, divisor))
+
+        form = Form(self.kind, shape, read, self.max_tokens, self.streamed, self.lack)
+        temperature = small.TEMPERATURE if seat.model.small else _TEMPERATURE
+        return Speech(self.place, seat, self.round, prompts, form, temperature, self.closing, self.phase)
+
+    def _shown(self, plan: Plan, seat: Seat, divisor: int) -> Shown:
+        if isinstance(self.sources, Shown):
+            return self.sources
+        room = room_of(plan, seat.model)
+        return self.sources.within(min(room, self.most_room or room) // divisor)
+
+    def _prompt(self, plan: Plan, seat: Seat, variant: Variant, detail: Detail, shown: Shown) -> Conversation:
+        shared = {
+            "seat": seat,
+            "request": plan.request,
+            "language": material.language_rule(plan),
+            "french": small.in_french(plan),
+            "fields": variant.shape.fields,
+            "earlier": material.earlier_debates(plan, detail),
+            "sources": shown,
+            "history": [],
+            "turns": [],
+            "replies": [],
+            "cap": {Detail.CARD: 100_000, Detail.BRIEF: 1200, Detail.BARE: 300}[detail],
+        }
+        return chat(variant.prompt, **shared | dict(self.values))
+
+
+@dataclass(frozen=True)
+class Heard(Generic[D]):
+    """Each model's try at a task. All but the last failed."""
+
+    tries: list[Spoken[D]]
+
+    @property
+    def value(self) -> D | None:
+        return self.tries[-1].value
+
+    @property
+    def causes(self) -> str:
+        return " ".join(spoken.failure.message for spoken in self.tries if spoken.failure)
+
+    @property
+    def limit(self) -> Limit | None:
+        return None if self.value is not None else limit_among(self.tries)
+
+
+def limit_among(turns: list[Spoken[Any]]) -> Limit | None:
+    causes = {turn.failure.cause for turn in turns if turn.failure}
+    return "deadline" if "deadline" in causes else "budget" if "budget" in causes else None
+
+
+async def hear(floor: Floor, seat: Seat, task: Task[D], *, turn: bool = True) -> Heard[D]:
+    """Have the role's model do the task; or, if it fails, the strongest of the others."""
+    others = [judge.model for judge in floor.plan.judges if judge.model.id != seat.model.id][:_STAND_INS]
+
+    def describe(spoken: Spoken[D]) -> TurnEnd:
+        data = spoken.value.model_dump(mode="json") if spoken.value is not None else None
+        return turn_end(spoken, data=data, content=str((data or {}).get(task.streamed, "")))
+
+    heard: Heard[D] = Heard([])
+    for rank, model in enumerate([seat.model, *others]):
+        placed = replace(task, place=f"{task.place}/stand-in/{rank}") if rank else task
+        speech = placed.speech(floor.plan, seat.model_copy(update={"model": model}))
+        heard.tries.append(await floor.speak(speech, describe if turn else None))
+        if heard.value is not None and rank:
+            await floor.warn("stand_in", seat.id, model=model.id, role=seat.persona.name, cause=heard.causes)
+        if heard.value is not None or heard.limit == "deadline":
+            break
+    return heard
+
+
+def _offering(shape: Shape, quotes: tuple[str, ...]) -> Shape:
+    match shape:
+        case Group(fields):
+            return Group({name: _offering(inner, quotes) for name, inner in fields.items()})
+        case Items():
+            return replace(shape, item=_offering(shape.item, quotes))
+        case Excerpt():
+            return Excerpt(quotes)
+    return shape
+
+
+def _with_evidence(value: Any, shown: Shown) -> Any:
+    """Each object with a `quote` gains `evidence`, checked now, so that the result is journalled with the reply."""
+    if isinstance(value, list):
+        return [_with_evidence(item, shown) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "quotes" in value:
+        value = value | {"facts": [{"quote": quote} for quote in dict.fromkeys(value["quotes"])]}
+    fields = {name: _with_evidence(inner, shown) for name, inner in value.items()}
+    if fields.get("quote"):
+        fields["evidence"] = shown.check(Evidence(source=fields.get("source", ""), quote=fields["quote"]))
+        fields["statement"] = fields.get("statement") or fields["quote"]
+    return fields

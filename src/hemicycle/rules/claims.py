@@ -1,0 +1,43 @@
+"""What stands of the researcher's claims, and when the critic is satisfied."""
+
+from collections.abc import Sequence
+
+from hemicycle.core.details import Claim, Label
+from hemicycle.core.source import Evidence, Fact
+from hemicycle.rules.fidelity import asserts
+
+
+def label_of(said: Label, quote: Evidence | None) -> Label:
+    """A claim is confirmed or refuted only on a checked quote."""
+    return said if quote and quote.verified else "UNCERTAIN"
+
+
+def refuted(claims: Sequence[Claim]) -> list[str]:
+    return [claim.statement for claim in claims if claim.label == "REFUTED"]
+
+
+def standing(claims: Sequence[Claim]) -> list[Claim]:
+    """Without those refuted, nor those that say the same again or rest on the same quote, unless confirmed."""
+    fallen = [claim for claim in claims if claim.label == "REFUTED"]
+
+    def repeats(claim: Claim) -> bool:
+        return any(
+            asserts(claim.statement, other.statement) or (claim.evidence and claim.evidence == other.evidence)
+            for other in fallen
+        )
+
+    return [claim for claim in claims if claim.label == "CONFIRMED" or (claim not in fallen and not repeats(claim))]
+
+
+def corrections(claims: Sequence[Claim]) -> list[Fact]:
+    """The quotes that refuted claims, which take their place."""
+    return [
+        Fact(statement=claim.check.quote, evidence=claim.check)
+        for claim in claims
+        if claim.label == "REFUTED" and claim.check and not asserts(claim.check.quote, claim.statement)
+    ]
+
+
+def approves(decision: str | None, score: float | None, pass_score: float) -> bool:
+    """Only the typed field counts, whatever the critic's prose says."""
+    return decision == "APPROVED" if score is None else score >= pass_score

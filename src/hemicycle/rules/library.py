@@ -1,0 +1,107 @@
+"""A debate's numbered sources, in memory: their passages, and the check of a quote against them."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from hemicycle.core.source import Document, Evidence
+from hemicycle.rules.fences import fenced
+from hemicycle.rules.money import tokens_in
+from hemicycle.rules.passages import Index, Span, cut
+from hemicycle.rules.quotes import Quotable
+
+PASSAGE_TOKENS = 250
+_QUOTE_CHARACTERS = 2000
+
+
+class Library:
+    def __init__(self, documents: Mapping[str, Document] | None = None) -> None:
+        self.documents = dict(sorted((documents or {}).items(), key=lambda item: int(item[0][1:])))
+        self._ids = {(document.address, document.digest): name for name, document in self.documents.items()}
+        self._quotable: dict[str, Quotable] = {}
+        self._indexes: dict[tuple[str, ...], tuple[list[Span], Index]] = {}
+
+    def add(self, document: Document) -> str:
+        """Its id. The same text from the same address keeps the one that it has."""
+        identity = document.address, document.digest
+        if identity not in self._ids:
+            last = next(reversed(self.documents), "S0")
+            self._ids[identity] = f"S{int(last[1:]) + 1}"
+            self.documents[self._ids[identity]] = document
+        return self._ids[identity]
+
+    def check(self, quote: Evidence, shown: Sequence[Span] = ()) -> Evidence:
+        """Look a quote up in the source that it names; or, if it names none, in those that its author was `shown`."""
+        named = source_id(quote.source)
+        candidates = [named] if quote.source else list(dict.fromkeys(span.source for span in shown))
+        for name in candidates:
+            if (document := self.documents.get(name)) and len(quote.quote) <= _QUOTE_CHARACTERS:
+                if name not in self._quotable:
+                    self._quotable[name] = Quotable(document.text)
+                at = self._place(name, quote.quote, [span for span in shown if span.source == name])
+                if at is not None:
+                    place = {"page": document.page_at(at), "line": document.line_at(at)}
+                    return Evidence(source=name, quote=quote.quote, verified=True, **place)
+        return Evidence(source=named, quote=quote.quote[:_QUOTE_CHARACTERS])
+
+    def _place(self, name: str, quote: str, shown: Sequence[Span]) -> int | None:
+        """Words that a document repeats are cited where they were read."""
+        first = at = self._quotable[name].find(quote)
+        for span in sorted(shown):
+            if at is not None and at < span.start:
+                at = self._quotable[name].find(quote, span.start)
+            if at is not None and span.start <= at < span.end:
+                return at
+        return first
+
+    def whole(self, name: str) -> list[Span]:
+        document = self.documents[name]
+        return cut(name, document, 4 * len(document.text))
+
+    def text(self, span: Span) -> str:
+        return self.documents[span.source].text[span.start : span.end]
+
+    def tokens(self, spans: Sequence[Span]) -> int:
+        return tokens_in(self.show(spans))
+
+    def search(self, query: str, names: Sequence[str], room: int) -> list[Span]:
+        """The passages that best match the query and fit in `room` tokens, in the order of their sources."""
+        key = tuple(names)
+        if key not in self._indexes:
+            spans = [span for name in names for span in cut(name, self.documents[name], PASSAGE_TOKENS)]
+            self._indexes[key] = spans, Index([self.text(span) for span in spans])
+        spans, index = self._indexes[key]
+        scores, chosen = index.scores(query), []
+        for rank in sorted(range(len(spans)), key=lambda rank: -scores[rank]):
+            room -= self.tokens([spans[rank]])
+            if room < 0:
+                break
+            chosen.append(rank)
+        return [spans[rank] for rank in sorted(chosen)]
+
+    def show(self, spans: Sequence[Span]) -> str:
+        """Passages as a prompt holds them, fenced as material."""
+        by_source: dict[str, list[Span]] = {}
+        for span in spans:
+            by_source.setdefault(span.source, []).append(span)
+        return "\n".join(self._show(name, own) for name, own in by_source.items())
+
+    def _show(self, name: str, spans: list[Span]) -> str:
+        document = self.documents[name]
+        where = f" ({document.address[:200]})" if document.kind != "attachment" else ""
+        body = "".join(f"{line}\n" for line in [f"Title: {document.title[:200]}{where}", *document.caveats])
+        at, page = 0, None
+        for span in spans:
+            if document.text[at : min(span.start, at + 100)].strip():
+                body += "\n[…]\n"
+            if (now_on := document.page_at(span.start)) != page:
+                body += f"\n[page {now_on}]\n"
+            body += self.text(span)
+            at, page = span.end, now_on
+        more = "\n[…]" if document.text[at : at + 100].strip() else ""
+        return f'<cited_source id="{name}">\n{fenced(body.rstrip())}{more}\n</cited_source>'
+
+
+def source_id(written: str) -> str:
+    """`[s1]`, `S1, p. 4` and `1` are all S1. Anything else is left as it is, and names no source."""
+    found = re.fullmatch(r"\W*(?:source\W*)?S?(\d{1,6})\b.*", written, re.I | re.S)
+    return f"S{int(found[1])}" if found else written[:200]
