@@ -100,9 +100,12 @@ def _ascii(host: str) -> str:
     if host.isascii():
         return host
     # The standard library's codec follows older rules, under which straße.de is another site.
-    import idna
+    import httpx2
 
-    return idna.encode(host, uts46=True).decode()
+    try:
+        return httpx2.URL(scheme="http", host=host).raw_host.decode()
+    except httpx2.InvalidURL:
+        return ""
 
 
 def _is_plain_host(host: str) -> bool:
