@@ -1,5 +1,6 @@
 import asyncio
 import os
+import socket
 import tomllib
 
 import pytest
@@ -46,3 +47,18 @@ async def until(condition):
     async with asyncio.timeout(60):
         while not condition():  # noqa: ASYNC110 - it watches another thread or process
             await asyncio.sleep(0.005)
+
+
+@pytest.fixture
+def lookups(monkeypatch):
+    """The names that were looked up. None is found, so that a broken guard still reaches nothing."""
+    names, real = [], socket.getaddrinfo
+
+    def look_up(host, *arguments, **options):
+        if host in ("127.0.0.1", b"127.0.0.1"):
+            return real(host, *arguments, **options)
+        names.append(host)
+        raise socket.gaierror
+
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+    return names

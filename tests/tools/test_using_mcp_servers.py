@@ -116,8 +116,10 @@ async def test_a_slow_call_ends_at_the_timeout_and_a_frozen_server_is_replaced(t
     settings = vars(box._settings.mcp["notes"])
     settings["timeout"] = 2
     assert "did not answer within 2 seconds" in (await use(box, "notes_stall")).error
+    settings["timeout"] = 60
     assert await said(box, "notes_pid") == first
     psutil.Process(int(first)).suspend()
+    settings["timeout"] = 2
     asyncio.get_running_loop().call_later(1, settings.update, {"timeout": 60})
     assert await said(box, "notes_pid") != first
     await until(lambda: gone(int(first)))

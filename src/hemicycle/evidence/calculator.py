@@ -38,6 +38,8 @@ def _tokens(expression: str) -> list[str]:
     # Models write Python by habit: math.sqrt(2), sum([1, 2]).
     text = re.sub(r"\(\[([^][]*)\]\)", r"(\1)", expression.lower().replace("math.", "")).translate(_SIGNS)
     text = re.sub(f"[{_RAISED}]+", lambda run: f"^({run[0].translate(str.maketrans(_RAISED, '0123456789-'))})", text)
+    if re.search(r"(?<![0-9.])0x[0-9a-f]", text):
+        raise ToolError("Hexadecimal is not read. Write the number in decimal.")
     # In a function's brackets, commas part its values.
     if not re.search(r"[a-z]{2}[0-9]* ?\(", text):
         text = re.sub(r"[0-9]+(,[0-9]+)+(\.[0-9]+)?", lambda number: _without_commas(number[0]), text)
@@ -139,6 +141,8 @@ class _Parser:
         self._expect(")")
         if name == "log" and len(values) == 1:
             self.notes.add("log is the natural logarithm; log10 is the decimal one")
+        if name.removeprefix("a") in ("sin", "cos", "tan"):
+            self.notes.add("angles are in radians unless marked °")
         try:
             return self.arithmetic.apply(name, values)
         except TypeError:

@@ -1,0 +1,154 @@
+import asyncio
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from ddgs.engines.duckduckgo import Duckduckgo
+
+from hemicycle.evidence import search_cache
+from tests.loopback.outside import Page
+from tests.tools.conftest import until, use
+
+
+@pytest.fixture(autouse=True)
+def engines(outside, monkeypatch):
+    monkeypatch.setattr(Duckduckgo, "search_url", f"{outside.url}/duckduckgo")
+    outside.results = lambda query: [(f"/{rank // 2}", f"Title {rank // 2}", f"On {query}.") for rank in range(20)]
+
+
+@pytest.fixture(params=["searxng", "duckduckgo"])
+def box(request, toolbox):
+    return toolbox(search={"backend": request.param, "interval": 0})
+
+
+def search(box, query="pont à péage"):
+    return asyncio.create_task(use(box, "web_search", query=query))
+
+
+def entries(home):
+    return list((home / "cache" / "searches").iterdir())
+
+
+async def test_a_search_gives_six_different_results(box, outside):
+    output = await search(box)
+    assert [(hit.kind, hit.title, hit.address, hit.text) for hit in output.documents] == [
+        ("search_result", f"Title {rank}", f"{outside.url}/{rank}", "On pont à péage.") for rank in range(6)
+    ]
+    assert (outside.searches, output.cached) == (["pont à péage"], False)
+
+
+async def test_throttled_and_empty_are_unverified_and_never_cached(box, outside):
+    outside.throttle(1)
+    throttled = (await search(box)).error
+    usual, outside.results = outside.results, lambda query: []
+    empty = (await search(box)).error
+    assert (throttled.startswith("Could not verify"), "limiting requests" in throttled) == (True, True)
+    assert (empty.startswith("Could not verify"), "no proof" in empty) == (True, True)
+    outside.results = usual
+    assert (await search(box)).documents
+
+
+@pytest.mark.parametrize("backend", ["searxng", "duckduckgo"])
+async def test_a_silent_engine_is_given_up_on(toolbox, outside, backend):
+    outside.gate.clear()
+    error = (await search(toolbox(search={"backend": backend, "timeout": 0.2}))).error
+    assert error.startswith("Could not verify: the search engine did not answer")
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (Page(status=403), "Add `json` to `search.formats`"),
+        (Page("<p>Welcome</p>"), "Check `url`"),
+        (Page(json.dumps({"results": [], "unresponsive_engines": [["one", "CAPTCHA"]]})), "did not answer (one)"),
+        (Page(json.dumps({"results": [None, {"url": None}, {"url": "javascript:x", "title": "T"}]})), "no results"),
+    ],
+)
+async def test_searxngs_failures_name_their_remedy(toolbox, outside, reply, cause):
+    outside.pages["/search"] = reply
+    error = (await search(toolbox())).error
+    assert (error.startswith("Could not verify"), cause in error) == (True, True)
+
+
+async def test_the_cache_is_shared_hashed_and_keeps_the_date_of_retrieval(toolbox, outside, tmp_path):
+    outside.results = lambda query: [("/a", "Title", "Snippet")]
+    first, second = await search(toolbox(), "old bridge"), await search(toolbox(), " Old  BRIDGE")
+    assert (second.documents, second.cached, len(outside.searches)) == (first.documents, True, 1)
+    (entry,) = entries(tmp_path)
+    assert "bridge" not in entry.name + entry.read_text()
+    assert not (await search(toolbox(search={"backend": "duckduckgo"}), "old bridge")).cached
+
+
+async def test_old_damaged_and_surplus_entries_are_dropped(toolbox, tmp_path, monkeypatch):
+    box = toolbox()
+    await asyncio.gather(search(box, "one"), search(box, "two"))
+    for entry in entries(tmp_path):
+        os.utime(entry, (0, 0))
+    assert not (await search(box, "one")).cached
+    assert (await search(toolbox(), "one")).cached
+    (entry,) = entries(tmp_path)
+    entry.write_text('{"documents": [')
+    assert not (await search(box, "one")).cached
+    await search(box, "three")
+    monkeypatch.setattr(search_cache, "MAX_ENTRIES", 1)
+    assert ((await search(toolbox(), "three")).cached, len(entries(tmp_path))) == (True, 1)
+
+
+async def test_searching_works_with_the_cache_off_or_unwritable(toolbox, outside, tmp_path):
+    assert (await search(toolbox(search={"cache_hours": 0}))).documents
+    (tmp_path / "cache").write_text("in the way")
+    assert (await search(toolbox())).documents
+    assert len(outside.searches) == 2
+
+
+async def test_identical_searches_share_a_request_that_outlives_its_first_caller(toolbox, outside):
+    box = toolbox(search={"cache_hours": 0})
+    outside.gate.clear()
+    first, *others = [search(box) for _ in range(3)]
+    await until(lambda: outside.searches)
+    first.cancel()
+    outside.gate.set()
+    assert [(len(output.documents), output.cached) for output in await asyncio.gather(*others)] == [(6, True)] * 2
+    assert len(outside.searches) == 1
+
+
+async def test_duckduckgo_is_asked_in_turn_and_not_for_a_caller_that_left(toolbox, outside):
+    box = toolbox(search={"backend": "duckduckgo", "interval": 30})
+    await search(box, "one")
+    waiting = search(box, "two")
+    await until(box._search._queue.locked)
+    waiting.cancel()
+    await until(lambda: not box._search._queue.locked())
+    assert outside.searches == ["one"]
+
+
+SEARCHER = """
+import asyncio, pathlib, sys
+from ddgs.engines.duckduckgo import Duckduckgo
+from hemicycle.core.tool_settings import ToolSettings
+from hemicycle.core.tools import ToolCall
+from hemicycle.evidence.toolbox import Toolbox
+
+Duckduckgo.search_url = sys.argv[1]
+box = Toolbox(ToolSettings(search={"timeout": 3600}), pathlib.Path.cwd(), {}.get)
+try:
+    asyncio.run(box.call(ToolCall(name="web_search", arguments={"query": "bridge"})))
+except KeyboardInterrupt:
+    sys.exit(130)
+"""
+
+
+async def test_a_search_that_hangs_does_not_hold_up_ctrl_c(outside):
+    outside.gate.clear()
+    child = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-c", SEARCHER, Duckduckgo.search_url),
+        stderr=subprocess.PIPE,
+        # A shell's background job starts with SIGINT ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    await until(lambda: outside.searches)
+    child.send_signal(signal.SIGINT)
+    assert (await asyncio.wait_for(child.communicate(), 60), child.returncode) == ((None, b""), 130)
