@@ -1,5 +1,6 @@
 """Drives Hemicycle against the loopback provider, from Python and through the real command."""
 
+import asyncio
 import json
 import os
 import sqlite3
@@ -65,6 +66,10 @@ class Workbench:
         out.flush()
         err.flush()
         return Ran(status, out.buffer.getvalue().decode(errors="replace"), err.buffer.getvalue().decode(encoding))
+
+    async def shown(self, debate):
+        """The verdict as the terminal prints it."""
+        return (await asyncio.to_thread(self.run, "debate", "show", debate.id)).out
 
     def spawn(self, *arguments, **options):
         """The command, in a process of its own."""

@@ -117,7 +117,7 @@ async def test_a_model_of_unknown_price_cannot_run_under_a_budget(bench, server)
 
 
 async def test_a_dry_run_calls_nothing_and_its_worst_case_holds(bench, server):
-    forecast = await estimate(models="a,b,c")
+    forecast = await estimate(models="a,b,c", no_tools=True)
     assert (server.requests, forecast.expected.calls, forecast.worst.calls) == ([], 10, 26)
     assert not (bench.home / "hemicycle.db").exists()
 
@@ -127,7 +127,7 @@ async def test_a_dry_run_calls_nothing_and_its_worst_case_holds(bench, server):
         return Act(fields, text=None if again else "", tokens=(len(asked.text) // 4, asked.max_tokens))
 
     server.usually = wasteful
-    usage = (await bench.debate(models="a,b,c")).usage
+    usage = (await bench.debate(models="a,b,c", no_tools=True)).usage
     assert usage.calls == forecast.worst.calls
     assert forecast.expected.cost_usd < usage.cost_usd <= forecast.worst.cost_usd
 

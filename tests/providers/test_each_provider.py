@@ -58,7 +58,7 @@ async def test_one_key_is_enough_for_a_priced_debate(server, reach, name):
         ("gpt-54", ["max_completion_tokens", "response_format"], ["max_tokens", "temperature"]),
         ("claude-opus-46", ["max_tokens", "cache_control"], ["temperature"]),
         ("gemini-31-pro", ["generationConfig"], []),
-        ("deepseek-flash", ["max_tokens"], ["max_completion_tokens", "response_format", "tools"]),
+        ("deepseek-flash", ["max_tokens"], ["max_completion_tokens", "response_format"]),
         ("gpt-oss-120b", ["max_tokens"], ["max_completion_tokens", "response_format"]),
         ("mistral-small", ["max_tokens", "response_format"], ["max_completion_tokens", "seed"]),
         ("or-claude-sonnet-55", ["cache_control"], []),

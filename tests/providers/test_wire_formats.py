@@ -36,7 +36,7 @@ async def test_a_debate_runs_and_costs_what_the_provider_billed(bench, server, w
     first = server.to("a")[0]
     assert KEY in " ".join(first.headers.values())
     assert bool(first.tool) == (output == "tool")
-    assert ('"properties"' in json.dumps(first.body)) == (output != "prompted")
+    assert ('"confidence": {' in json.dumps(first.body)) == (output != "prompted")
 
 
 async def test_cached_tokens_are_charged_at_their_own_price(bench, server, wire, streamed):

@@ -220,6 +220,7 @@ class VerdictSummary(Data):
     answer: str | None = None
     confidence: int = 0
     summary: str = ""
+    caveat: str = ""
 
 
 class DebateSummary(Data):

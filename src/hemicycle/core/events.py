@@ -129,6 +129,8 @@ class ToolCalled(_Stored):
     round: int
     call: ToolCall
     result: ToolResult
+    by_code: bool = False
+    """No turn's end repeats it. A Debate gathers those of a role in a phase into one turn that has no text."""
 
 
 class DetailsChanged(_Stored):

@@ -64,10 +64,8 @@ def _changes(summary: DebateSummary, event: e.StoredEvent) -> dict[str, Any]:
             ]
             return {"participants": seats}
         case e.VerdictReached():
-            brief = VerdictSummary(
-                type=event.verdict_type, answer=event.answer, confidence=event.confidence, summary=event.summary
-            )
-            return {"verdict": brief}
+            brief = event.model_dump(include=set(VerdictSummary.model_fields))
+            return {"verdict": VerdictSummary(**brief | {"type": event.verdict_type})}
         case e.DebateEnd():
             phase = event.status if event.status in ("completed", "error") else summary.phase
             return {"status": event.status, "phase": phase, "completed_at": event.timestamp}
@@ -136,8 +134,19 @@ class _Record:
                 self.sources[event.source_id] = _further_read(self.sources[event.source_id], event)
             case e.ToolCalled():
                 self.tool_calls += 1
+                if event.by_code:
+                    self._add_search(event)
             case e.DetailsChanged():
                 self.details = event.details
+
+    def _add_search(self, event: e.ToolCalled) -> None:
+        phase = self.summary.phase
+        key = event.round, event.participant_id, f"searches in {phase}"
+        turn = self.turns.get(key) or Turn(
+            participant_id=event.participant_id, round_number=event.round, phase=phase, timestamp=event.timestamp
+        )
+        made = {"tool_calls": [*turn.tool_calls, event.call], "tool_results": [*turn.tool_results, event.result]}
+        self.turns[key] = turn.model_copy(update=made)
 
     def _add_pause(self, event: e.StoredEvent) -> None:
         match event:

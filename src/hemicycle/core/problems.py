@@ -11,7 +11,7 @@ from hemicycle.core.text import one_line
 def first_problem(error: ValidationError, *, show_value: bool = True) -> str:
     """The first fault, as in "`rounds` should be less than or equal to 20, not 21"."""
     problem = error.errors(include_url=False)[0]
-    name = one_line(".".join(str(part) for part in problem["loc"]), 120)
+    name = one_line(".".join(str(part) for part in problem["loc"] if part != "[key]"), 120)
     if problem["type"] == "extra_forbidden":
         return f"`{name}` is not known"
     if problem["type"] == "missing":

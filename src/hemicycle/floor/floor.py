@@ -72,7 +72,8 @@ class Floor:
 
     async def use(self, place: str, call: ToolCall, seat: Seat, round_number: int) -> ToolResult:
         """Run a tool for a role. One that the debate does not admit gives an error, and sends nothing."""
-        return (await self._tools.use(self._root(place), call, seat.id, round_number)).result
+        key = f"{self._root(place)}/result"
+        return (await self._tools.use(key, call, seat.id, round_number, by_code=True)).result
 
     def tool_names(self) -> list[str]:
         """Those that are set up now and admitted. It can differ after a resume, so journal what depends on it."""
@@ -83,10 +84,11 @@ class Floor:
 
     async def once(self, place: str, kind: type[D], work: Callable[[], D]) -> D:
         """Make a decision that depends on the moment or on the settings, and journal it."""
-        result = self._journal.get(self._root(place), kind)
+        key = f"{self._root(place)}/decision"
+        result = self._journal.get(key, kind)
         if result is None:
             result = work()
-            await self._journal.commit({self._root(place): result})
+            await self._journal.commit({key: result})
         return result
 
     def keep_back(self, dollars: float, *, time_share: float = 1.0) -> None:

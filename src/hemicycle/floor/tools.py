@@ -49,7 +49,9 @@ class Tools:
                 self._offer = (*offer.tools, *([reading_tool.SPEC] if reads else []))
         return self._offer
 
-    async def use(self, key: str, call: ToolCall, participant_id: str, round_number: int) -> Used:
+    async def use(
+        self, key: str, call: ToolCall, participant_id: str, round_number: int, *, by_code: bool = False
+    ) -> Used:
         journal = self._caller.journal
         if used := journal.get(key, Used):
             return used
@@ -66,7 +68,9 @@ class Tools:
         for name in used.result.sources if output.documents else []:
             entries[source_key(name)] = document = self._library.documents[name]
             events[source_key(name)] = SourceAdded(source=document.as_source(name))
-        events[key] = ToolCalled(participant_id=participant_id, round=round_number, call=call, result=used.result)
+        events[key] = ToolCalled(
+            participant_id=participant_id, round=round_number, call=call, result=used.result, by_code=by_code
+        )
         await journal.commit(entries, events)
         return used
 

@@ -8,6 +8,7 @@ from hemicycle.core.phrases import say
 from hemicycle.core.plan import PLAN_KEY, Plan
 from hemicycle.core.source import source_key
 from hemicycle.models import downloads
+from hemicycle.protocols.debate.judging import sat_code
 from hemicycle.protocols.forecast import Forecast
 from hemicycle.protocols.registry import PROTOCOLS
 from hemicycle.rules.library import Library
@@ -56,5 +57,5 @@ def estimate_of(forecast: Forecast) -> Estimate:
         minimum_budget_usd=forecast.minimum_budget(),
         downloads=downloads.missing(plan.models),
         warnings=plan.warnings
-        + [Notice(code="judge_sat", message=say("judge_sat", plan.language, model=judge))] * sits,
+        + [Notice(code=sat_code(plan), message=say(sat_code(plan), plan.language, model=judge))] * sits,
     )

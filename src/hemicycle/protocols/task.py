@@ -1,6 +1,6 @@
 """A role's piece of work, whose reply is typed but is no card; and who does it if the role's model fails."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic
 
@@ -46,15 +46,18 @@ class Task(Generic[D]):
     """What is already `Shown` is never shortened."""
     most_room: int | None = None
     streamed: str = ""
-    """The field that viewers see being written, and that becomes the turn's content."""
+    """The field that viewers see being written, and the turn's content. Without one, that is the reply's `content`."""
     closing: bool = False
+    quoted: Collection[str] = ()
+    """Sentences that a small model is not offered again."""
     adapt: Callable[[dict[str, Any]], dict[str, Any]] = lambda fields: fields
     lack: Callable[[D], str | None] = lambda value: None
 
     def speech(self, plan: Plan, seat: Seat) -> Speech[D]:
         variant = self.small if seat.model.small else self.usual
         shown = self._shown(plan, seat, 1)
-        shape = _offering(variant.shape, shown.quotable) if seat.model.small else variant.shape
+        fresh = tuple(quote for quote in shown.quotable if quote not in self.quoted) if seat.model.small else ()
+        shape = _offering(variant.shape, fresh or shown.quotable) if seat.model.small else variant.shape
         assert isinstance(shape, Group)
 
         def read(text: str) -> D:
@@ -121,8 +124,10 @@ async def hear(floor: Floor, seat: Seat, task: Task[D], *, turn: bool = True) ->
     others = [judge.model for judge in floor.plan.judges if judge.model.id != seat.model.id][:_STAND_INS]
 
     def describe(spoken: Spoken[D]) -> TurnEnd:
-        data = spoken.value.model_dump(mode="json") if spoken.value is not None else None
-        return turn_end(spoken, data=data, content=str((data or {}).get(task.streamed, "")))
+        if spoken.value is None:
+            return turn_end(spoken)
+        content = getattr(spoken.value, task.streamed or "content", "")
+        return turn_end(spoken, data=spoken.value.model_dump(mode="json"), content=content)
 
     heard: Heard[D] = Heard([])
     for rank, model in enumerate([seat.model, *others]):

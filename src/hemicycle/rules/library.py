@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from hemicycle.core.source import Document, Evidence
+from hemicycle.core.text import one_line
 from hemicycle.rules.fences import fenced
 from hemicycle.rules.money import tokens_in
 from hemicycle.rules.passages import Index, Span, cut
@@ -88,7 +89,8 @@ class Library:
     def _show(self, name: str, spans: list[Span]) -> str:
         document = self.documents[name]
         where = f" ({document.address[:200]})" if document.kind != "attachment" else ""
-        body = "".join(f"{line}\n" for line in [f"Title: {document.title[:200]}{where}", *document.caveats])
+        caveats = f" [{' '.join(document.caveats)}]" if document.caveats else ""
+        body = one_line(f"Title: {document.title[:200]}{where}{caveats}", 1000) + "\n"
         at, page = 0, None
         for span in spans:
             if document.text[at : min(span.start, at + 100)].strip():

@@ -1,5 +1,6 @@
 """Cuts a document into pieces that together hold all of it, and ranks texts against a query."""
 
+import logging
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -70,6 +71,8 @@ class Index:
             # It brings NumPy, which a question without sources should not wait for.
             import bm25s  # type: ignore[import-untyped]
 
+            # It turns its own debug lines on, which would show in any program that configures logging.
+            logging.getLogger("bm25s").setLevel(logging.WARNING)
             self._engine = bm25s.BM25()
             self._engine.index(corpus, show_progress=False)
 

@@ -24,15 +24,20 @@ class UnreadableError(ValueError):
 
 
 def read_card(
-    text: str, *, choices: Sequence[str] = (), peers: Sequence[str] = (), language: str | None = None
+    text: str,
+    *,
+    choices: Sequence[str] = (),
+    peers: Sequence[str] = (),
+    language: str | None = None,
+    answer_in: str = "answer",
 ) -> Card:
     """Read a seat's reply. A challenge is kept only if it names one of `peers`."""
-    fields = fields_of(text, "answer")
+    fields = fields_of(text, answer_in)
     confidence = read_confidence(fields.get("confidence"))
     question = one_line(as_text(fields.get("question_for_user")), _QUESTION_CHARACTERS)
     return Card(
         analysis=as_text(fields.get("analysis")),
-        answer=_answer(fields["answer"], choices, language),
+        answer=_answer(fields[answer_in], choices, language),
         thesis=as_text(fields.get("thesis")),
         confidence=50 if confidence is None else confidence,
         arguments=_texts(fields.get("arguments"), MAX_ARGUMENTS),

@@ -36,9 +36,10 @@ async def build_dossier(sitting: Sitting, route: Route, briefing: Briefing) -> t
         again = [_REACH, *found.places, *(spoken.speech.place for spoken in (heard.tries if heard else []))]
         raise await closing.want_of_sources(floor, again, reach, found.gaps)
     await sitting.record("dossier", route=route, dossier=dossier)
-    if not dossier.facts and plan.attachments:
-        # Better that the council reads the attachments itself than answers without them.
-        return replace(briefing, others=(), gaps=dossier.gaps), False
+    if plan.attachments and (not dossier.facts or plan.seat("empiricist").model.small):
+        # Better that the council reads the attachments itself than rests on the few sentences that a small model picks.
+        found_outside = [fact for fact in dossier.facts if fact.evidence and fact.evidence.source in found.sources]
+        return replace(briefing, others=(), facts=found_outside, gaps=dossier.gaps), False
     return Briefing(floor.library, facts=dossier.facts, gaps=dossier.gaps), missing
 
 

@@ -48,7 +48,9 @@ async def council(floor: Floor) -> VerdictReached:
 
     if sources_missing:
         verdict = await closing.unsourced(floor, verdict)
-    verdict = await closing.with_checked_citations(floor, verdict, sitting.transcript.quotes)
+    rejected = sitting.details.dossier.rejected if sitting.details.dossier else []
+    quotes = [*sitting.transcript.quotes, *(fact.evidence for fact in rejected if fact.evidence)]
+    verdict = await closing.with_checked_citations(floor, verdict, quotes)
     await edit(sitting, verdict)
     await closing.warn_of_limit(floor, sitting.limit)
     return verdict

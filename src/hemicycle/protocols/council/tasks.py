@@ -9,6 +9,7 @@ from hemicycle.core.events import VerdictReached
 from hemicycle.core.plan import Plan
 from hemicycle.core.request import Level
 from hemicycle.core.shape import Flag, Group, Items, OneOf, Prose, Shape, Words
+from hemicycle.core.text import one_line
 from hemicycle.protocols.sources.briefing import Briefing
 from hemicycle.protocols.sources.findings import TOKENS_A_FACT, Findings, findings_shape, picking
 from hemicycle.protocols.sources.searching import Query, Reach, query_shape
@@ -47,6 +48,11 @@ class Review(Data):
     ranking: list[str] = []
     diverging: list[list[str]] = []
 
+    @property
+    def content(self) -> str:
+        weaknesses = "\n".join(f"- {found.card}: {one_line(found.weakness, 1000)}" for found in self.weaknesses)
+        return f"{' > '.join(dict.fromkeys(self.ranking))}\n\n{weaknesses}".strip()
+
 
 class ShortVersion(Data):
     points: list[str] = []
@@ -60,7 +66,9 @@ def _variants(name: str, usual: dict[str, Shape], small: dict[str, Shape]) -> tu
 
 def routing(plan: Plan) -> Task[Route]:
     decisions: dict[str, Shape] = {"level": OneOf(get_args(Level)), "sources_needed": Flag(), "legal": Flag()}
-    variants = _variants("route", {"reason": Prose(), **decisions, "sensitive": Flag()}, decisions)
+    # A small router finds most questions complex, which takes small models minutes and makes them no wiser.
+    modest: dict[str, Shape] = {"level": OneOf(("trivial", "standard"))}
+    variants = _variants("route", {"reason": Prose(), **decisions, "sensitive": Flag()}, decisions | modest)
     titles = [source.title for source in plan.sources if source.id in plan.attachments]
     return Task("route", "routing", 0, Route, *variants, 400, {"titles": titles[:20]}, streamed="reason")
 
@@ -84,17 +92,22 @@ def searches(plan: Plan, reach: Reach) -> Task[Searches]:
 def dossier(plan: Plan, briefing: Briefing) -> Task[Findings]:
     most = plan.council.facts
     usual = Variant("council/prompts/dossier", findings_shape(most))
-    small = picking(min(most, _SMALL_FACTS), least=1)
+    small = picking(min(most, _SMALL_FACTS), least=min(most, _SMALL_FACTS))
     return Task("dossier", "dossier", 0, Findings, usual, small, 400 + most * TOKENS_A_FACT, {"most": most}, briefing)
 
 
 def rewriting(cards: Sequence[NeutralCard]) -> Task[Rewriting]:
     labels = tuple(card.label for card in cards)
     one = Group({"label": OneOf(labels), "thesis": Prose(), "arguments": Items(Prose(), MAX_ARGUMENTS)})
-    variants = _variants("rewrite", {"cards": Items(one, len(cards))}, dict.fromkeys(labels, Prose()))
+    variants = _variants(
+        "rewrite", {"cards": Items(one, len(cards))}, {"lines": Items(Prose(), len(cards), len(cards))}
+    )
 
     def adapt(fields: dict[str, Any]) -> dict[str, Any]:
-        return fields if "cards" in fields else {"cards": [{"label": k, "thesis": text} for k, text in fields.items()]}
+        if "cards" in fields:
+            return fields
+        lines = fields["lines"] if len(fields["lines"]) == len(labels) else []
+        return {"cards": [{"label": label, "thesis": line} for label, line in zip(labels, lines, strict=False)]}
 
     return Task(
         "clerk", "rewriting", 1, Rewriting, *variants, len(cards) * _TOKENS_A_CARD, {"cards": cards}, adapt=adapt

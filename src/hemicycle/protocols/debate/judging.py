@@ -45,7 +45,7 @@ async def reach_verdict(floor: Floor, transcript: Transcript, judges: Sequence[S
         return _count_alone(plan, transcript, counted)
     judge = ruling.speech.seat.model
     if any(turn.seat.model.id == judge.id for turn in transcript.said):
-        await floor.warn("judge_sat", model=judge.id)
+        await floor.warn(sat_code(plan), model=judge.id)
     choice = _choice(ruling.value, leaders)
     answer = counted.camps.name(choice) if choice else None
     return VerdictReached(
@@ -60,6 +60,10 @@ async def reach_verdict(floor: Floor, transcript: Transcript, judges: Sequence[S
         tokens_used=ruling.tokens,
         duration_ms=ruling.duration_ms,
     )
+
+
+def sat_code(plan: Plan) -> str:
+    return "chair_sat" if plan.request.protocol == "council" else "judge_sat"
 
 
 def sole_voice(plan: Plan, transcript: Transcript) -> VerdictReached:
@@ -126,8 +130,9 @@ def _seats_dissent(plan: Plan, transcript: Transcript, camps: Camps, answer: str
         return ""
     case = one_line((turn.seat.model.small and turn.card.analysis) or turn.card.thesis, _QUOTED_CHARACTERS)
     when = name_of_round(turn.round, plan.language)
+    who = turn.seat.id if turn.seat.role == "seat" else turn.seat.persona.name
     return say(
-        "seats_dissent", plan.language, model=turn.seat.id, answer=turn.card.answer.rstrip("."), when=when, case=case
+        "seats_dissent", plan.language, model=who, answer=turn.card.answer.rstrip("."), when=when, case=case
     ).strip()
 
 

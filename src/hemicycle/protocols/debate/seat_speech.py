@@ -24,15 +24,16 @@ from hemicycle.rules.reading import MAX_ARGUMENTS, read_card
 
 def seat_speech(plan: Plan, seat: Seat, round_number: int, transcript: Transcript) -> Speech[Card]:
     view = _View(plan, seat, round_number, transcript)
-    peers = view.peers(round_number)
+    peers, shape = view.peers(round_number), view.shape(round_number)
 
     def read(text: str) -> Card:
-        card = read_card(text, choices=plan.request.choices, peers=peers, language=plan.language)
+        field = "answer" if "answer" in shape.fields else "thesis"
+        card = read_card(text, choices=plan.request.choices, peers=peers, language=plan.language, answer_in=field)
         return material.checked(card, view.sources(Detail.CARD))
 
     form = Form(
         kind=Card,
-        shape=view.shape(round_number),
+        shape=shape,
         read=read,
         max_tokens=turn_size(plan, round_number).max_tokens,
         streamed_field="analysis",

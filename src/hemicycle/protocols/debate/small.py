@@ -39,15 +39,16 @@ def card_shape(plan: Plan, answers: Sequence[str], others: Sequence[Said], quote
     After the opening the answer is one of those on the table: left free, it turns into a remark about the other seat.
     """
     size = turn_size(plan, bool(others))
-    # A few words with no comma cannot answer several parts.
-    own_words = Prose() if has_parts(plan) else Words()
     fields: dict[str, Shape] = {
         **_quoting(quotes),
         "analysis": Prose(1, size.sentences[0]) if others else _analysis(plan, size),
         "thesis": Prose(),
-        "answer": OneOf(tuple(answers)) if answers else own_words,
+        "answer": OneOf(tuple(answers)) if answers else Words(),
         "confidence": Percent(),
     }
+    if has_parts(plan) and not answers:
+        # A few words cannot answer several parts, and come out garbled. The thesis serves as the answer.
+        del fields["answer"]
     if others:
         targets = OneOf(tuple(sorted(turn.seat.label for turn in others)))
         points = OneOf(tuple(sorted({turn.card.answer for turn in others})))
@@ -84,4 +85,4 @@ def _quoting(quotes: Sequence[str]) -> dict[str, Shape]:
 
 def _analysis(plan: Plan, size: Size) -> Prose:
     least, most = size.sentences
-    return Prose(least + 1, most + 2) if has_parts(plan) else Prose(least, most)
+    return Prose(1, most + 2) if has_parts(plan) else Prose(least, most)

@@ -55,7 +55,8 @@ async def _research(
     briefing = _with_results(board, " ".join([inquiry.task, *(query.query for query in inquiry.queries)]), found)
     if seat.model.small and not briefing:
         return found, None
-    return found, await board.hear(seat, tasks.finding(place, board.round, inquiry.task, briefing, instructions))
+    task = tasks.finding(place, board.round, inquiry.task, briefing, instructions)
+    return found, await board.hear(seat, replace(task, quoted={claim.statement for claim in board.details.claims}))
 
 
 def _with_results(board: Board, query: str, found: Found) -> Briefing:

@@ -10,6 +10,7 @@ from hemicycle.core.plan import Plan
 from hemicycle.core.request import Critic
 from hemicycle.core.shape import Excerpt, Flag, Group, Items, Maybe, OneOf, Percent, Prose, Score, Shape, Words
 from hemicycle.core.source import Evidence
+from hemicycle.core.text import one_line
 from hemicycle.protocols.debate.sizes import report_size, turn_size
 from hemicycle.protocols.sources.briefing import PASSAGES_TOKENS, Briefing
 from hemicycle.protocols.sources.findings import TOKENS_A_FACT, Findings, findings_shape, picking
@@ -29,6 +30,10 @@ class Inquiry(Data):
 class Agenda(Data):
     tasks: list[Inquiry] = []
     legal: bool = False
+
+    @property
+    def content(self) -> str:
+        return "\n".join(f"- {one_line(inquiry.task, 1000)}" for inquiry in self.tasks)
 
 
 class Pick(Query):
@@ -97,7 +102,7 @@ def finding(place: str, number: int, task: str, briefing: Briefing, instructions
     usual = Variant("research/prompts/find", findings_shape(CLAIMS_A_TASK))
     values = {"task": task, "most": CLAIMS_A_TASK, "instructions": instructions}
     limit = 300 + CLAIMS_A_TASK * TOKENS_A_FACT
-    return Task(place, "research", number, Findings, usual, picking(2, least=1), limit, values, briefing)
+    return Task(place, "research", number, Findings, usual, picking(3, least=3), limit, values, briefing)
 
 
 def picks(plan: Plan, reach: Reach, number: int, claims: Sequence[Claim]) -> Task[Picks]:

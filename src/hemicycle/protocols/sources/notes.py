@@ -78,7 +78,7 @@ def note_speech(plan: Plan, library: Library, reader: str, place: str, section: 
     most = max(3, library.tokens(section) // _TOKENS_A_NOTE)
     usual = Variant("sources/prompts/notes", notes_shape(most))
     shown = Shown(library, section)
-    task = Task(place, "reading", 0, Findings, usual, picking(2), 200 + most * TOKENS_A_FACT, {"most": most}, shown)
+    task = Task(place, "reading", 0, Findings, usual, picking(3), 200 + most * TOKENS_A_FACT, {"most": most}, shown)
     return task.speech(plan, Seat(model=next(model for model in plan.models if model.id == reader), role="reader"))
 
 

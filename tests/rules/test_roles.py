@@ -1,0 +1,83 @@
+"""The decisions of `council` and `research`."""
+
+import pytest
+
+from hemicycle.core.details import NeutralCard
+from hemicycle.core.shape import Flag, Group, Items, OneOf, Prose, Score
+from hemicycle.rules.fidelity import asserts, keeps_objection, numbers, without_claims
+from hemicycle.rules.reading import UnreadableError
+from hemicycle.rules.reviews import merge_ranks, most_diverging
+from hemicycle.rules.shaped import read_shaped
+
+CARDS = [
+    NeutralCard(label=label, participant_id=label, answer=answer) for label, answer in zip("ABC", "xxy", strict=True)
+]
+
+
+def test_ranks_are_merged_by_their_mean_and_nobody_ranks_their_own():
+    ranks = merge_ranks(CARDS, {"A": ["A", "C", "B"], "B": ["C", "C"], "C": ["A", "B", "Z"]})
+    assert [(rank.label, rank.mean_rank, rank.reviews) for rank in ranks] == [("C", 1, 2), ("A", 1.5, 2), ("B", 2, 2)]
+
+
+def test_the_most_named_pair_diverges_most_and_then_one_whose_answers_differ():
+    assert most_diverging(CARDS, [[["B", "A"]], [["A", "B"]], [["A", "C"]] * 3], [], "en") == ["A", "B"]
+    assert most_diverging(CARDS, [], merge_ranks(CARDS, {"C": ["B", "A"], "A": ["B"]}), "en") == ["B", "C"]
+
+
+def test_figures_are_the_same_however_they_are_written():
+    assert numbers("1,000 or 3,50 or five [S1 p. 12]") == numbers("1 000, 3.5 et cinq") == {"1000", "3.5", "5"}
+    assert numbers("-5") != numbers("5")
+    assert numbers("2 million") != numbers("2 billion")
+
+
+@pytest.mark.parametrize(
+    ("short", "kept"),
+    [
+        ("The backups are not tested, so 14 days of orders could be lost.", True),
+        ("Backups are not tested.", True),
+        ("", False),
+        ("Some members had other views.", False),
+        ("The backups are tested, so orders could be lost.", False),
+        ("The backups are not tested, so 40 days of orders could be lost.", False),
+    ],
+)
+def test_an_objection_is_kept_only_in_its_own_words_and_sense(short, kept):
+    assert keeps_objection(short, "The backups are not tested, and 14 days of orders could be lost.") is kept
+
+
+@pytest.mark.parametrize(
+    ("text", "states"),
+    [
+        ("As is known, the bridge opened in 1932 [S1].", True),
+        ("In 1932 the bridge was opened.", True),
+        ("The bridge opened in 1937.", False),
+        ("The bridge opened in 1937, not 1932.", False),
+        ("It is false that the bridge opened in 1932.", False),
+    ],
+)
+def test_only_a_sentence_that_states_a_claim_is_taken_out(text, states):
+    claim = "The bridge opened in 1932."
+    assert asserts(text, claim) is states
+    assert without_claims(f"It is red. {text}\nIt is 1.5 km long.", [claim]).count(text) == (not states)
+
+
+SHAPE = Group(
+    {"why": Prose(), "decision": OneOf(("APPROVED", "RETRY")), "score": Score(), "legal": Flag(), "to": Items(Prose())}
+)
+
+
+def test_a_typed_reply_is_read_leniently():
+    text = 'Sure:\n```json\n{"why": "ok", "decision": "retry.", "score": "6,5/10", "legal": "false", "to": "one"}\n```'
+    assert read_shaped(text, SHAPE, "why") == {
+        "why": "ok",
+        "decision": "RETRY",
+        "score": 6.5,
+        "legal": False,
+        "to": ["one"],
+    }
+
+
+@pytest.mark.parametrize(("decision", "score"), [("NOT APPROVED", 5), ("", 5), ("RETRY", 85), ("RETRY", "high")])
+def test_a_field_that_decides_is_never_guessed(decision, score):
+    with pytest.raises(UnreadableError):
+        read_shaped(f'{{"why": "", "decision": "{decision}", "score": "{score}"}}', SHAPE, "why")
