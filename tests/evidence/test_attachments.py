@@ -191,3 +191,14 @@ async def test_a_follow_up_has_its_own_copy_of_the_sources(bench, cast, lease):
         await chamber.delete(first.id)
         await chamber.delete(second.id)
     assert not any(b"900 euros" in path.read_bytes() for path in bench.home.rglob("*") if path.is_file())
+
+
+async def test_a_resume_with_more_time_reads_what_the_deadline_cut(bench, cast):
+    bench.configure(**SMALL)
+    cast.on("notes", Act(delay=60))
+    cast.on("seat", Act(delay=60))
+    failed = await bench.debate(file=long_pdf(12), deadline=2)
+    cast.on("notes", {})
+    cast.on("seat", {})
+    debate = await bench.resume(failed, deadline=600)
+    assert (debate.sources[0].pages_read, "sections_unread" in codes(debate)) == (list(range(1, 13)), False)

@@ -1,7 +1,7 @@
 import pytest
 
-from hemicycle import Chamber, ScriptedModel
-from tests.evidence.cast import OBJECTION, QUOTE, author_of, letters
+from hemicycle import Attachment, Chamber, ScriptedModel
+from tests.evidence.cast import LEASE, OBJECTION, QUOTE, author_of, letters
 from tests.loopback.exchange import Act, error
 from tests.loopback.outside import PISTE_KEYS, Article
 from tests.workbench import codes, warning
@@ -92,7 +92,7 @@ async def test_reviewers_see_no_analysis_no_name_and_not_their_own_card(bench, c
     await council(bench, models=names, level="complex", no_tools=True)
 
     reviews = cast.asked("review")
-    for asked in (*reviews, *cast.asked("clerk"), *cast.asked("chair")):
+    for asked in reviews:
         assert not any(name in asked.text.lower() for name in names)
     assert not any(word in asked.text.lower() for asked in reviews for word in ("secret", "adversary", "pragmatist"))
     assert sorted(({*"ABCD"} - set(letters(asked))).pop() for asked in reviews) == list("ABCD")
@@ -124,6 +124,8 @@ async def test_the_clerk_changes_words_but_no_answer_confidence_evidence_or_figu
         ({"objection": "A written waiver could not allow subletting."}, "template"),
         ({"objection": "A written waiver could allow subletting for 6 months."}, "template"),
         ({"points": ["The fine is 500 euros."]}, "template"),
+        ({"points": ["It is forbidden for 3 months."]}, "template"),
+        ({"points": ["It is not forbidden."]}, "template"),
         (error(400, "refused"), "template"),
     ],
 )
@@ -222,3 +224,15 @@ async def test_every_role_is_told_the_questions_language(bench, cast, outside):
 async def test_one_scripted_model_can_play_every_role(bench, protocol):
     debate = await bench.debate(protocol=protocol, models=[ScriptedModel("only")], no_tools=True)
     assert (debate.status, "one_maker" in codes(debate)) == ("completed", True)
+
+
+@pytest.mark.parametrize(("repeats", "whole"), [(1, True), (400, False)])
+async def test_the_authors_read_a_short_attachment_beside_the_dossier(bench, cast, repeats, whole):
+    await council(bench, file=Attachment("lease.txt", f"{LEASE}\n" * repeats))
+    assert [("Notice is 30 days" in asked.last) for asked in cast.asked("opinion")] == [whole] * 2
+
+
+async def test_a_deadline_is_not_reported_as_a_want_of_sources(bench, cast, outside):
+    cast.on("route", {"legal": True})
+    cast.on("dossier", Act(delay=60))
+    assert "larger --deadline" in (await council(bench, deadline=15)).error

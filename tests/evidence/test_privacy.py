@@ -96,3 +96,26 @@ async def test_settings_that_force_privacy_cannot_be_got_round(bench, server, ou
 def test_options_that_cannot_work_are_refused_in_one_line(bench, server, flags, said):
     ran = bench.run("ask", "May I?", *flags)
     assert (ran.status, ran.err.count("\n"), said in ran.err, server.requests) == (2, 1, True, [])
+
+
+@pytest.mark.parametrize("protocol", ["council", "research"])
+@pytest.mark.parametrize("options", [{"file": "lease.txt", "web": True}, {"private": True, "allow": ["web_search"]}])
+async def test_code_sends_no_private_question_or_claim_in_place_of_a_query(
+    bench, cast, outside, lease, protocol, options
+):
+    bench.configure(outside.settings(), **LOCAL)
+    cast.on("searches", {"queries": []})
+    cast.on("plan", {"tasks": []})
+    cast.on("pick", {"claims": []})
+    cast.on("find", {"facts": [{"statement": "Bob is ill."}]})
+    assert (await bench.debate("May I dismiss Bob?", protocol=protocol, **options)).status == "completed"
+    assert outside.requests == []
+
+
+async def test_a_page_that_a_follow_up_attaches_becomes_an_attachment(bench, outside):
+    first = await bench.debate()
+    second = await bench.debate("And this?", follow_up=first.id, file=f"{outside.url}/guide")
+    assert ([source.kind for source in second.sources].count("attachment"), "outside_closed" in codes(second)) == (
+        1,
+        True,
+    )

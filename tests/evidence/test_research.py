@@ -1,5 +1,6 @@
 import pytest
 
+from hemicycle import Attachment
 from tests.loopback.exchange import Act, error
 from tests.loopback.outside import html
 from tests.workbench import codes, warning
@@ -141,3 +142,19 @@ async def test_a_writer_out_of_time_leaves_the_analysts_draft_under_its_name(ben
     cast.on("write", Act(delay=60))
     verdict = (await research(bench, deadline=6, no_tools=True)).verdict
     assert (verdict.synthesizer_model, "draft of the analyst" in verdict.report) == (None, True)
+
+
+async def test_an_empty_answer_fails_the_research_so_that_it_can_be_resumed(bench, cast):
+    cast.on("write", {"report": None})
+    assert (await research(bench)).status == "error"
+
+
+async def test_no_researcher_is_paid_when_required_sources_are_missing(bench, cast):
+    cast.on("plan", {"legal": True})
+    debate = await bench.resume(await research(bench, no_tools=True))
+    assert (cast.steps, "A resume cannot help" in debate.error) == (["plan"], True)
+
+
+async def test_an_attachment_does_not_hide_the_fact_checkers_own_search(bench, cast):
+    await research(bench, file=Attachment("notes.txt", f"{WRONG} It was fine.\n" * 430), web=True)
+    assert RIGHT in cast.asked("check")[0].last

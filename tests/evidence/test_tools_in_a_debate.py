@@ -1,8 +1,12 @@
+import json
+import sys
+
 import pytest
 
 from hemicycle import Chamber
 from tests.evidence.cast import LEASE
 from tests.loopback.exchange import Act, card, error
+from tests.tools import mcp_server
 from tests.workbench import QUESTION, codes, warning
 
 SEARCH = ("web_search", {"query": "sublet"})
@@ -122,3 +126,20 @@ async def test_results_are_cut_to_a_small_window(bench, server, outside):
     assert debate.opening_turns[0].position
     assert debate.opening_turns[0].tool_calls
     assert all(len(asked.text) // 3 + asked.max_tokens <= 8192 for asked in server.to("a"))
+
+
+async def test_a_seat_calls_an_mcp_server_that_privacy_never_starts(bench, server):
+    command = f"[mcp.notes]\ncommand = {json.dumps(sys.executable)}\nargs = [{json.dumps(mcp_server.__file__)}]\n"
+    bench.configure(command, a={"residency": "local"}, b={"residency": "local"})
+    server.script("a", lambda asked: Act(calls=[] if asked.tool_results else [("notes_lookup", {"topic": "rent"})]))
+    assert (await bench.debate(private=True)).sources == []
+    assert not any("notes_lookup" in asked.tools for asked in server.requests)
+    assert [source.kind for source in (await bench.debate(private=True, allow=["notes"])).sources] == ["tool"]
+
+
+async def test_an_mcp_server_that_hangs_does_not_use_up_the_deadline(bench):
+    bench.configure(
+        f'[mcp.slow]\ncommand = {json.dumps(sys.executable)}\nargs = ["-c", "import time; time.sleep(60)"]\n'
+    )
+    debate = await bench.debate(deadline=8)
+    assert (debate.status, "slow" in warning(debate, "tool_unavailable")) == ("completed", True)

@@ -89,8 +89,9 @@ async def test_openai_reasons_with_tools_through_the_responses_api(line, server,
         return Act() if asked.tool_results else Act(calls=[SUM], reasoning="Hm.")
 
     line.open(openai, provider="openai", name=name, streamed=streamed)
-    failure = await line.send()
-    assert (failure.quirks, failure.tokens.input) == (Quirks(responses_api=True), 0)
+    if name == "gpt-not-released":
+        failure = await line.send()
+        assert (failure.quirks, failure.tokens.input) == (Quirks(responses_api=True), 0)
     assert answer(await line.send(answered(OPENING, await line.send()))) == "Paris"
     asked = server.requests[-1]
     assert (asked.path, asked.body["store"], asked.body["text"]["format"]["strict"]) == ("/v1/responses", False, True)

@@ -113,3 +113,50 @@ def test_a_citation_of_no_source_or_no_page_does_not_pass_for_one():
         "A [S1 p. 2], B [S1], C [S2; S7?], D [S3](https://example.org), E S4.",
         {"S7"},
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "quote", "verified"),
+    [
+        ("It was -$500 million.", "was $500 million", False),
+        ("It was -$500 million.", "$500 million", False),
+        ("It was -$500 million.", "500 million", False),
+        ("It was $500 million.", "was -$500 million", False),
+        ("It was 5 euros.", "-5 euros", False),
+        ("Un recul de –0,5 %.", "de 0,5 %", False),
+        ("Un recul de - 0,5 %.", "de 0,5 %", False),
+        ("Un recul de –0,5 %.", "-0,5 %", True),
+        ("Take .5 mg daily.", "5 mg daily", False),
+        ("Rooms 1, 5 and 9.", "Rooms 1,5 and 9", False),
+        ("Columns 12 34 here.", "Columns 1234 here", False),
+        ("    return -x", "return x", False),
+        ("balance -= amount", "balance = amount", False),
+        ("balance -= amount", "balance -= amount", True),
+        ("Risks:\n- fire\n- flood", "Risks: fire flood", True),
+        ("Risks:\n- fire\n- flood", "- fire - flood", True),
+        ("It is late — very late.", "late—very late", True),
+        ("You may **not** sublet the flat.", "sublet the flat", False),
+        ("You may _not_ sublet the flat.", "sublet the flat", False),
+        ("You may **not** sublet the flat.", "You may not sublet the flat", True),
+        ("You may **not** sublet the flat.", "You may **not** sublet", True),
+        ("It is un-\nlawful to sublet.", "lawful to sublet", False),
+        ("It bears no\nliability for theft.", "liability for theft", False),
+        ("The firm is not\nliable for theft.", "liable for theft", False),
+        ("Pets | No\nSmoking | Yes", "Smoking | Yes", True),
+        ("Alice,no\nBob,yes", "Bob,yes", True),
+        ("Sous-location : non\n\nLe loyer est de 900 euros.", "Le loyer est de 900 euros.", True),
+        ("Parking is included\nNot included: meals", "Parking is included", True),
+        ("See the note. The notice is short.", "notice is short", True),
+        ("Il coûte 45\n000 euros.", "45 000 euros", True),
+        ("Il coûte 45\n000 euros.", "Il coûte 45", False),
+        ("Article 12\n300 employees", "Article 12 300 employees", True),
+        ("Article 12\n300 employees", "300 employees", True),
+    ],
+)
+def test_signs_figures_and_negations_in_texts_as_they_come(text, quote, verified):
+    assert check(quote, text=text).verified is verified
+
+
+def test_code_is_no_citation_and_any_locator_may_follow_one():
+    text = "`a[S9]` table[S9]\n```\n[S9]\n```\n[S8, art. 3]"
+    assert mark_unknown(text, {}) == (text.replace("S8", "S8?"), {"S8"})

@@ -4,7 +4,7 @@ import pytest
 
 from hemicycle.core.details import NeutralCard
 from hemicycle.core.shape import Flag, Group, Items, OneOf, Prose, Score
-from hemicycle.rules.fidelity import asserts, keeps_objection, numbers, without_claims
+from hemicycle.rules.fidelity import asserts, keeps_objection, numbers, rests_on, without_claims
 from hemicycle.rules.reading import UnreadableError
 from hemicycle.rules.reviews import merge_ranks, most_diverging
 from hemicycle.rules.shaped import read_shaped
@@ -81,3 +81,21 @@ def test_a_typed_reply_is_read_leniently():
 def test_a_field_that_decides_is_never_guessed(decision, score):
     with pytest.raises(UnreadableError):
         read_shaped(f'{{"why": "", "decision": "{decision}", "score": "{score}"}}', SHAPE, "why")
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("The bridge opened in 1932 and has never closed.", False),
+        ("It opened in 1932.", False),
+        ("A blog says the bridge opened in 1932, but the archive shows 1937.", True),
+        ("The architect died in 1932.", True),
+    ],
+)
+def test_a_refuted_figure_stays_only_where_it_is_corrected_or_about_something_else(text, kept):
+    assert bool(without_claims(text, ["The bridge opened in 1932."], ["It was opened in 1937."])) is kept
+
+
+def test_a_right_answer_may_share_words_with_a_refuted_claim():
+    claim, facts = "Le pont a ouvert en 1932.", ["It was opened in 1937."]
+    assert [rests_on(answer, claim, facts) for answer in ("Ouvert en 1937", "1932")] == [False, True]

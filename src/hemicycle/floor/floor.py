@@ -11,6 +11,7 @@ from hemicycle.core.phrases import say
 from hemicycle.core.plan import Plan, RunLimits, Seat, UserReply, reply_key
 from hemicycle.core.source import Document, source_key
 from hemicycle.core.tools import ToolCall, ToolResult
+from hemicycle.evidence.background import in_background
 from hemicycle.evidence.toolbox import Toolbox
 from hemicycle.floor.caller import Caller, worst_case
 from hemicycle.floor.entries import Outcome, Retry, lost_calls, retries
@@ -24,6 +25,7 @@ from hemicycle.rules.library import Library
 
 T = TypeVar("T")
 Limit = Literal["budget", "deadline"]
+_QUICK_CHARACTERS = 50_000
 
 
 class Paused(Exception):
@@ -42,6 +44,7 @@ class Floor:
         self._caller = Caller(plan, limits, journal, gateway)
         stored = {key: journal.get(key, Document) for key in journal if key.startswith(source_key(""))}
         self.library = Library({key.removeprefix(source_key("")): text for key, text in stored.items() if text})
+        self._done_without: list[tuple[list[Spoken[Any]], Callable[[], Awaitable[None]]]] = []
         self._tools = Tools(self._caller, toolbox, self.library, self.warn)
 
     async def emit(self, place: str, event: StoredEvent) -> None:
@@ -128,9 +131,24 @@ class Floor:
 
     async def failure(self, failed: Iterable[Spoken[Any] | str], message: str) -> DebateFailedError:
         """The error that fails the debate. `resume` makes these speeches or places again, and no others."""
+        failed = [*failed, *(spoken for some, _ in self._done_without for spoken in some)]
         places = [step if isinstance(step, str) else step.speech.place for step in failed]
         await self._journal.commit({f"{place}/retry/{retries(self._journal, place) + 1}": Retry() for place in places})
         return DebateFailedError(message, self._journal.debate_id)
+
+    def do_without(self, failed: list[Spoken[Any]], code: str, /, **values: object) -> None:
+        """Go on without these speeches. If the debate fails before `settle`, a resume makes them again after all."""
+        self._done_without.append((failed, lambda: self.warn(code, participant_id=None, **values)))
+
+    async def settle(self) -> None:
+        """Something that was paid for now rests on what was done without, so it is warned of and not tried again."""
+        while self._done_without:
+            await self._done_without.pop()[1]()
+
+    async def index(self, names: Sequence[str]) -> None:
+        """Long sources take seconds to make searchable, which would hold up other debates and Ctrl-C."""
+        if sum(len(self.library.documents[name].text) for name in names) > _QUICK_CHARACTERS:
+            await in_background(lambda: self.library.prepare(names))
 
     async def warn_of_lost_calls(self) -> None:
         for run, count in lost_calls(self._journal).items():

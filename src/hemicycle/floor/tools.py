@@ -9,9 +9,11 @@ from hemicycle.core.events import SourceAdded, StoredEvent, ToolCalled
 from hemicycle.core.source import source_key
 from hemicycle.core.text import one_line
 from hemicycle.core.tools import FETCH_PAGE, READ_DOCUMENT, ToolCall, ToolOutput, ToolResult, ToolSpec
-from hemicycle.evidence.toolbox import Toolbox
+from hemicycle.evidence.background import in_background
+from hemicycle.evidence.toolbox import Offer, Toolbox
 from hemicycle.floor import reading_tool
 from hemicycle.floor.caller import Caller
+from hemicycle.floor.together import at_once
 from hemicycle.rules.library import Library
 from hemicycle.rules.privacy import admits
 
@@ -41,13 +43,24 @@ class Tools:
         """The same for every seat and every round, so that providers' prefix caches hit."""
         async with self._offering:
             if self._offer is None:
-                offer = await self._toolbox.offer(self.names())
-                for problem in offer.problems:
+                offers = await at_once(map(self._offer_of, self.names()))
+                tools = [tool for offer in offers for tool in offer.tools]
+                for problem in (problem for offer in offers for problem in offer.problems):
                     await self._warn("tool_unavailable", one_line(problem, 100), cause=problem)
-                readable = self._caller.plan.sources or any(tool.outside for tool in offer.tools)
+                readable = self._caller.plan.sources or any(tool.outside for tool in tools)
                 reads = readable and admits(self._caller.plan, READ_DOCUMENT)
-                self._offer = (*offer.tools, *([reading_tool.SPEC] if reads else []))
+                self._offer = (*tools, *([reading_tool.SPEC] if reads else []))
         return self._offer
+
+    async def _offer_of(self, name: str) -> Offer:
+        left = self._caller.seconds_left(closing=False)
+        try:
+            async with asyncio.timeout(None if left is None else max(left / 4, 0.1)):
+                return await self._toolbox.offer([name])
+        except TimeoutError:
+            return Offer(
+                [], [f"{name} was too slow to start for this deadline. Raise --deadline, or check the server."]
+            )
 
     async def use(
         self, key: str, call: ToolCall, participant_id: str, round_number: int, *, by_code: bool = False
@@ -78,7 +91,7 @@ class Tools:
         if tool is None:
             return ToolOutput(error=f"There is no tool {one_line(call.name, 60)!r} in this debate. Go on without it.")
         if tool.name == READ_DOCUMENT:
-            return reading_tool.read(self._library, call)
+            return await in_background(lambda: reading_tool.read(self._library, call))
         left = self._caller.seconds_left(closing=False)
         late = ToolOutput(error="Could not verify: the deadline left no time for this call.")
         if left is not None and left <= 0:

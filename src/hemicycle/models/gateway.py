@@ -99,6 +99,9 @@ class Gateway:
         self._wire = self._wire or wire.Wire()
         quirks = self._quirks.get(spec.id, Quirks())
         model = self._wire.model(spec, url, key, quirks)
+        if call.tools and wire.takes_tools_elsewhere(model) and not quirks.responses_api:
+            quirks = quirks.merged(Quirks(responses_api=True))
+            model = self._wire.model(spec, url, key, quirks)
         await before_sending()
         result = await wire.send(model, spec, call, quirks, on_text)
         if isinstance(result, Refusal):

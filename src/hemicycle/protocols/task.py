@@ -4,10 +4,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic
 
+from pydantic import ValidationError
+
 from hemicycle.core.call import Conversation
 from hemicycle.core.debate import Phase
 from hemicycle.core.events import TurnEnd
 from hemicycle.core.plan import Plan, Seat
+from hemicycle.core.problems import first_problem
 from hemicycle.core.shape import Excerpt, Group, Items, Shape
 from hemicycle.core.source import Evidence
 from hemicycle.floor.floor import Floor, Limit, turn_end
@@ -16,6 +19,7 @@ from hemicycle.protocols.debate import material, small
 from hemicycle.protocols.debate.material import Detail
 from hemicycle.protocols.sources.briefing import Briefing, Shown, room_of
 from hemicycle.protocols.templates import chat
+from hemicycle.rules.reading import UnreadableError
 from hemicycle.rules.shaped import read_shaped
 
 _TEMPERATURE = 0.2
@@ -44,7 +48,6 @@ class Task(Generic[D]):
     values: Mapping[str, object] = field(default_factory=dict)
     sources: Briefing | Shown = field(default_factory=Briefing)
     """What is already `Shown` is never shortened."""
-    most_room: int | None = None
     streamed: str = ""
     """The field that viewers see being written, and the turn's content. Without one, that is the reply's `content`."""
     closing: bool = False
@@ -62,7 +65,10 @@ class Task(Generic[D]):
 
         def read(text: str) -> D:
             fields = read_shaped(text, shape, next(iter(shape.fields)))
-            return self.kind.model_validate(self.adapt(_with_evidence(fields, shown)))
+            try:
+                return self.kind.model_validate(self.adapt(_with_evidence(fields, shown)))
+            except ValidationError as error:
+                raise UnreadableError(first_problem(error, show_value=False)) from None
 
         def prompts() -> Iterator[Conversation]:
             for detail, divisor in _SHORTENINGS:
@@ -75,8 +81,7 @@ class Task(Generic[D]):
     def _shown(self, plan: Plan, seat: Seat, divisor: int) -> Shown:
         if isinstance(self.sources, Shown):
             return self.sources
-        room = room_of(plan, seat.model)
-        return self.sources.within(min(room, self.most_room or room) // divisor)
+        return self.sources.within(room_of(plan, seat.model) // divisor)
 
     def _prompt(self, plan: Plan, seat: Seat, variant: Variant, detail: Detail, shown: Shown) -> Conversation:
         shared = {
@@ -108,6 +113,11 @@ class Heard(Generic[D]):
     @property
     def causes(self) -> str:
         return " ".join(spoken.failure.message for spoken in self.tries if spoken.failure)
+
+    @property
+    def remedy(self) -> str:
+        """The causes, and the flag to raise if a limit was one."""
+        return self.causes + (f" Resume with a larger --{self.limit}." if self.limit else "")
 
     @property
     def limit(self) -> Limit | None:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 
-_PLACE = r"(?:,? ?(?:pp?\.?|pages?|l\.|lines?|lignes?) ?(\d{1,7})(?: ?[-–] ?\d{1,7})?)?"
-_ONE = re.compile(rf"(S\d{{1,6}})\??{_PLACE}")
-CITATION = re.compile(rf"\[{_ONE.pattern}(?:[,;] ?{_ONE.pattern}){{0,20}}\](?!\()")
+_ONE = re.compile(r"(S\d{1,6})\??(?:,? ?(?:pp?\.?|pages?) ?(\d{1,7})(?: ?[-–] ?\d{1,7})?)?")
+CITATION = re.compile(r"(?<![\w)])\[S\d{1,6}\b[^\[\]\n]{0,120}\](?!\()")
+_CODE_OR_CITATION = re.compile(rf"(?s:(```.*?(?:```|\Z)|`[^`\n]++`))|{CITATION.pattern}")
 
 
 def mark_unknown(text: str, pages: Mapping[str, int | None]) -> tuple[str, set[str]]:
@@ -20,8 +20,8 @@ def mark_unknown(text: str, pages: Mapping[str, int | None]) -> tuple[str, set[s
         if name not in pages:
             unknown.add(name)
             return f"{name}?"
-        if place and "p" in cited[0] and not 1 <= int(place) <= (pages[name] or 0):
+        if place and not 1 <= int(place) <= (pages[name] or 0):
             return name
         return cited[0]
 
-    return CITATION.sub(lambda found: _ONE.sub(checked, found[0]), text), unknown
+    return _CODE_OR_CITATION.sub(lambda found: found[1] or _ONE.sub(checked, found[0]), text), unknown

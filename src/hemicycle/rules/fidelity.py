@@ -23,6 +23,7 @@ _NEGATION = re.compile(
     r"\b(?:not|no|never|none|nobody|nothing|cannot|without|pas|non|jamais|aucune?|rien|sans)\b|n['’]t\b|[不没未]", re.I
 )
 _DENIAL = re.compile(r"\b(?:false|untrue|wrong(?:ly)?|refut\w+|myth|faux|fausse|réfut\w+|erroné\w*|tort)\b", re.I)
+_CONTRAST = re.compile(r"\b(?:but|however|whereas|rather|instead|not|mais|alors que|plutôt|non|pas)\b", re.I)
 _SENTENCE = re.compile(r"[^\n]+?(?:[.!?](?= |$)|。|$) ?", re.M)
 _KEPT_OF_THE_OBJECTION = 0.25
 _DRAWN_FROM_THE_OBJECTION = 0.5
@@ -47,6 +48,10 @@ def rewrites(rewritten: str, original: str) -> bool:
     return bool(rewritten) and numbers(rewritten) == numbers(original) and negated(rewritten) == negated(original)
 
 
+def adds_words(rewritten: str, original: str) -> bool:
+    return not _key_words(rewritten) <= _key_words(original)
+
+
 def keeps_objection(short: str, objection: str) -> bool:
     """Whether a shorter text has the objection's own words and figures, and turns none of its sentences round."""
     ours, theirs = _key_words(short), _key_words(objection)
@@ -57,39 +62,69 @@ def keeps_objection(short: str, objection: str) -> bool:
         or shared < min(6, _KEPT_OF_THE_OBJECTION * len(theirs))
     ):
         return False
-    originals = _SENTENCE.findall(objection)
-    return numbers(short) <= numbers(objection) and all(
-        negated(sentence) == negated(max(originals, key=lambda known: len(_key_words(known) & _key_words(sentence))))
-        for sentence in _SENTENCE.findall(short)
-    )
+    return follows(short, objection)
+
+
+def follows(short: str, original: str) -> bool:
+    """Whether each sentence has the sense of one that it most resembles, and figures from those on the same matter."""
+    known = [
+        (_key_words(part), part) for sentence in _SENTENCE.findall(original) for part in {sentence, *_clauses(sentence)}
+    ]
+    for sentence in _SENTENCE.findall(short):
+        words = _key_words(sentence)
+        related = [(len(words & theirs), part) for theirs, part in known if words & theirs]
+        if not numbers(sentence) <= numbers("\n".join(part for _, part in related) if related else original):
+            return False
+        most = max((shared for shared, _ in related), default=0)
+        if most and not any(negated(part) == negated(sentence) for shared, part in related if shared == most):
+            return False
+    return True
 
 
 def asserts(text: str, claim: str) -> bool:
     """Whether one sentence of the text holds every key word and figure of the claim, and does not deny it."""
-    wanted = _key_words(claim)
-    return bool(wanted) and any(
-        wanted <= _key_words(sentence)
-        and numbers(claim) <= numbers(sentence)
-        and negated(sentence) == negated(claim)
-        and bool(_DENIAL.search(sentence)) == bool(_DENIAL.search(claim))
-        for sentence in _SENTENCE.findall(text)
+    wanted = _marks(claim)
+    return bool(_key_words(claim)) and any(
+        wanted <= _marks(sentence) and not _denies(sentence, claim) for sentence in _SENTENCE.findall(text)
     )
 
 
-def without_claims(text: str, claims: Iterable[str]) -> str:
-    """The text less each sentence that asserts one of the claims."""
-    listed = list(claims)
-    kept = _SENTENCE.sub(lambda found: "" if any(asserts(found[0], claim) for claim in listed) else found[0], text)
-    return kept.strip()
+def without_claims(text: str, claims: Iterable[str], facts: Iterable[str] = ()) -> str:
+    """The text less each sentence that asserts a claim, or gives a figure that the claim has and the `facts` do not.
+
+    A sentence that sets a figure of the facts against the claim's is a correction, and stays.
+    """
+    listed, true_figures = list(claims), numbers("\n".join(facts))
+
+    def repeats(sentence: str, claim: str) -> bool:
+        figures, false_figures = numbers(sentence), numbers(claim) - true_figures
+        if figures & false_figures and figures & (true_figures - numbers(claim)) and _CONTRAST.search(sentence):
+            return False
+        on_the_matter = figures & false_figures and _key_words(sentence) & _key_words(claim)
+        return asserts(sentence, claim) or (bool(on_the_matter) and not _denies(sentence, claim))
+
+    return _SENTENCE.sub(lambda found: "" if any(repeats(found[0], one) for one in listed) else found[0], text).strip()
 
 
 def rests_on(answer: str, claim: str, others: Iterable[str]) -> bool:
-    """Whether a short answer has words or figures that come from the claim, and from none of the other texts."""
-
-    def marks(text: str) -> set[str]:
-        return _key_words(text) | numbers(text)
-
+    """Whether a short answer has figures, or else words, that come from the claim and from none of the other texts."""
+    marks = numbers if numbers(answer) else _key_words
     return not negated(answer) and bool((marks(answer) & marks(claim)).difference(*map(marks, others)))
+
+
+def _denies(sentence: str, claim: str) -> bool:
+    """Only a negation beside the claim's own words counts: "it opened in 1932 and never closed" still asserts."""
+    wanted = _marks(claim)
+    about = " ".join(clause for clause in _clauses(sentence) if _marks(clause) & wanted)
+    return negated(about) != negated(claim) or bool(_DENIAL.search(sentence)) != bool(_DENIAL.search(claim))
+
+
+def _clauses(sentence: str) -> list[str]:
+    return re.split(r"[,;:](?!\d)|\b(?:and|but|so|while|although|because|et|mais|car|donc)\b", sentence)
+
+
+def _marks(text: str) -> set[str]:
+    return _key_words(text) | numbers(text)
 
 
 def without_names(text: str, names: Iterable[str]) -> str:

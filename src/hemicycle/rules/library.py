@@ -28,6 +28,8 @@ class Library:
             last = next(reversed(self.documents), "S0")
             self._ids[identity] = f"S{int(last[1:]) + 1}"
             self.documents[self._ids[identity]] = document
+        elif document.kind == "attachment" and self.documents[self._ids[identity]].kind != "attachment":
+            self.documents[self._ids[identity]] = document
         return self._ids[identity]
 
     def check(self, quote: Evidence, shown: Sequence[Span] = ()) -> Evidence:
@@ -36,8 +38,6 @@ class Library:
         candidates = [named] if quote.source else list(dict.fromkeys(span.source for span in shown))
         for name in candidates:
             if (document := self.documents.get(name)) and len(quote.quote) <= _QUOTE_CHARACTERS:
-                if name not in self._quotable:
-                    self._quotable[name] = Quotable(document.text)
                 at = self._place(name, quote.quote, [span for span in shown if span.source == name])
                 if at is not None:
                     place = {"page": document.page_at(at), "line": document.line_at(at)}
@@ -46,10 +46,10 @@ class Library:
 
     def _place(self, name: str, quote: str, shown: Sequence[Span]) -> int | None:
         """Words that a document repeats are cited where they were read."""
-        first = at = self._quotable[name].find(quote)
+        first = at = self._quotable_text(name).find(quote)
         for span in sorted(shown):
             if at is not None and at < span.start:
-                at = self._quotable[name].find(quote, span.start)
+                at = self._quotable_text(name).find(quote, span.start)
             if at is not None and span.start <= at < span.end:
                 return at
         return first
@@ -66,11 +66,7 @@ class Library:
 
     def search(self, query: str, names: Sequence[str], room: int) -> list[Span]:
         """The passages that best match the query and fit in `room` tokens, in the order of their sources."""
-        key = tuple(names)
-        if key not in self._indexes:
-            spans = [span for name in names for span in cut(name, self.documents[name], PASSAGE_TOKENS)]
-            self._indexes[key] = spans, Index([self.text(span) for span in spans])
-        spans, index = self._indexes[key]
+        spans, index = self._index(tuple(names))
         scores, chosen = index.scores(query), []
         for rank in sorted(range(len(spans)), key=lambda rank: -scores[rank]):
             room -= self.tokens([spans[rank]])
@@ -78,6 +74,23 @@ class Library:
                 break
             chosen.append(rank)
         return [spans[rank] for rank in sorted(chosen)]
+
+    def prepare(self, names: Sequence[str]) -> None:
+        """Do now the slow work that the first search and the first check would."""
+        self._index(tuple(names))
+        for name in names:
+            self._quotable_text(name)
+
+    def _index(self, names: tuple[str, ...]) -> tuple[list[Span], Index]:
+        if names not in self._indexes:
+            spans = [span for name in names for span in cut(name, self.documents[name], PASSAGE_TOKENS)]
+            self._indexes[names] = spans, Index([self.text(span) for span in spans])
+        return self._indexes[names]
+
+    def _quotable_text(self, name: str) -> Quotable:
+        if name not in self._quotable:
+            self._quotable[name] = Quotable(self.documents[name].text)
+        return self._quotable[name]
 
     def show(self, spans: Sequence[Span]) -> str:
         """Passages as a prompt holds them, fenced as material."""

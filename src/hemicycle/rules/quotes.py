@@ -8,6 +8,7 @@ import re
 import unicodedata
 from bisect import bisect_right
 from itertools import accumulate
+from typing import NamedTuple
 
 _QUOTE_MARKS = "\"'`´‘’‚‛“”„‟«»‹›ʼ「」『』"
 _HYPHENS = "-‐‑‒–—―−\u00ad"
@@ -16,10 +17,28 @@ _SPELLED_OUT = {"œ": "oe", "æ": "ae", "ĳ": "ij", "…": "..."}
 _BLOCK = 2000
 _MAX_PLACES = 200
 _CONTEXT = 40
-_NUMBER = re.compile(r"(?:(?<![\w)%])[-−])?(?:\d{1,3}(?:[ \u00a0\u202f\u2009]\d{3})+(?!\d)|\d+)(?:[.,]\d+)*")
-_NEGATION = r"not|no|never|cannot|nor|neither|without|non|pas|jamais|aucune?|nul(?:le)?|sans|ni|ne"
-_NEGATION_BEFORE = re.compile(rf"(?:(?:\b(?:{_NEGATION})|n['’]t)\s+(?:\w+ +)?|\bn['’]|\bnon-|[不没未非])\Z", re.I)
-_NEGATION_AFTER = re.compile(r"['’]t\b|\s+(?:not|never|pas|jamais)\b", re.I)
+_BOLD = re.compile(r"(?<![\w*])\*\*(?=\S)([^*\n]{1,500})\*\*(?![\w*])")
+_DASH = f"[{_HYPHENS[:-1]}]"
+_SPACE = "[ \u00a0\u202f\u2009]"
+_GAP = re.compile(rf"[{_HYPHENS}\s{_QUOTE_MARKS}{_INVISIBLE}]+")
+_THOUSANDS = re.compile(r"(?<!\d)\d{1,3}\0\d{3}(?!\d)")
+_SIGN_BEFORE = re.compile(rf"(?<![\w)%-]){_DASH}(?=[$€£]?\Z)")
+# A line may break inside a sentence. But "no" before a break is as often a cell or a form's answer.
+_NEGATION_BEFORE = re.compile(
+    r"(?:\b(?:not|never|cannot|nor|neither|without|pas|jamais|sans|ni|ne)|n['’]t|(?<=\w )(?:no|aucune?))[*_]*+[ ]*+\n?"
+    r"[ *_]*+(?:\w+ +)?\Z|\b(?:no|non|aucune?|nul(?:le)?)[*_]*+ ++(?:\w+ +)?\Z|(?:\bn['’]|\b(?:non|un)-|[不没未非])\Z",
+    re.I,
+)
+_NEGATION_AFTER = re.compile(
+    r"['’]t\b|(?: *\n?[ *_]*(?:not|never|pas|jamais)| +[*_]*(?:NOT|NEVER|PAS|JAMAIS))(?![^\W_])"
+)
+# What a quote's first or last character would be in the middle of: a word broken over two lines, or a number.
+_CUT_AT_START = re.compile(
+    rf"[^\W\d]{_DASH}\n\s*\0[^\W\d]|(?:\d|\d,|(?<![^\W\d])\.)\0\d|(?<![\d.,])\d{{1,3}}{_SPACE}\0\d{{3}}(?!\d)"
+)
+_CUT_AT_END = re.compile(
+    rf"[^\W\d]\0{_DASH}\n\s*[^\W\d]|\d\0[.,]?\d|(?<!\d)\d{{1,3}}\0(?:{_SPACE}\d{{3}}|\n0\d\d)(?!\d)"
+)
 
 
 class _Squash(dict[int, str]):
@@ -40,7 +59,7 @@ class Quotable:
     """A text that is ready to have quotes looked up in it."""
 
     def __init__(self, text: str) -> None:
-        self._text = text
+        self._text = text = _without_bold(text)
         blocks = [text[at : at + _BLOCK].translate(_SQUASH) for at in range(0, len(text), _BLOCK)]
         self._squashed = "".join(blocks)
         self._block_starts = [0, *accumulate(map(len, blocks))]
@@ -48,7 +67,8 @@ class Quotable:
     def find(self, quote: str, near: int = 0) -> int | None:
         """Where the quote begins: its first place from the offset `near`, or else before it."""
         # Whoever quotes part of a sentence closes it with their own punctuation.
-        quote = re.sub(r"^(?:\.\.\.|…)", "", quote.strip().strip(_QUOTE_MARKS).strip()).rstrip(" .,;:…。")
+        quote = re.sub(r"^(?:\.\.\.|…)", "", _without_bold(quote).strip().strip(_QUOTE_MARKS).strip())
+        quote = quote.rstrip(f" .,;:…。{_HYPHENS}")
         wanted = quote.translate(_SQUASH)
         if not any(character.isalnum() for character in wanted):
             return None
@@ -70,26 +90,26 @@ class Quotable:
         return at
 
 
+def _without_bold(text: str) -> str:
+    """Markdown's stars become spaces, which keeps every offset."""
+    return _BOLD.sub(r"  \1  ", text)
+
+
 def _faithful(quote: str, text: str, start: int, end: int) -> bool:
-    before, after = text[max(0, start - _CONTEXT) : start], text[end : end + _CONTEXT]
-    passage = text[start:end]
+    before, passage, after = text[max(0, start - _CONTEXT) : start], text[start:end], text[end : end + _CONTEXT]
     if _inside_a_word(before[-1:], passage[0]) or _inside_a_word(passage[-1], after[:1]):
+        return False
+    if _CUT_AT_START.search(f"{before}\0{passage[:4]}") or _CUT_AT_END.search(f"{passage[-4:]}\0{after}"):
         return False
     if _NEGATION_BEFORE.search(before) or _NEGATION_AFTER.match(after):
         return False
-    touched = [
-        number[0]
-        for number in _NUMBER.finditer(before + passage + after)
-        if number.end() > len(before) and number.start() < len(before) + len(passage)
-    ]
-    if list(map(_plain, touched)) != list(map(_plain, _NUMBER.findall(quote))):
-        return False
+    if sign := _SIGN_BEFORE.search(before):
+        if sign.end() < len(before):
+            # The quote begins after the currency of a negative amount.
+            return False
+        passage = sign[0] + passage
     ours, theirs = _gaps(quote), _gaps(passage)
-    return all(ours.get(at) == "-" or theirs.get(at) == "-" for at in ours.keys() ^ theirs.keys())
-
-
-def _plain(number: str) -> str:
-    return re.sub(r"\s", "", number).replace("−", "-")
+    return all(_alike(ours.get(at), theirs.get(at)) for at in ours.keys() | theirs.keys())
 
 
 def _spaced_letter(character: str) -> bool:
@@ -101,15 +121,38 @@ def _inside_a_word(left: str, right: str) -> bool:
     return bool(left and right) and all(_spaced_letter(side) or unicodedata.combining(side) for side in (left, right))
 
 
-def _gaps(text: str) -> dict[int, str]:
-    """Where letters are parted, by place in the squashed text: by a space, or by a hyphen or mark that may go."""
-    gaps, at, last, gap = {}, 0, "", ""
-    for character in text:
-        if squashed := _SQUASH[ord(character)]:
-            if gap and _spaced_letter(last) and _spaced_letter(character):
-                gaps[at] = gap
-            at, gap = at + len(squashed), ""
-            last = last if unicodedata.combining(character) else character
-        elif gap != "-":
-            gap = " " if character.isspace() else "-"
+class _Gap(NamedTuple):
+    """What squashing took out at one place."""
+
+    dash: bool
+    optional_dash: bool
+    """It breaks a word or begins a list item. Any other is a sign or an operator."""
+    parts: bool
+    """Its white space alone keeps two words or two numbers apart."""
+
+
+def _gaps(text: str) -> dict[int, _Gap]:
+    """By place in the squashed text."""
+    gaps, at, done = {}, 0, 0
+    for found in _GAP.finditer(text):
+        at, done, gap = at + len(text[done : found.start()].translate(_SQUASH)), found.end(), found[0]
+        left, right = (
+            unicodedata.normalize("NFC", text[max(0, found.start() - 4) : found.start()]),
+            text[done : done + 4],
+        )
+        letters = bool(left and right) and _spaced_letter(left[-1]) and _spaced_letter(right[0])
+        figures = re.search(r"\d[.,]?\0\d", f"{left}\0{right}") and not _THOUSANDS.search(f"{left}\0{right}")
+        item = re.search(rf"\n\s*{_DASH}\s", gap if left else f"\n{gap}")
+        gaps[at] = _Gap(
+            dash=bool(re.search(_DASH, gap)),
+            optional_dash=bool(item) or (letters and gap[0] in _HYPHENS),
+            parts=gap.isspace() and (letters or bool(figures)),
+        )
     return gaps
+
+
+def _alike(one: _Gap | None, other: _Gap | None) -> bool:
+    return not any(
+        gap and ((gap.dash and not gap.optional_dash and not (facing and facing.dash)) or (gap.parts and not facing))
+        for gap, facing in ((one, other), (other, one))
+    )

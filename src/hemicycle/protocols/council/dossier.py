@@ -5,10 +5,12 @@ from dataclasses import replace
 from hemicycle.core.details import Dossier, Route
 from hemicycle.protocols.council import tasks
 from hemicycle.protocols.council.sitting import Sitting
+from hemicycle.protocols.council.sketch import authors
 from hemicycle.protocols.sources import closing
-from hemicycle.protocols.sources.briefing import Briefing
+from hemicycle.protocols.sources.briefing import PASSAGES_TOKENS, Briefing, room_of
 from hemicycle.protocols.sources.findings import Findings
-from hemicycle.protocols.sources.searching import Found, Query, Reach, reach_at, search
+from hemicycle.protocols.sources.notes import note_passages_only
+from hemicycle.protocols.sources.searching import Found, Query, Reach, as_it_stands, reach_at, search
 
 _REACH = "dossier/reach"
 
@@ -33,14 +35,24 @@ async def build_dossier(sitting: Sitting, route: Route, briefing: Briefing) -> t
     dossier = _sorted_out((heard and heard.value) or Findings(), found)
     missing = route.sources_needed and not dossier.facts and not plan.attachments
     if missing and closing.requires_sources(plan, legal=route.legal):
+        if heard and heard.limit:
+            raise await floor.failure(heard.tries, f"No verdict: the sources were not read. {heard.remedy}")
         again = [_REACH, *found.places, *(spoken.speech.place for spoken in (heard.tries if heard else []))]
         raise await closing.want_of_sources(floor, again, reach, found.gaps)
     await sitting.record("dossier", route=route, dossier=dossier)
-    if plan.attachments and (not dossier.facts or plan.seat("empiricist").model.small):
-        # Better that the council reads the attachments itself than rests on the few sentences that a small model picks.
-        found_outside = [fact for fact in dossier.facts if fact.evidence and fact.evidence.source in found.sources]
-        return replace(briefing, others=(), facts=found_outside, gaps=dossier.gaps), False
-    return Briefing(floor.library, facts=dossier.facts, gaps=dossier.gaps), missing
+    if plan.attachments and not dossier.facts:
+        # Better that the council reads the attachments itself than answers without them.
+        await note_passages_only(
+            floor, briefing, [seat.model for seat in (*authors(plan, route.level), plan.judges[0])]
+        )
+        return replace(briefing, others=(), gaps=dossier.gaps), False
+    await floor.settle()
+    # A short diff or clause is better judged whole than from extracts. Small models lose their way in it.
+    room = min(room_of(plan, seat.model) // 2 for seat in (*authors(plan, route.level), plan.judges[0]))
+    short = not any(model.small for model in plan.models) and briefing.fits(min(room, PASSAGES_TOKENS))
+    return Briefing(
+        floor.library, attached=briefing.attached if short else (), facts=dossier.facts, gaps=dossier.gaps
+    ), missing
 
 
 async def _queries(sitting: Sitting, route: Route, reach: Reach) -> tuple[Route, list[Query]]:
@@ -53,7 +65,7 @@ async def _queries(sitting: Sitting, route: Route, reach: Reach) -> tuple[Route,
     if searches and not routed:
         needed = route.sources_needed or searches.sources_needed or searches.legal
         route = route.model_copy(update={"sources_needed": needed, "legal": searches.legal})
-    fallback = [Query(query=plan.request.question)] if route.sources_needed and not plan.attachments else []
+    fallback = as_it_stands(plan, plan.request.question) if route.sources_needed else []
     return route, (searches and searches.queries) or fallback
 
 

@@ -9,7 +9,7 @@ from hemicycle.protocols.council import tasks
 from hemicycle.protocols.council.sitting import Sitting
 from hemicycle.protocols.council.tasks import ShortVersion
 from hemicycle.rules.citations import CITATION
-from hemicycle.rules.fidelity import keeps_objection, numbers
+from hemicycle.rules.fidelity import follows, keeps_objection, numbers
 
 
 async def edit(sitting: Sitting, verdict: VerdictReached) -> None:
@@ -25,10 +25,12 @@ async def edit(sitting: Sitting, verdict: VerdictReached) -> None:
 
 def is_faithful(short: ShortVersion, verdict: VerdictReached, question: str) -> bool:
     written = "\n".join([*short.points, short.objection, short.next_step])
-    given = "\n".join([verdict.answer or "", verdict.summary, verdict.report, verdict.recommendation, verdict.dissent])
+    ruling = "\n".join([verdict.answer or "", verdict.summary, verdict.report, verdict.recommendation])
+    given = f"{ruling}\n{verdict.dissent}"
     return (
         bool(short.points)
-        and numbers(written) <= numbers(f"{given}\n{question}")
+        and follows("\n".join(short.points), ruling)
+        and numbers(short.next_step) <= numbers(f"{given}\n{question}")
         and all(cited[0] in given for cited in CITATION.finditer(written))
         and (not verdict.dissent or keeps_objection(short.objection, verdict.dissent))
     )

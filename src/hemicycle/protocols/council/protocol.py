@@ -84,6 +84,7 @@ async def _opinions(sitting: Sitting, route: Route) -> list[Said]:
     said = [Said(turn.speech.seat, 0, turn.value) for turn in turns if turn.value]
     if len(said) < min(len(seats), limits.MIN_SEATS):
         raise await sitting.floor.failure([turn for turn in turns if turn.failure], too_few(turns, 0, sitting.limit))
+    await sitting.floor.settle()
     await sitting.warn_of_failures(turns)
     sitting.transcript.said = list(said)
     return said

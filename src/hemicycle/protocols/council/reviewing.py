@@ -10,7 +10,7 @@ from hemicycle.protocols.council import tasks
 from hemicycle.protocols.council.sitting import Sitting
 from hemicycle.protocols.council.tasks import Review, Rewritten
 from hemicycle.protocols.debate.transcript import Said, Transcript
-from hemicycle.rules.fidelity import rewrites, without_names
+from hemicycle.rules.fidelity import adds_words, rewrites, without_names
 from hemicycle.rules.reviews import merge_ranks, most_diverging
 
 _SHORTEST_NAME = 4
@@ -20,13 +20,16 @@ async def rewrite(sitting: Sitting) -> None:
     """The clerk's words replace an author's only where they keep its figures, negations and number of arguments."""
     await sitting.begin("rewriting", 1)
     said = sorted(sitting.transcript.said, key=lambda turn: turn.seat.label)
-    names = model_names(sitting.plan)
-    cards = [neutral_card(turn, names) for turn in said]
+    cards = [neutral_card(turn) for turn in said]
     rewriting = await sitting.ask("clerk", tasks.rewriting(cards))
     new = {card.label: card for card in (rewriting.cards if rewriting else [])}
+    if sitting.plan.seat("clerk").model.small:
+        # A small clerk brings in words from its example, so it may only take some out.
+        own = {card.label: card.thesis for card in cards}
+        new = {label: card for label, card in new.items() if not adds_words(card.thesis, own[label])}
     cards = [_in_new_words(card, new[card.label]) if card.label in new else card for card in cards]
     sitting.transcript.said = [
-        replace(turn, card=Card(**card.model_dump(), flags=[without_names(flag, names) for flag in turn.card.flags]))
+        replace(turn, card=Card(**card.model_dump(), flags=turn.card.flags))
         for turn, card in zip(said, cards, strict=True)
     ]
     await sitting.record("cards", cards=cards)
@@ -35,9 +38,7 @@ async def rewrite(sitting: Sitting) -> None:
 async def cross_review(sitting: Sitting) -> list[Review]:
     await sitting.begin("review")
     plan, cards = sitting.plan, sitting.details.cards
-    # An answer or a quote can name a model too, but is not the clerk's to change.
-    names = model_names(plan)
-    masked = [card.model_copy(update={"answer": without_names(card.answer, names)}) for card in cards]
+    masked = [_masked(card, model_names(plan)) for card in cards]
     reviewers = [seat for seat in plan.reviewers if seat.label in {card.label for card in cards}]
     given = await sitting.floor.at_once(sitting.ask(seat, tasks.review(plan, seat.label, masked)) for seat in reviewers)
     reviews = {seat.label: review for seat, review in zip(reviewers, given, strict=True) if review}
@@ -45,9 +46,7 @@ async def cross_review(sitting: Sitting) -> list[Review]:
     # Two cards are each ranked first by the other's author, which says nothing.
     sitting.transcript.ranks = ranks if len(cards) > 2 else []
     sitting.transcript.remarks = [
-        f"Against {found.card}: {without_names(found.weakness, names)}"
-        for review in reviews.values()
-        for found in review.weaknesses
+        f"Against {found.card}: {found.weakness}" for review in reviews.values() for found in review.weaknesses
     ]
     await sitting.record("ranks", ranks=ranks)
     return list(reviews.values())
@@ -76,7 +75,7 @@ def model_names(plan: Plan) -> set[str]:
     return {name for name in names if len(name) >= _SHORTEST_NAME and name.casefold() not in asked}
 
 
-def neutral_card(turn: Said, names: set[str]) -> NeutralCard:
+def neutral_card(turn: Said) -> NeutralCard:
     card = turn.card
     # A small model's card has no arguments but its analysis.
     arguments = card.arguments or ([card.analysis] if turn.seat.model.small else [])
@@ -86,8 +85,8 @@ def neutral_card(turn: Said, names: set[str]) -> NeutralCard:
         answer=card.answer,
         confidence=card.confidence,
         evidence=card.evidence,
-        thesis=without_names(card.thesis, names),
-        arguments=[without_names(argument, names) for argument in arguments],
+        thesis=card.thesis,
+        arguments=arguments,
     )
 
 
@@ -97,3 +96,9 @@ def _in_new_words(card: NeutralCard, new: Rewritten) -> NeutralCard:
         pairs = zip(new.arguments, card.arguments, strict=True)
         changes["arguments"] = [neutral if rewrites(neutral, own) else own for neutral, own in pairs]
     return card.model_copy(update=changes)
+
+
+def _masked(card: NeutralCard, names: set[str]) -> NeutralCard:
+    """For reviewers only. The chair must be able to tell which model a card recommends."""
+    texts = {name: without_names(getattr(card, name), names) for name in ("answer", "thesis")}
+    return card.model_copy(update={**texts, "arguments": [without_names(point, names) for point in card.arguments]})

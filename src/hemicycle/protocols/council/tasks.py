@@ -18,7 +18,7 @@ from hemicycle.rules.order import reading_order
 from hemicycle.rules.reading import MAX_ARGUMENTS
 
 _QUERIES = 4
-_SMALL_FACTS = 3
+_SMALL_FACTS = 4
 _TOKENS_A_CARD = 700
 
 

@@ -25,7 +25,9 @@ async def debate(floor: Floor) -> VerdictReached:
     panel = Panel(floor, await read_attachments(floor, audience(plan)))
     keep_back(floor, sketch, panel.transcript.briefing)
 
-    stop_reason = await panel.hold(0) or await _rounds(floor, panel)
+    cut_short = await panel.hold(0)
+    await floor.settle()
+    stop_reason = cut_short or await _rounds(floor, panel)
 
     last_round = panel.transcript.last_round
     await floor.emit("verdict/phase", PhaseStart(phase="verdict", round=last_round, stop_reason=stop_reason))

@@ -11,7 +11,7 @@ from hemicycle.protocols.research.tasks import Inquiry, Pick
 from hemicycle.protocols.sources import closing
 from hemicycle.protocols.sources.briefing import Briefing
 from hemicycle.protocols.sources.findings import Finding, Findings
-from hemicycle.protocols.sources.searching import Found, Query, Reach, reach_at, search
+from hemicycle.protocols.sources.searching import Found, Query, Reach, as_it_stands, reach_at, search
 from hemicycle.protocols.task import Heard
 from hemicycle.rules import claims
 
@@ -35,10 +35,14 @@ async def look_into(board: Board, inquiries: Sequence[Inquiry], instructions: Se
     search_gaps = [gap for found, _ in done for gap in found.gaps]
     had_sources = board.plan.attachments or board.round > 1 or any(claim.checked for claim in new)
     if not had_sources and closing.requires_sources(board.plan, legal=board.legal):
+        if cut := next((heard for heard in hearings if heard.limit), None):
+            unheard = [spoken for spoken in tries if spoken.failure]
+            raise await floor.failure(unheard, f"No verdict: the sources were not read. {cut.remedy}")
         again = [f"{root}/reach", *(place for found, _ in done for place in found.places)]
         raise await closing.want_of_sources(
             floor, again + [spoken.speech.place for spoken in tries], reach, search_gaps
         )
+    await floor.settle()
     if failed:
         role = board.plan.seat("researcher").persona.name
         await floor.warn("step_skipped", "researcher", role=role, cause=failed[0].causes)
@@ -50,10 +54,10 @@ async def look_into(board: Board, inquiries: Sequence[Inquiry], instructions: Se
 async def _research(
     board: Board, place: str, inquiry: Inquiry, instructions: Sequence[str], reach: Reach
 ) -> tuple[Found, Heard[Findings] | None]:
-    seat, queries = board.plan.seat("researcher"), inquiry.queries or [Query(query=inquiry.task)]
+    seat, queries = board.plan.seat("researcher"), inquiry.queries or as_it_stands(board.plan, inquiry.task)
     found = await search(board.floor, f"{place}/search", seat, board.round, queries, reach, legal=board.legal)
     briefing = _with_results(board, " ".join([inquiry.task, *(query.query for query in inquiry.queries)]), found)
-    if seat.model.small and not briefing:
+    if not briefing and (seat.model.small or closing.requires_sources(board.plan, legal=board.legal)):
         return found, None
     task = tasks.finding(place, board.round, inquiry.task, briefing, instructions)
     return found, await board.hear(seat, replace(task, quoted={claim.statement for claim in board.details.claims}))
@@ -104,10 +108,10 @@ async def _picks(board: Board, new: Sequence[Claim], reach: Reach) -> list[Pick]
 
 async def _check(board: Board, claim: Claim, pick: Pick, reach: Reach) -> Claim:
     plan, seat = board.plan, board.plan.seat("fact-checker")
-    query = pick if pick.query else Query(query=claim.statement)
+    queries: list[Query] = [pick] if pick.query else as_it_stands(plan, claim.statement)
     place = f"pass/{board.round}/check/{claim.id}/search"
-    found = await search(board.floor, place, seat, board.round, [query], reach, legal=board.legal)
-    briefing = replace(_with_results(board, f"{claim.statement} {pick.query}", found), notes=())
+    found = await search(board.floor, place, seat, board.round, queries, reach, legal=board.legal)
+    briefing = replace(_with_results(board, f"{claim.statement} {pick.query}", found), passages_only=True)
     if not briefing:
         reason = found.gaps[0] if found.gaps else say("nothing_to_check", plan.language)
         return claim.model_copy(update={"label": "UNCERTAIN", "reason": reason})

@@ -36,7 +36,11 @@ def sketch(setting: Setting, extent: Extent) -> Iterator[Speech[Any]]:
             break
         if read and not plan.request.no_fact_check:
             yield tasks.picks(plan, reach, number, claims).speech(plan, plan.seat("fact-checker"))
-            yield from [tasks.check(number, claims[0], read).speech(plan, plan.seat("fact-checker"))] * checks
+            yield from [
+                tasks.check(number, claims[0], replace(read, passages_only=True)).speech(
+                    plan, plan.seat("fact-checker")
+                )
+            ] * checks
         yield tasks.analysis(plan, number, board).speech(plan, plan.seat("analyst"))
         yield tasks.critique(number, "score", tuning.pass_score, board, draft).speech(plan, plan.seat("critic"))
     yield tasks.write_up(plan, 1, board, draft, "").speech(plan, plan.seat("writer"))

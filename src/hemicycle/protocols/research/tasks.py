@@ -1,7 +1,9 @@
 """What each role of `research` is asked."""
 
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
+
+from pydantic import Field
 
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Phase
@@ -12,7 +14,7 @@ from hemicycle.core.shape import Excerpt, Flag, Group, Items, Maybe, OneOf, Perc
 from hemicycle.core.source import Evidence
 from hemicycle.core.text import one_line
 from hemicycle.protocols.debate.sizes import report_size, turn_size
-from hemicycle.protocols.sources.briefing import PASSAGES_TOKENS, Briefing
+from hemicycle.protocols.sources.briefing import Briefing
 from hemicycle.protocols.sources.findings import TOKENS_A_FACT, Findings, findings_shape, picking
 from hemicycle.protocols.sources.searching import Query, Reach, query_fields, query_shape
 from hemicycle.protocols.task import Task, Variant
@@ -20,6 +22,8 @@ from hemicycle.protocols.task import Task, Variant
 CLAIMS_A_TASK = 6
 _QUERIES_A_TASK = 2
 _SMALL_TASKS = 2
+
+Written = Annotated[str, Field(min_length=1)]
 
 
 class Inquiry(Data):
@@ -52,7 +56,7 @@ class Check(Data):
 
 
 class Analysis(Data):
-    analysis: str
+    analysis: Written
     conclusion: str = ""
 
 
@@ -64,7 +68,7 @@ class Critique(Data):
 
 
 class WriteUp(Data):
-    report: str
+    report: Written
     claims_used: list[str] | None = None
     answer: str | None = None
     confidence: int = 50
@@ -89,7 +93,7 @@ def agenda(
     variants = _variants("plan", usual, {"tasks": Items(Prose(), min(most, _SMALL_TASKS), 1)})
 
     def adapt(fields: dict[str, Any]) -> dict[str, Any]:
-        tasks = [{"task": task} if isinstance(task, str) else task for task in fields["tasks"]]
+        tasks = [{"task": t, "queries": [{"query": t}]} if isinstance(t, str) else t for t in fields["tasks"]]
         return fields | {"tasks": list({task["task"]: task for task in tasks if task["task"]}.values())}
 
     titles = [source.title for source in plan.sources if source.id in plan.attachments][:20]
@@ -119,7 +123,7 @@ def check(number: int, claim: Claim, briefing: Briefing) -> Task[Check]:
     usual: dict[str, Shape] = {"reason": Prose(), "source": Words(), "quote": Prose(), "label": label}
     variants = _variants("check", usual, {"quote": Excerpt(), "label": label})
     place, values = f"pass/{number}/check/{claim.id}", {"claim": claim}
-    return Task(place, "fact_check", number, Check, *variants, 600, values, briefing, PASSAGES_TOKENS, "reason")
+    return Task(place, "fact_check", number, Check, *variants, 600, values, briefing, streamed="reason")
 
 
 def analysis(plan: Plan, number: int, board: Briefing) -> Task[Analysis]:
@@ -127,9 +131,7 @@ def analysis(plan: Plan, number: int, board: Briefing) -> Task[Analysis]:
     small: dict[str, Shape] = {"analysis": Prose(1, size.sentences[1]), "conclusion": Prose()}
     variants = _variants("analyse", {"analysis": Prose(), "conclusion": Prose()}, small)
     limit, values = report_size(plan).max_tokens, {"words": report_size(plan).words}
-    return Task(
-        f"pass/{number}/analysis", "analysis", number, Analysis, *variants, limit, values, board, None, "analysis"
-    )
+    return Task(f"pass/{number}/analysis", "analysis", number, Analysis, *variants, limit, values, board, "analysis")
 
 
 def critique(number: int, critic: Critic, pass_score: float, board: Briefing, draft: Analysis) -> Task[Critique]:
@@ -139,9 +141,7 @@ def critique(number: int, critic: Critic, pass_score: float, board: Briefing, dr
         "criticise", fields | {"instructions": Items(Prose())}, fields | {"instructions": Items(Prose(), 1)}
     )
     values = {"draft": draft, "pass_score": pass_score}
-    return Task(
-        f"pass/{number}/critique", "critique", number, Critique, *variants, 900, values, board, None, "critique"
-    )
+    return Task(f"pass/{number}/critique", "critique", number, Critique, *variants, 900, values, board, "critique")
 
 
 def write_up(plan: Plan, number: int, board: Briefing, draft: Analysis | None, doubts: str) -> Task[WriteUp]:
@@ -150,13 +150,12 @@ def write_up(plan: Plan, number: int, board: Briefing, draft: Analysis | None, d
     usual: dict[str, Shape] = {"report": Prose(), "claims_used": Items(Words(), 12), "answer": Maybe(answer)}
     usual |= {"confidence": Percent(), "summary": Prose(), "recommendation": Prose(), "dissent": Prose()}
     usual |= {"would_change_if": Prose(), "unresolved_questions": Items(Prose())}
-    small: dict[str, Shape] = {"report": Prose(1, size.sentences[1]), "answer": answer, "confidence": Percent()}
+    small: dict[str, Shape] = {
+        "report": Prose(1, size.sentences[1]),
+        "answer": answer if choices else Prose(),
+        "confidence": Percent(),
+    }
     values = {"draft": draft, "doubts": doubts, "words": size.words}
 
-    def lack(written: WriteUp) -> str | None:
-        return None if written.report else "`report` is empty"
-
     variants = _variants("write", usual, small)
-    return Task(
-        "writer", "verdict", number, WriteUp, *variants, size.max_tokens, values, board, None, "report", True, lack=lack
-    )
+    return Task("writer", "verdict", number, WriteUp, *variants, size.max_tokens, values, board, "report", True)

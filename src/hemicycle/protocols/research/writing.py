@@ -23,12 +23,11 @@ async def write(board: Board) -> VerdictReached:
     def lack(written: WriteUp) -> str | None:
         if _cleared(board, written) != written:
             return "it states something that the sources contradict; keep to the claims on the board"
-        return task.lack(written)
+        return None
 
     heard = await board.hear("writer", replace(task, lack=lack), turn=False)
     if heard.value is None and heard.limit != "deadline":
-        remedy = " Resume with a larger --budget." if heard.limit else ""
-        raise await board.floor.failure(heard.tries, f"No model could write the answer. {heard.causes}{remedy}")
+        raise await board.floor.failure(heard.tries, f"No model could write the answer. {heard.remedy}")
     written = heard.value or _for_want_of_time(board)
     cleared = _cleared(board, written)
     if cleared != written:
@@ -49,7 +48,7 @@ async def write(board: Board) -> VerdictReached:
 
 def _for_want_of_time(board: Board) -> WriteUp:
     if board.draft is None:
-        return WriteUp(report="", confidence=0)
+        return WriteUp(report=say("no_writeup", board.plan.language), confidence=0)
     draft = f"{board.draft.conclusion}\n\n{board.draft.analysis}"
     return WriteUp(report=say("analysts_draft", board.plan.language, model=board.drafted_by, draft=draft), confidence=0)
 
@@ -58,10 +57,11 @@ def _cleared(board: Board, written: WriteUp) -> WriteUp:
     refuted = claims.refuted(board.details.claims)
     if not refuted:
         return written
-    changes: dict[str, object] = {name: without_claims(getattr(written, name), refuted) for name in _PROSE}
-    others = [board.plan.request.question, *(fact.statement for fact in board.shown.facts)]
+    facts = [fact.statement for fact in board.shown.facts]
+    changes: dict[str, object] = {name: without_claims(getattr(written, name), refuted, facts) for name in _PROSE}
+    others = [board.plan.request.question, *facts]
     answer = written.answer or ""
-    if without_claims(answer, refuted) != answer or any(rests_on(answer, claim, others) for claim in refuted):
+    if without_claims(answer, refuted, facts) != answer or any(rests_on(answer, claim, others) for claim in refuted):
         changes["answer"] = None
     return written.model_copy(update=changes)
 

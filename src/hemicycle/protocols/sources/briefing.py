@@ -67,6 +67,8 @@ class Briefing:
     """Shown only through passages."""
     facts: Sequence[Fact] = ()
     gaps: Sequence[str] = ()
+    passages_only: bool = False
+    """For a narrow query, on which the rest of an attachment would be wasted."""
     _by_room: dict[int, Shown] = field(default_factory=dict, init=False, compare=False)
 
     def __bool__(self) -> bool:
@@ -92,14 +94,16 @@ class Briefing:
     def _choose(self, room: int) -> Shown:
         facts = _first(self.facts, room)
         room -= sum(tokens_in(_line(fact)) for fact in facts)
-        whole = self.fits(room)
+        whole = not self.passages_only and self.fits(room)
         spans = self._whole if whole else []
-        notes = [] if whole else sorted(self.notes_within(room), key=_place)
-        room -= self.library.tokens(spans) + sum(tokens_in(_line(note)) for note in notes)
-        searched = [*(() if whole else self.attached), *self.others]
-        if searched:
-            spans += self.library.search(self.query, searched, min(room, PASSAGES_TOKENS))
-        return Shown(self.library, spans, [*facts, *notes], self.gaps, in_part=not whole)
+        notes = [] if whole or self.passages_only else sorted(self.notes_within(room), key=_place)
+        room = min(room - self.library.tokens(spans) - sum(tokens_in(_line(note)) for note in notes), PASSAGES_TOKENS)
+        # Searched apart, so that a long attachment cannot crowd out what a search has just brought.
+        groups = [names for names in (self.others, () if whole else self.attached) if names]
+        for rank, names in enumerate(groups):
+            found = self.library.search(self.query, names, room // (len(groups) - rank))
+            spans, room = spans + found, room - self.library.tokens(found)
+        return Shown(self.library, spans, [*facts, *notes], self.gaps, in_part=bool(self.attached) and not whole)
 
 
 def citation(evidence: Evidence) -> str:

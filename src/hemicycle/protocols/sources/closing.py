@@ -7,10 +7,12 @@ from hemicycle.core.events import VerdictReached
 from hemicycle.core.phrases import say
 from hemicycle.core.plan import Plan
 from hemicycle.core.source import Evidence
+from hemicycle.core.tools import LEGIFRANCE, WEB_SEARCH
 from hemicycle.floor.floor import Floor, Limit
 from hemicycle.protocols.sources.searching import Reach
 from hemicycle.rules.citations import mark_unknown
 from hemicycle.rules.money import dollars
+from hemicycle.rules.privacy import admits
 
 _PROSE = ("report", "summary", "recommendation", "dissent", "would_change_if")
 _LISTS = ("agreement_points", "divergence_points", "key_insights", "unresolved_questions")
@@ -57,9 +59,11 @@ async def want_of_sources(floor: Floor, places: Iterable[str], reach: Reach, gap
     """`resume` then looks again from these places, with the tools that are set up by then."""
     why = "--require-sources was given" if floor.plan.request.require_sources else "this is a legal question"
     cause = " ".join(list(gaps)[:2]) if reach.searches else "No search tool is set up or allowed."
+    may_search = any(admits(floor.plan, name) for name in (WEB_SEARCH, LEGIFRANCE))
+    remedy = "Resume when search works, or ask" if may_search else "A resume cannot help: ask"
     message = (
         f"No verdict: no source could be had, and {why}. {cause or 'Nothing that was found could be quoted.'} "
-        "Resume when search works, or ask again with -f FILE or --no-require-sources."
+        f"{remedy} again with -f FILE or --no-require-sources."
     )
     return await floor.failure(places, message)
 

@@ -87,6 +87,7 @@ async def read_attachments(floor: Floor, audience: Sequence[ModelSpec]) -> Brief
     briefing = starting_briefing(plan, library)
     if not plan.attachments:
         return briefing
+    await floor.index(plan.attachments)
     planned = await floor.once("reading", Schedule, lambda: schedule(plan, library, audience))
     if not planned.sections:
         for source in (source for source in plan.sources if source.id in plan.attachments):
@@ -102,6 +103,13 @@ async def read_attachments(floor: Floor, audience: Sequence[ModelSpec]) -> Brief
         if not briefing.fits(room) and (kept := len(briefing.notes_within(room))) < len(briefing.notes):
             await floor.warn("notes_left_out", model.id, model=model.id, kept=kept, count=len(briefing.notes))
     return briefing
+
+
+async def note_passages_only(floor: Floor, briefing: Briefing, models: Sequence[ModelSpec]) -> None:
+    """For models that were not expected to read the attachments, and must after all."""
+    if not all(briefing.fits(room_of(floor.plan, model)) for model in models):
+        for name in briefing.attached:
+            await floor.emit(f"reading/{name}/passages", SourceRead(source_id=name, coverage="passages"))
 
 
 class _Reading:
@@ -172,9 +180,9 @@ class _Reading:
             coverage = "notes" if any(done for _, done in spans) else "passages"
             blank = len(document.text) - sum(span.end - span.start for span, _ in spans)
             event = SourceRead(source_id=name, coverage=coverage, pages=sorted(filter(None, pages)), characters=blank)
-            await self._floor.emit(f"reading/{name}", event)
+            await self._floor.emit(f"reading/{name}/{len(missed)}", event)
         if missed:
-            await self._floor.warn("sections_unread", missed=len(missed), count=len(reads), cause=causes)
+            self._floor.do_without(tries, "sections_unread", missed=len(missed), count=len(reads), cause=causes)
 
 
 def _halves(section: Section) -> list[Section]:

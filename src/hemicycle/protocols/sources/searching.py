@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hemicycle.core.data import Data
-from hemicycle.core.plan import Seat
+from hemicycle.core.plan import Plan, Seat
 from hemicycle.core.shape import Group, Maybe, OneOf, Shape, Words
 from hemicycle.core.text import one_line
 from hemicycle.core.tools import FETCH_PAGE, LEGIFRANCE, WEB_SEARCH, ToolCall
@@ -41,6 +41,11 @@ class Found:
     gaps: list[str] = field(default_factory=list)
     places: list[str] = field(default_factory=list)
     """Those of the calls, for a resume to make again."""
+
+
+def as_it_stands(plan: Plan, text: str) -> list[Query]:
+    """For want of a query that a model wrote. Nothing private, and nothing from an attachment, goes out this way."""
+    return [] if plan.private or plan.attachments else [Query(query=text)]
 
 
 def query_fields(reach: Reach) -> dict[str, Shape]:
