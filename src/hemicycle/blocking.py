@@ -9,7 +9,7 @@ from typing import Any, TypeVar, Unpack
 
 from hemicycle.chamber import Chamber
 from hemicycle.core.debate import Debate, PendingQuestion
-from hemicycle.core.errors import DebateFailedError, MissingModelsError
+from hemicycle.core.errors import NO_RESUME, DebateFailedError, MissingModelsError
 from hemicycle.models import downloads
 from hemicycle.models.home import AnyPath, open_home
 from hemicycle.planning.options import Options
@@ -52,7 +52,8 @@ def ask(
             raise
     if debate.status not in ("completed", "paused"):
         cause = debate.error or f"The debate was {debate.status}."
-        raise DebateFailedError(f"{cause} Go on with: hemicycle debate resume {debate.id[:8]}", debate.id)
+        advice = "" if NO_RESUME in cause else f" Go on with: hemicycle debate resume {debate.id[:8]}"
+        raise DebateFailedError(cause + advice, debate.id)
     return debate
 
 

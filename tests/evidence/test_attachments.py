@@ -202,3 +202,28 @@ async def test_a_resume_with_more_time_reads_what_the_deadline_cut(bench, cast):
     cast.on("seat", {})
     debate = await bench.resume(failed, deadline=600)
     assert (debate.sources[0].pages_read, "sections_unread" in codes(debate)) == (list(range(1, 13)), False)
+
+
+def test_files_that_the_shell_left_among_the_words_are_attached_or_refused(bench, cast):
+    for name in "abc":
+        Path(f"{name}.txt").write_text(f"Contract {name}.")
+    debate = bench.run("ask", "Which is worst?", "-f", "a.txt", "b.txt", "c.txt", "--json").json
+    assert (debate["question"], len(debate["sources"])) == ("Which is worst?", 3)
+    forgot = bench.run("ask", "Is it safe?", "a.txt")
+    assert (forgot.status, "put -f before it" in forgot.err) == (2, True)
+
+
+async def test_a_short_file_beside_a_long_one_is_shown_whole(bench, cast, lease):
+    bench.configure(**SMALL)
+    await bench.debate("What about each party?", file=[long_pdf(30), lease])
+    assert all(LEASE in asked.text and "S1 long.pdf" in asked.text for asked in cast.asked("seat")[:2])
+
+
+async def test_each_section_of_a_long_table_has_its_header_and_whole_rows(bench, cast):
+    bench.configure(**SMALL)
+    rows = "".join(f"{number},north,{number * 7}\n" for number in range(1000))
+    debate = await bench.debate(file=Attachment("sales.csv", f"id,region,amount\n{rows}".encode()))
+    sections = [asked.last for asked in cast.asked("notes")]
+    assert all(section.count("id | region | amount") == 1 for section in sections)
+    assert sum(len(re.findall(r"(?m)^\d+ \| north \| \d+$", section)) for section in sections) == 1000
+    assert f"{len(sections)} sections" in warning(debate, "read_in_sections")

@@ -228,7 +228,8 @@ async def test_one_scripted_model_can_play_every_role(bench, protocol):
 
 @pytest.mark.parametrize(("repeats", "whole"), [(1, True), (400, False)])
 async def test_the_authors_read_a_short_attachment_beside_the_dossier(bench, cast, repeats, whole):
-    await council(bench, file=Attachment("lease.txt", f"{LEASE}\n" * repeats))
+    debate = await council(bench, file=Attachment("lease.txt", f"{LEASE}\n" * repeats))
+    assert ("dossier_only" in codes(debate)) is not whole
     assert [("Notice is 30 days" in asked.last) for asked in cast.asked("opinion")] == [whole] * 2
 
 

@@ -51,10 +51,11 @@ async def test_a_private_debate_and_its_follow_ups_send_nothing_out(bench, serve
     assert outside.requests == []
 
 
+@pytest.mark.parametrize("private", [True, False])
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-async def test_allow_admits_only_what_it_names(bench, outside, protocol):
+async def test_allow_admits_only_what_it_names(bench, outside, protocol, private):
     bench.configure(outside.settings(), **LOCAL)
-    debate = await bench.debate(protocol=protocol, private=True, allow=["legifrance"])
+    debate = await bench.debate(protocol=protocol, private=private, allow=["legifrance"])
     assert (reached(outside), {source.kind for source in debate.sources}) == ({"piste"}, {"law"})
 
 

@@ -114,7 +114,7 @@ async def test_tools_never_pass_a_budget_nor_cost_a_debate_its_verdict(bench, se
     debate = await bench.debate(budget=budget)
     assert (debate.status, debate.usage.cost_usd <= budget) == ("completed", True)
     assert times > 1 or "tools_withheld" in codes(debate)
-    assert times < 20 or debate.stats.tool_calls_count
+    assert times < 3 or debate.stats.tool_calls_count
 
 
 async def test_results_are_cut_to_a_small_window(bench, server, outside):

@@ -2,8 +2,10 @@
 
 import pytest
 
-from hemicycle.core.details import NeutralCard
+from hemicycle.core.details import Claim, NeutralCard
 from hemicycle.core.shape import Flag, Group, Items, OneOf, Prose, Score
+from hemicycle.core.source import Evidence
+from hemicycle.rules.claims import label_of
 from hemicycle.rules.fidelity import asserts, keeps_objection, numbers, rests_on, without_claims
 from hemicycle.rules.reading import UnreadableError
 from hemicycle.rules.reviews import merge_ranks, most_diverging
@@ -99,3 +101,17 @@ def test_a_refuted_figure_stays_only_where_it_is_corrected_or_about_something_el
 def test_a_right_answer_may_share_words_with_a_refuted_claim():
     claim, facts = "Le pont a ouvert en 1932.", ["It was opened in 1937."]
     assert [rests_on(answer, claim, facts) for answer in ("Ouvert en 1937", "1932")] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("quote", "small", "label"),
+    [
+        ("The deposit is returned within 6 months.", True, "REFUTED"),
+        ("Pets are welcome.", True, "UNCERTAIN"),
+        ("La caution est rendue sous 6 mois.", False, "REFUTED"),
+        ("The deposit is returned within 2 months.", False, "UNCERTAIN"),
+    ],
+)
+def test_a_claim_is_refuted_neither_by_itself_nor_by_a_small_models_stray_quote(quote, small, label):
+    claim = Claim(id="C1", statement="The deposit is returned within 2 months.")
+    assert label_of(claim, "REFUTED", Evidence(source="S1", quote=quote, verified=True), small=small) == label

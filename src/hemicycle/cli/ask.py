@@ -1,5 +1,7 @@
 """`hemicycle ask`, which is also `hemicycle debate start`."""
 
+import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +75,8 @@ from hemicycle.core import limits
     "--allow",
     multiple=True,
     metavar="TOOL",
-    help="Admit this outside tool all the same: web_search, fetch_page, legifrance, or an MCP server.",
+    help="Admit only this outside tool, even with -f or --private: "
+    "web_search, fetch_page, legifrance, or an MCP server. Repeatable.",
 )
 @flags.budget
 @flags.deadline
@@ -127,7 +130,7 @@ def ask(question: tuple[str, ...], dry_run: bool, as_json: bool, out: Path | Non
             raise click.UsageError(f"--{name} is empty. Give names separated by commas, or leave it out.")
         options[name] = given
     options["persona"] = dict(map(_assignment, options["persona"]))
-    options["file"] = list(options["file"])
+    question, options["file"] = _files_apart(question, list(options["file"]))
     text = text_from(question, "The question", limits.QUESTION_CHARACTERS)
 
     from hemicycle.core.request import Request
@@ -148,6 +151,19 @@ def ask(question: tuple[str, ...], dry_run: bool, as_json: bool, out: Path | Non
         with printing():
             tables.print_estimate(consoles.out(), estimate)
     return status.DONE
+
+
+def _files_apart(words: tuple[str, ...], files: list[str]) -> tuple[tuple[str, ...], list[str]]:
+    """`-f *.pdf` leaves all but the first file among the words of the question, as does forgetting -f."""
+    if "-" in files:
+        raise click.UsageError('-f takes a path. For standard input, use -f /dev/stdin, or end the command with "-".')
+    paths = [word for word in words if re.search(r"[/\\]|.\.\w+$", word) and os.path.exists(word)]
+    rest = tuple(word for word in words if word not in paths)
+    if not paths or (len(rest) > 1 and not any(" " in word for word in rest)):
+        return words, files
+    if not files:
+        raise click.UsageError(f"{paths[0][:80]} is a file. To attach it, put -f before it.")
+    return rest, [*files, *paths]
 
 
 def _assignment(text: str) -> tuple[str, str]:

@@ -16,7 +16,7 @@ from hemicycle.cli.terminal import consoles
 from hemicycle.cli.terminal.live import LiveView
 from hemicycle.cli.terminal.verdict import print_verdict
 from hemicycle.core.debate import Debate
-from hemicycle.core.errors import InputError, MissingModelsError, NotFoundError, StateError, StorageError
+from hemicycle.core.errors import NO_RESUME, InputError, MissingModelsError, NotFoundError, StateError, StorageError
 from hemicycle.core.events import DebatePaused
 from hemicycle.reports.roster import short_id
 
@@ -121,7 +121,9 @@ class Sitting:
                 print_verdict(consoles.out(), debate)
         if self.out:
             _write_reports(debate, self.out)
-        if step := next_step(debate):
+        if NO_RESUME in (debate.error or ""):
+            note(f"Error: {debate.error}")
+        elif step := next_step(debate):
             stopped = f"Error: {debate.error}" if debate.error else f"The debate is {debate.status}."
             note(step if debate.status == "paused" else f"{stopped} {step}")
 

@@ -102,7 +102,9 @@ def _standard_input(what: str, limit: int) -> str:
         raise InputError(f"{what} is over {most:,} bytes long and the limit is {limit:,} characters. Shorten it.")
     text = decode(raw)
     if "\x00" in text or text.startswith("%PDF-"):
-        raise InputError(f"{what} on standard input is not text. Save it as plain text in UTF-8.")
+        raise InputError(
+            f"{what} on standard input is not text. Attach a file with -f, or save it as plain text in UTF-8."
+        )
     # Colours, as from `git diff --color`, are no part of the text.
     return re.sub(r"\x1b\[[0-9;]*[mK]", "", text)
 

@@ -1,5 +1,8 @@
 """The one exception tree. Every message is a single line that names the cause and the remedy."""
 
+NO_RESUME = "A resume cannot help"
+"""In the error of a debate that would only fail again, so that no interface advises one."""
+
 
 class HemicycleError(Exception):
     """Anything that Hemicycle reports on purpose."""

@@ -1,11 +1,12 @@
 """The tool calls of one turn, and whether there is room for more."""
 
+import math
 from dataclasses import replace
 
 from hemicycle.core.call import Call, Message, Reply
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.tools import ToolCall, ToolResult
-from hemicycle.floor.caller import Caller
+from hemicycle.floor.caller import Caller, worst_case
 from hemicycle.floor.reading_tool import RESULT_TOKENS
 from hemicycle.floor.tools import Used
 from hemicycle.rules import money
@@ -32,10 +33,12 @@ class Exchange:
         self.calls: list[ToolCall] = []
         self.results: list[ToolResult] = []
         self.seconds_a_call = 0.0
+        self._request_cost = 0.0
 
     def add(self, reply: Reply, used: list[Used], spare_tokens: int) -> None:
         """Record a reply and the results of its first calls. A provider wants an answer to each of the others too."""
         self.messages.append(Message("assistant", reply.text, tuple(reply.tool_calls), reply.whole))
+        spare_tokens = int(min(spare_tokens, self._affordable_tokens(requests=1)))
         spare_tokens -= money.prompt_tokens(self.messages[-1:])
         each = max(_LEAST_TOKENS // 3, min(RESULT_TOKENS, min(self._room, spare_tokens) // len(reply.tool_calls)))
         for number, call in enumerate(reply.tool_calls):
@@ -52,16 +55,20 @@ class Exchange:
         needed = money.prompt_tokens(call.messages) + money.tool_tokens(call.tools) + call.max_output
         return self.calls_left > 0 and min(self._room, self._model.context_window - needed) >= _LEAST_TOKENS
 
-    def is_affordable(self, call: Call) -> bool:
-        """Whether every seat could do the same and still reply, so that tools never cost a debate its turns."""
+    def limit_on(self, call: Call) -> str | None:
+        """The limit that would leave some seat unable to reply if each did the same. Tools never cost a turn."""
         left = self._caller.seconds_left(closing=False)
         if left is not None and left < 3 * self.seconds_a_call:
-            return False
-        if self._model.price is None:
-            return True
-        read = money.most_input_tokens(call) + 3 * self._room + 4 * call.max_output
-        needed = 2 * len(self._caller.plan.seats) * money.most_cost(read, call.max_output, self._model.price)
-        return needed <= self._caller.ledger.left(closing=False)
+            return "deadline"
+        self._request_cost = worst_case(call, self._model)
+        return "budget" if self._affordable_tokens(requests=2) < _LEAST_TOKENS else None
+
+    def _affordable_tokens(self, *, requests: int) -> float:
+        """How many tokens of results this seat's share of the budget can reserve, beyond so many requests."""
+        price = self._model.price
+        a_token = money.most_cost(3, 0, price) if price else 0.0
+        share = self._caller.ledger.left(closing=False) / len(self._caller.plan.seats)
+        return (share - requests * self._request_cost) / a_token if a_token else math.inf
 
     def closed(self, call: Call) -> Call:
         """The same request, in which no further tool may be called."""

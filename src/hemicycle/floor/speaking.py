@@ -166,9 +166,9 @@ class Speaking(Generic[D]):
         call, exchange = replace(call, tools=tools), self._exchange
         if not exchange.has_room(call):
             return exchange.closed(call)
-        if not exchange.is_affordable(call):
+        if limit := exchange.limit_on(call):
             if any(tool.outside for tool in tools):
-                await self._warn("tools_withheld")
+                await self._warn("tools_withheld", limit=limit)
             return exchange.closed(call)
         return call
 

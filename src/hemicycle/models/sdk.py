@@ -1,6 +1,7 @@
 """Builds pydantic-ai's model for each wire format. Each SDK takes seconds to import, so only those in use are."""
 
 import importlib
+import logging
 from typing import Any, cast
 
 import httpx2
@@ -41,6 +42,8 @@ def build(spec: ModelSpec, base_url: str, key: str | None, quirks: Quirks, http:
             from pydantic_ai.models.google import GoogleModel
             from pydantic_ai.providers.google import GoogleProvider
 
+            # It logs a warning, which reaches the terminal, whenever a reply holds a tool call.
+            logging.getLogger("google_genai.types").setLevel(logging.ERROR)
             google = GoogleProvider(api_key=key, base_url=base_url, http_client=http)
             return GoogleModel(spec.name, provider=google, profile=cast(ModelProfile, _SHARED))
     return _openai_model(spec, base_url, key, quirks, http)

@@ -167,7 +167,9 @@ def _settings(model: Model, spec: ModelSpec, call: Call, quirks: Quirks) -> dict
 def takes_tools_elsewhere(model: Model) -> bool:
     """Whether it is known to refuse tools over Chat Completions, so that no request need be spent finding out."""
     profile = model.profile
-    return bool(profile.get("openai_chat_function_tools_require_reasoning_off") and profile.get("thinking_enabled_by_default"))
+    return bool(
+        profile.get("openai_chat_function_tools_require_reasoning_off") and profile.get("thinking_enabled_by_default")
+    )
 
 
 def _refuses_temperature(model: Model) -> bool:

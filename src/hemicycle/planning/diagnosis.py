@@ -1,6 +1,7 @@
 """What `doctor` checks."""
 
 import asyncio
+import os
 import shutil
 from collections.abc import Sequence
 
@@ -51,7 +52,7 @@ async def diagnose(*, live: bool, names: Sequence[str] = ()) -> Diagnosis:
         await _store(),
         _keys(home),
         panel,
-        await _tools(home, live=live),
+        *await _tools(home, live=live),
     ]
     models = named or list({model.id: model for model in (*seated, *own)}.values())
     checks += [
@@ -97,14 +98,25 @@ async def _panel(home: Home) -> tuple[Check, list[ModelSpec]]:
     return Check(name="panel", ok=True, detail=detail), plan.models
 
 
-async def _tools(home: Home, *, live: bool) -> Check:
+async def _tools(home: Home, *, live: bool) -> list[Check]:
     """With `live`, MCP servers are started. No search is made."""
     toolbox = Toolbox(home.catalogue.settings, home.folder, home.catalogue.keys.key)
     try:
-        problems = (await toolbox.offer(toolbox.available())).problems if live else []
+        problems = (await toolbox.offer(toolbox.available())).problems if live else _commands_missing(home)
     finally:
         await toolbox.close()
-    return Check(name="tools", ok=not problems, detail=" ".join(problems) or ", ".join(toolbox.available()))
+    failed = [Check(name="tools", ok=False, detail=problem) for problem in problems]
+    return failed or [Check(name="tools", ok=True, detail=", ".join(toolbox.available()))]
+
+
+def _commands_missing(home: Home) -> list[str]:
+    return [
+        f"The command of the MCP server {name} is not found. Check `command` under [mcp.{name}] in the settings."
+        for name, server in home.catalogue.settings.mcp.items()
+        if server.command
+        and not shutil.which(os.path.expanduser(server.command), path=server.env.get("PATH"))
+        and not (home.folder / server.command).is_file()
+    ]
 
 
 async def _calls(home: Home, models: list[ModelSpec]) -> list[Check]:

@@ -43,12 +43,13 @@ def estimate_of(forecast: Forecast) -> Estimate:
     plan = forecast.plan
     judge = plan.judges[0].model.id
     sits = any(seat.model.id == judge for seat in plan.seats if seat.label)
+    speaking = forecast.speakers()
     able = plan.request.protocol != "debate" or not all(seat.model.small for seat in plan.seats)
     return Estimate(
         protocol=plan.request.protocol,
         mode=plan.mode,
         max_rounds=plan.rounds,
-        participants=[participant(seat.speaker) for seat in plan.seats],
+        participants=[participant(seat.speaker) for seat in plan.seats if seat.id in speaking],
         judge=judge,
         sources=plan.sources,
         tools=list(forecast.tools) if able else [],

@@ -4,9 +4,10 @@ import secrets
 from string import ascii_uppercase
 
 from hemicycle.core import limits
-from hemicycle.core.debate import Debate
+from hemicycle.core.debate import Debate, Notice
 from hemicycle.core.errors import InputError, StateError
 from hemicycle.core.model_spec import ModelSpec
+from hemicycle.core.phrases import say
 from hemicycle.core.plan import EarlierDebate, Persona, Plan, Seat
 from hemicycle.core.request import Mode, Request
 from hemicycle.core.settings import Settings
@@ -140,4 +141,8 @@ def _checked(plan: Plan, stock: Stock) -> Forecast:
             f"A budget of ${dollars(plan.budget)} is too small: {needs} must reserve "
             f"${dollars(least)}. Raise --budget, or use cheaper models or --length short."
         )
+    if forecast.sections:
+        message = say("read_in_sections", plan.language, count=forecast.sections)
+        notices = [*plan.warnings, Notice(code="read_in_sections", message=message)]
+        forecast.plan = plan.model_copy(update={"warnings": notices})
     return forecast

@@ -11,7 +11,7 @@ from hemicycle.core.request import Request
 from hemicycle.core.settings import Defaults
 from hemicycle.core.source import Document
 from hemicycle.core.text import one_line
-from hemicycle.core.tools import FETCH_PAGE, LEGIFRANCE, WEB_SEARCH
+from hemicycle.core.tools import BUILT_IN_OUTSIDE, FETCH_PAGE, LEGIFRANCE, WEB_SEARCH
 from hemicycle.evidence.attachments import is_url, read_attachments
 from hemicycle.evidence.toolbox import Toolbox
 from hemicycle.planning.options import File
@@ -93,6 +93,10 @@ def _check_allowed(request: Request, toolbox: Toolbox) -> None:
             raise InputError(
                 f"--allow names {one_line(name, 60)!r}, which is no outside tool.{did_you_mean(name, known)} "
                 f"They are: {', '.join(known)}."
+            )
+        if request.protocol != "debate" and name not in BUILT_IN_OUTSIDE:
+            raise InputError(
+                f"--allow names the MCP server {name}, which only a debate uses. Leave it out, or use -p debate."
             )
         if name not in toolbox.available():
             raise InputError(f"--allow names {name}, which is not set up. {_TO_SET_UP.get(name, '')}".strip())

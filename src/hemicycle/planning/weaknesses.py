@@ -28,9 +28,14 @@ def warnings_of(plan: Plan, panel: Sequence[ModelSpec], stock: Stock) -> list[No
         named = [one_line(file, 160) for file in stock.skipped[:_FILES_NAMED]]
         found["files_skipped"] = {"count": len(stock.skipped), "files": "; ".join(named + more)}
     if blank := [source for source in plan.sources if source.pages_without_text]:
-        counts = (f"{one_line(s.title, 80)} {len(s.pages_without_text)}/{s.pages}" for s in blank[:_FILES_NAMED])
+        counts = (f"{one_line(s.title, 80)} ({len(s.pages_without_text)} p.)" for s in blank[:_FILES_NAMED])
         found["pages_without_text"] = {"counts": "; ".join(counts)}
     could_search = WEB_SEARCH in stock.tools and not (small and plan.request.protocol == "debate")
-    if could_search and not admits(plan, WEB_SEARCH) and admits(plan.model_copy(update={"web": True}), WEB_SEARCH):
+    if (
+        could_search
+        and not plan.allow
+        and not admits(plan, WEB_SEARCH)
+        and admits(plan.model_copy(update={"web": True}), WEB_SEARCH)
+    ):
         found["outside_closed"] = {}
     return [Notice(code=code, message=say(code, plan.language, **values)) for code, values in found.items()]

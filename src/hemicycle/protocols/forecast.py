@@ -101,6 +101,13 @@ class Forecast:
         steps = 100 if needed >= 1 else 10_000
         return math.ceil(needed * steps * (1 + 1e-9)) / steps
 
+    def speakers(self) -> set[str]:
+        return {speech.seat.id for speech in self.sketch(self._setting, "most")}
+
+    @property
+    def sections(self) -> int:
+        return len(self._reading)
+
     def check_windows(self) -> None:
         """Refuse, before anything is paid for, a question that would leave a model no room for the debate."""
         for speech in self.sketch(self._setting, "usual"):

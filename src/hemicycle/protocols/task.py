@@ -1,6 +1,6 @@
 """A role's piece of work, whose reply is typed but is no card; and who does it if the role's model fails."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic
 
@@ -51,15 +51,15 @@ class Task(Generic[D]):
     streamed: str = ""
     """The field that viewers see being written, and the turn's content. Without one, that is the reply's `content`."""
     closing: bool = False
-    quoted: Collection[str] = ()
-    """Sentences that a small model is not offered again."""
+    offers: Callable[[str], bool] = lambda sentence: True
+    """Which sentences a small model may quote, unless that leaves none."""
     adapt: Callable[[dict[str, Any]], dict[str, Any]] = lambda fields: fields
     lack: Callable[[D], str | None] = lambda value: None
 
     def speech(self, plan: Plan, seat: Seat) -> Speech[D]:
         variant = self.small if seat.model.small else self.usual
         shown = self._shown(plan, seat, 1)
-        fresh = tuple(quote for quote in shown.quotable if quote not in self.quoted) if seat.model.small else ()
+        fresh = tuple(filter(self.offers, shown.quotable)) if seat.model.small else ()
         shape = _offering(variant.shape, fresh or shown.quotable) if seat.model.small else variant.shape
         assert isinstance(shape, Group)
 

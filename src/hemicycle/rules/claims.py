@@ -4,12 +4,17 @@ from collections.abc import Sequence
 
 from hemicycle.core.details import Claim, Label
 from hemicycle.core.source import Evidence, Fact
-from hemicycle.rules.fidelity import asserts
+from hemicycle.rules.fidelity import asserts, bears_on
 
 
-def label_of(said: Label, quote: Evidence | None) -> Label:
-    """A claim is confirmed or refuted only on a checked quote."""
-    return said if quote and quote.verified else "UNCERTAIN"
+def label_of(claim: Claim, said: Label, quote: Evidence | None, *, small: bool) -> Label:
+    """A claim is confirmed or refuted only on a checked quote, and never refuted by its own words.
+
+    A `small` checker refutes true claims with sentences on another matter.
+    """
+    if not (quote and quote.verified) or (small and not bears_on(quote.quote, claim.statement)):
+        return "UNCERTAIN"
+    return "UNCERTAIN" if said == "REFUTED" and quote.quote == claim.statement else said
 
 
 def refuted(claims: Sequence[Claim]) -> list[str]:

@@ -48,8 +48,15 @@ def rewrites(rewritten: str, original: str) -> bool:
     return bool(rewritten) and numbers(rewritten) == numbers(original) and negated(rewritten) == negated(original)
 
 
-def adds_words(rewritten: str, original: str) -> bool:
-    return not _key_words(rewritten) <= _key_words(original)
+def adds_words(rewritten: str, original: str, share: float = 0.0) -> bool:
+    """Whether more than this share of its key words are not the original's."""
+    words = _key_words(rewritten)
+    return len(words - _key_words(original)) > share * len(words)
+
+
+def bears_on(text: str, claim: str) -> bool:
+    """Whether it has half of the claim's key words."""
+    return not adds_words(claim, text, 0.5)
 
 
 def keeps_objection(short: str, objection: str) -> bool:

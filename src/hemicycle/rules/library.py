@@ -1,7 +1,8 @@
 """A debate's numbered sources, in memory: their passages, and the check of a quote against them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Container, Mapping, Sequence
 
 from hemicycle.core.source import Document, Evidence
 from hemicycle.core.text import one_line
@@ -12,6 +13,8 @@ from hemicycle.rules.quotes import Quotable
 
 PASSAGE_TOKENS = 250
 _QUOTE_CHARACTERS = 2000
+_HEAD_CHARACTERS = 600
+_TABLE = re.compile(r"(?:^(?=[^\n]* \| )[^\n]*+\n?)++", re.M)
 
 
 class Library:
@@ -19,6 +22,7 @@ class Library:
         self.documents = dict(sorted((documents or {}).items(), key=lambda item: int(item[0][1:])))
         self._ids = {(document.address, document.digest): name for name, document in self.documents.items()}
         self._quotable: dict[str, Quotable] = {}
+        self._tables: dict[str, list[int]] = {}
         self._indexes: dict[tuple[str, ...], tuple[list[Span], Index]] = {}
 
     def add(self, document: Document) -> str:
@@ -64,11 +68,13 @@ class Library:
     def tokens(self, spans: Sequence[Span]) -> int:
         return tokens_in(self.show(spans))
 
-    def search(self, query: str, names: Sequence[str], room: int) -> list[Span]:
+    def search(self, query: str, names: Sequence[str], room: int, leaving_out: Container[str] = ()) -> list[Span]:
         """The passages that best match the query and fit in `room` tokens, in the order of their sources."""
         spans, index = self._index(tuple(names))
         scores, chosen = index.scores(query), []
         for rank in sorted(range(len(spans)), key=lambda rank: -scores[rank]):
+            if spans[rank].source in leaving_out:
+                continue
             room -= self.tokens([spans[rank]])
             if room < 0:
                 break
@@ -99,6 +105,18 @@ class Library:
             by_source.setdefault(span.source, []).append(span)
         return "\n".join(self._show(name, own) for name, own in by_source.items())
 
+    def _table_head(self, span: Span, shown_until: int) -> str:
+        """Rows mean nothing without the first row of their table."""
+        text = self.documents[span.source].text
+        if " | " not in text[span.start : span.start + _HEAD_CHARACTERS].partition("\n")[0]:
+            return ""
+        if span.source not in self._tables:
+            self._tables[span.source] = [found.start() for found in _TABLE.finditer(text)]
+        starts = self._tables[span.source]
+        start = starts[max(0, bisect_right(starts, span.start) - 1)]
+        head = text[start : start + _HEAD_CHARACTERS].partition("\n")[0]
+        return f"\n{head}" if shown_until <= start < span.start else ""
+
     def _show(self, name: str, spans: list[Span]) -> str:
         document = self.documents[name]
         where = f" ({document.address[:200]})" if document.kind != "attachment" else ""
@@ -107,7 +125,7 @@ class Library:
         at, page = 0, None
         for span in spans:
             if document.text[at : min(span.start, at + 100)].strip():
-                body += "\n[…]\n"
+                body += f"{self._table_head(span, at)}\n[…]\n"
             if (now_on := document.page_at(span.start)) != page:
                 body += f"\n[page {now_on}]\n"
             body += self.text(span)

@@ -17,4 +17,4 @@ def admits(plan: Plan, name: str) -> bool:
         return False
     if name in _INSIDE or name in plan.allow:
         return True
-    return not plan.private and (plan.web or not plan.attachments)
+    return not plan.private and (plan.web or not (plan.attachments or plan.allow))

@@ -25,7 +25,8 @@ _THOUSANDS = re.compile(r"(?<!\d)\d{1,3}\0\d{3}(?!\d)")
 _SIGN_BEFORE = re.compile(rf"(?<![\w)%-]){_DASH}(?=[$€£]?\Z)")
 # A line may break inside a sentence. But "no" before a break is as often a cell or a form's answer.
 _NEGATION_BEFORE = re.compile(
-    r"(?:\b(?:not|never|cannot|nor|neither|without|pas|jamais|sans|ni|ne)|n['’]t|(?<=\w )(?:no|aucune?))[*_]*+[ ]*+\n?"
+    r"(?:(?<![^\W_])(?:not|never|cannot|nor|neither|without|pas|jamais|sans|ni|ne)"
+    r"|n['’]t|(?<=\w )(?:no|aucune?))[*_]*+[ ]*+\n?"
     r"[ *_]*+(?:\w+ +)?\Z|\b(?:no|non|aucune?|nul(?:le)?)[*_]*+ ++(?:\w+ +)?\Z|(?:\bn['’]|\b(?:non|un)-|[不没未非])\Z",
     re.I,
 )

@@ -50,6 +50,8 @@ async def build_dossier(sitting: Sitting, route: Route, briefing: Briefing) -> t
     # A short diff or clause is better judged whole than from extracts. Small models lose their way in it.
     room = min(room_of(plan, seat.model) // 2 for seat in (*authors(plan, route.level), plan.judges[0]))
     short = not any(model.small for model in plan.models) and briefing.fits(min(room, PASSAGES_TOKENS))
+    if briefing.attached and not short:
+        await floor.warn("dossier_only", count=len(dossier.facts))
     return Briefing(
         floor.library, attached=briefing.attached if short else (), facts=dossier.facts, gaps=dossier.gaps
     ), missing

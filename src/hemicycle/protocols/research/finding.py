@@ -14,6 +14,7 @@ from hemicycle.protocols.sources.findings import Finding, Findings
 from hemicycle.protocols.sources.searching import Found, Query, Reach, as_it_stands, reach_at, search
 from hemicycle.protocols.task import Heard
 from hemicycle.rules import claims
+from hemicycle.rules.fidelity import bears_on
 
 _SMALL_CHECKS = 3
 
@@ -60,7 +61,8 @@ async def _research(
     if not briefing and (seat.model.small or closing.requires_sources(board.plan, legal=board.legal)):
         return found, None
     task = tasks.finding(place, board.round, inquiry.task, briefing, instructions)
-    return found, await board.hear(seat, replace(task, quoted={claim.statement for claim in board.details.claims}))
+    known = {claim.statement for claim in board.details.claims}
+    return found, await board.hear(seat, replace(task, offers=lambda sentence: sentence not in known))
 
 
 def _with_results(board: Board, query: str, found: Found) -> Briefing:
@@ -115,10 +117,11 @@ async def _check(board: Board, claim: Claim, pick: Pick, reach: Reach) -> Claim:
     if not briefing:
         reason = found.gaps[0] if found.gaps else say("nothing_to_check", plan.language)
         return claim.model_copy(update={"label": "UNCERTAIN", "reason": reason})
-    said = await board.ask(seat, tasks.check(board.round, claim, briefing))
+    task = tasks.check(board.round, claim, briefing)
+    said = await board.ask(seat, replace(task, offers=lambda sentence: bears_on(sentence, claim.statement)))
     if said is None:
         return claim
-    label = claims.label_of(said.label, said.evidence)
+    label = claims.label_of(claim, said.label, said.evidence, small=seat.model.small)
     downgraded = say("unchecked_label", plan.language, label=said.label, reason=said.reason).strip()
     reason = said.reason if label == said.label else downgraded
     return claim.model_copy(update={"label": label, "reason": reason, "check": said.evidence})

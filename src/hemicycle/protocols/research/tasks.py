@@ -18,10 +18,12 @@ from hemicycle.protocols.sources.briefing import Briefing
 from hemicycle.protocols.sources.findings import TOKENS_A_FACT, Findings, findings_shape, picking
 from hemicycle.protocols.sources.searching import Query, Reach, query_fields, query_shape
 from hemicycle.protocols.task import Task, Variant
+from hemicycle.rules.fidelity import adds_words
 
 CLAIMS_A_TASK = 6
 _QUERIES_A_TASK = 2
 _SMALL_TASKS = 2
+_NEW_WORDS = 0.25
 
 Written = Annotated[str, Field(min_length=1)]
 
@@ -93,7 +95,11 @@ def agenda(
     variants = _variants("plan", usual, {"tasks": Items(Prose(), min(most, _SMALL_TASKS), 1)})
 
     def adapt(fields: dict[str, Any]) -> dict[str, Any]:
-        tasks = [{"task": t, "queries": [{"query": t}]} if isinstance(t, str) else t for t in fields["tasks"]]
+        # A small planner writes only its tasks, which serve as queries. It can bring in words from its example.
+        asked = " ".join([plan.request.question, *instructions])
+        plain = [task for task in fields["tasks"] if isinstance(task, str) and not adds_words(task, asked, _NEW_WORDS)]
+        tasks = [{"task": task, "queries": [{"query": task}]} for task in plain]
+        tasks += [task for task in fields["tasks"] if isinstance(task, dict)]
         return fields | {"tasks": list({task["task"]: task for task in tasks if task["task"]}.values())}
 
     titles = [source.title for source in plan.sources if source.id in plan.attachments][:20]

@@ -15,7 +15,9 @@ from hemicycle.rules.passages import Span, sentences
 
 PASSAGES_TOKENS = 6000
 """The most that chosen passages take, however large the window."""
-_NOTES_SHARE = 0.65
+_NOTES_SHARE = 0.6
+_SHORT_SHARE = 0.2
+_TITLES = 10
 _REPLY_TOKENS = 3000
 _OTHER_PROMPT_TOKENS = 1300
 
@@ -34,8 +36,8 @@ class Shown:
     spans: Sequence[Span] = ()
     facts: Sequence[Fact] = ()
     gaps: Sequence[str] = ()
-    in_part: bool = False
-    """Attachments did not fit, and are shown through notes and passages."""
+    in_part: str = ""
+    """The titles of the attachments, if they did not fit and are shown through notes and passages."""
 
     @property
     def text(self) -> str:
@@ -91,19 +93,32 @@ class Briefing:
     def _whole(self) -> list[Span]:
         return [span for name in self.attached for span in self.library.whole(name)]
 
+    def _short_ones(self, room: int) -> list[Span]:
+        """An amendment beside a long contract is shown whole, whatever the notes made of it."""
+        spans: list[Span] = []
+        for name in sorted(self.attached, key=lambda name: len(self.library.documents[name].text)):
+            if len(self.library.documents[name].text) > 3 * room:
+                break
+            if (room := room - self.library.tokens(self.library.whole(name))) >= 0:
+                spans += self.library.whole(name)
+        return spans
+
     def _choose(self, room: int) -> Shown:
         facts = _first(self.facts, room)
         room -= sum(tokens_in(_line(fact)) for fact in facts)
         whole = not self.passages_only and self.fits(room)
-        spans = self._whole if whole else []
+        spans = self._whole if whole else self._short_ones(int(room * _SHORT_SHARE))
         notes = [] if whole or self.passages_only else sorted(self.notes_within(room), key=_place)
         room = min(room - self.library.tokens(spans) - sum(tokens_in(_line(note)) for note in notes), PASSAGES_TOKENS)
         # Searched apart, so that a long attachment cannot crowd out what a search has just brought.
         groups = [names for names in (self.others, () if whole else self.attached) if names]
         for rank, names in enumerate(groups):
-            found = self.library.search(self.query, names, room // (len(groups) - rank))
+            known = {span.source for span in spans}
+            found = self.library.search(self.query, names, room // (len(groups) - rank), leaving_out=known)
             spans, room = spans + found, room - self.library.tokens(found)
-        return Shown(self.library, spans, [*facts, *notes], self.gaps, in_part=bool(self.attached) and not whole)
+        partial = [] if whole else self.attached[:_TITLES]
+        titles = ", ".join(f"{name} {one_line(self.library.documents[name].title, 40)}" for name in partial)
+        return Shown(self.library, spans, [*facts, *notes], self.gaps, in_part=titles)
 
 
 def citation(evidence: Evidence) -> str:

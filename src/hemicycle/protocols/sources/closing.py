@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from hemicycle.core.errors import DebateFailedError
+from hemicycle.core.errors import NO_RESUME, DebateFailedError
 from hemicycle.core.events import VerdictReached
 from hemicycle.core.phrases import say
 from hemicycle.core.plan import Plan
@@ -59,11 +59,13 @@ async def want_of_sources(floor: Floor, places: Iterable[str], reach: Reach, gap
     """`resume` then looks again from these places, with the tools that are set up by then."""
     why = "--require-sources was given" if floor.plan.request.require_sources else "this is a legal question"
     cause = " ".join(list(gaps)[:2]) if reach.searches else "No search tool is set up or allowed."
-    may_search = any(admits(floor.plan, name) for name in (WEB_SEARCH, LEGIFRANCE))
-    remedy = "Resume when search works, or ask" if may_search else "A resume cannot help: ask"
+    remedy = "Resume when search works, or ask again with"
+    if not any(admits(floor.plan, name) for name in (WEB_SEARCH, LEGIFRANCE)):
+        cause = "--private forbids searches." if floor.plan.private else "Its options forbid searches."
+        remedy = f"{NO_RESUME}: ask again with --allow {LEGIFRANCE}, --allow {WEB_SEARCH},"
     message = (
         f"No verdict: no source could be had, and {why}. {cause or 'Nothing that was found could be quoted.'} "
-        f"{remedy} again with -f FILE or --no-require-sources."
+        f"{remedy} -f FILE or --no-require-sources."
     )
     return await floor.failure(places, message)
 

@@ -20,7 +20,7 @@ _READERS = 3
 _LEAST_ROOM = 300
 _TOKENS_A_NOTE = 800
 """A section may have one note for this many of its tokens."""
-_HEADING_TOKENS = 60
+_HEADING_TOKENS = 100
 _MOST_SPLITS = 3
 
 Section = list[Span]
