@@ -18,6 +18,7 @@ SAMPLES = {
     "a.xlsx": xlsx({"Data": [["a", 1]]}),
     "a.csv": b'a,b\n"1",2\n',
     "a.html": b"<table><tr><td>a<td><ol><li>b</ol></table>",
+    "a.eml": b"Subject: =?utf-8?q?a?=\nContent-Type: multipart/mixed; boundary=b\n\n--b\n\nHello\n--b--\n",
     "a.txt": "déjà vu".encode("utf-16-le"),
 }
 
@@ -40,6 +41,7 @@ def refusal(name, raw):
     [
         ("a.docx", compound("WordDocument"), "legacy Word document (.doc). Save it as .docx"),
         ("a.xls", compound("Workbook"), "legacy Excel workbook (.xls). Save it as .xlsx"),
+        ("a.msg", compound("__substg1.0_"), "Outlook message (.msg). Save it as .eml"),
         ("a.xlsx", compound("EncryptedPackage"), "password-protected"),
         ("a.pptx", zipped({"ppt/presentation.xml": ""}), "PowerPoint presentation (.pptx). Export it as a PDF"),
         ("a.odt", zipped({"mimetype": "application/vnd.oasis.opendocument.text"}), "(.odt). Save it as .docx"),

@@ -10,7 +10,7 @@ from pathspec import GitIgnoreSpec
 
 from hemicycle.core.source import Document
 from hemicycle.core.text import decode
-from hemicycle.evidence.documents import files
+from hemicycle.evidence.documents import clutter, files
 from hemicycle.evidence.documents.content import UnreadableError, clean
 from hemicycle.evidence.documents.formats import HEAD_BYTES, recognise
 from hemicycle.evidence.documents.reading import document_of
@@ -20,6 +20,7 @@ MAX_ENTRIES = 20_000
 """Of everything that is looked at, so that a home folder given by mistake is refused at once."""
 
 _SMALLER = "Attach a smaller folder, or list what does not matter in its .gitignore"
+_NOTHING = "it holds nothing"
 _SECRET = "it may hold a secret"
 _SECRET_NAME = re.compile(
     r"(?i)id_(rsa|dsa|ecdsa|ed25519)(_sk)?|_netrc|kubeconfig|credentials"
@@ -42,7 +43,7 @@ class Entry:
 
 
 def list_folder(folder: str) -> list[Entry]:
-    """Everything in a folder, ordered by name. A sub-folder that is left out is one entry."""
+    """What a folder holds, ordered by name, short of what is empty. A sub-folder that is left out is one entry."""
     root = Path(folder).resolve()
     entries = []
     for entry in _walk(root, root, _outer_rules(root)):
@@ -52,7 +53,10 @@ def list_folder(folder: str) -> list[Entry]:
     entries = [entry if entry.reason else Entry(entry.path, entry.relative, _screen(entry.path)) for entry in entries]
     if (count := sum(not entry.reason for entry in entries)) > MAX_FILES:
         raise UnreadableError(f"it holds {count:,} files to read, and the limit is {MAX_FILES}", _SMALLER)
-    return entries
+    kept = [entry for entry in entries if entry.reason != _NOTHING]
+    if entries and not kept:
+        raise UnreadableError("the folder holds only empty or housekeeping files", "Attach one that holds documents")
+    return kept
 
 
 def read_entry(entry: Entry, address: str) -> Document:
@@ -83,8 +87,9 @@ def _walk(root: Path, folder: Path, rules: _Rules) -> Iterator[Entry]:
 
 def _reason(child: os.DirEntry[str], root: Path, rules: _Rules) -> str:
     is_folder = child.is_dir(follow_symlinks=False)
-    # Office keeps a lock file named ~$… beside each open document.
-    if child.name.startswith((".", "~$")):
+    if clutter.holds_nothing(child):
+        return _NOTHING
+    if child.name.startswith("."):
         return "hidden"
     if _is_ignored(Path(child.path), is_folder, rules):
         return "ignored by .gitignore"
@@ -93,8 +98,8 @@ def _reason(child: os.DirEntry[str], root: Path, rules: _Rules) -> str:
         target = Path(os.path.realpath(child.path))
         inside = target.is_relative_to(root)
         return f"a link to {target.relative_to(root).as_posix()}" if inside else "a link that leads outside the folder"
-    if is_folder:
-        return ""
+    if (kind := clutter.generated(Path(child.path), is_folder)) or is_folder:
+        return kind
     if not child.is_file():
         return "not a regular file"
     return _SECRET if _SECRET_NAME.fullmatch(child.name) else ""
@@ -103,9 +108,10 @@ def _reason(child: os.DirEntry[str], root: Path, rules: _Rules) -> str:
 def _screen(path: Path) -> str:
     """Rules out images and other binaries from their first bytes, so that they do not count towards the limit."""
     try:
-        if not files.inspect(str(path)).st_size:
-            return "it is empty"
-        recognise(path.name, files.head_of(str(path), HEAD_BYTES))
+        size, head = files.inspect(str(path)).st_size, files.head_of(str(path), HEAD_BYTES)
+        if size <= HEAD_BYTES and not head.strip():
+            return _NOTHING
+        recognise(path.name, head)
     except UnreadableError as error:
         return error.cause
     return ""

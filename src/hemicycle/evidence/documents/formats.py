@@ -7,7 +7,7 @@ from typing import Literal
 from hemicycle.evidence.documents.content import UnreadableError
 from hemicycle.evidence.documents.encoding import is_text
 
-Format = Literal["pdf", "zip", "html", "csv", "tsv", "text"]
+Format = Literal["pdf", "zip", "html", "csv", "tsv", "mail", "text"]
 HEAD_BYTES = 8192
 """As much of a file as `recognise` needs to refuse it."""
 
@@ -44,7 +44,7 @@ _BINARIES = (
 # By a stream that each holds, then by extension.
 _COMPOUNDS = (
     ("EncryptedPackage", "", "a password-protected Office file", "Save a copy without the password"),
-    ("__substg1.0_", ".msg", "an Outlook message", "Save it as text or PDF"),
+    ("__substg1.0_", ".msg", "an Outlook message (.msg)", "Save it as .eml, text or PDF"),
     ("PowerPoint Document", ".ppt", "a legacy PowerPoint presentation (.ppt)", SLIDES),
     ("WordDocument", ".doc", "a legacy Word document (.doc)", AS_DOCX),
     ("Workbook", ".xls", "a legacy Excel workbook (.xls)", AS_XLSX),
@@ -55,6 +55,10 @@ _MEDIA_TYPES: dict[str, Format] = {
     "text/csv": "csv",
     "application/csv": "csv",
     "text/tab-separated-values": "tsv",
+    "message/rfc822": "mail",
+    "multipart/related": "mail",
+    "application/x-mimearchive": "mail",
+    "application/mbox": "mail",
 }
 _EXTENSIONS: dict[str, Format] = {
     ".html": "html",
@@ -63,6 +67,10 @@ _EXTENSIONS: dict[str, Format] = {
     ".csv": "csv",
     ".tsv": "tsv",
     ".tab": "tsv",
+    ".eml": "mail",
+    ".mbox": "mail",
+    ".mht": "mail",
+    ".mhtml": "mail",
 }
 # Reporting tools give these extensions to web pages, since Office opens them all the same.
 _MAY_BE_HTML = ("", ".doc", ".xls", ".docx", ".xlsx", ".pdf")
@@ -70,6 +78,9 @@ _HTML = re.compile(
     rb"(?is)[\xef\xbb\xbf\xff\xfe]*\s*(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)*+<(?:!doctype html|html|table)"
 )
 _PDF = re.compile(rb"(?:\xef\xbb\xbf)?\s*%PDF-\d")
+# Nothing but headers, up to the one that every MIME message has.
+_MAIL = re.compile(rb"(?i)(?:\xef\xbb\xbf)?(?:[\w-]+:.*\n(?:[ \t].*\n)*+)*?MIME-Version:[ \t]*1\.0")
+_MAIL_HEAD_BYTES = 65_536
 
 
 def recognise(name: str, raw: bytes, media_type: str | None = None) -> Format:
@@ -84,6 +95,8 @@ def recognise(name: str, raw: bytes, media_type: str | None = None) -> Format:
     for signature, kind, remedy in _BINARIES:
         if re.match(signature, head, re.DOTALL):
             raise unsupported(kind, remedy)
+    if _MAIL.match(raw, 0, _MAIL_HEAD_BYTES):
+        return "mail"
     said_pdf = extension == ".pdf" or media_type == "application/pdf"
     # Readers allow some bytes before a PDF's header, but a text that merely mentions the header is no PDF.
     if _PDF.match(head) or (b"%PDF-" in head[:1024] and (said_pdf or not is_text(head))):

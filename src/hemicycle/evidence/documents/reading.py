@@ -60,6 +60,10 @@ def _content(name: str, raw: bytes, media_type: str | None, charset: str | None)
             from hemicycle.evidence.documents.html import read_html
 
             return read_html(raw, charset)
+        case "mail":
+            from hemicycle.evidence.documents.mail import read_mail
+
+            return read_mail(raw)
         case "csv" | "tsv":
             from hemicycle.evidence.documents.delimited import read_delimited
 
