@@ -53,7 +53,7 @@ def test_a_stand_in_follows_the_turn_that_failed(read):
 def test_a_fact_that_is_its_own_quote_is_given_once(read):
     fact = Fact(statement="Rent is due.", evidence=Evidence(source="S1", quote="Rent is due.", verified=True, page=3))
     shown = read(council().learn(dossier=Dossier(facts=[fact])))
-    assert "Rent is due. Checked [S1 p. 3]" in shown
+    assert "Rent is due. Quote checked [S1 p. 3]" in shown
     assert shown.count("Rent is due.") == 1
 
 

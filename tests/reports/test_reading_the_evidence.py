@@ -20,8 +20,8 @@ from tests.terminal.screens import printed
 @pytest.mark.parametrize(
     ("language", "words"),
     [
-        ("en", ["Checked [S1 p. 12] “Either party", "Unverified [S1] “No penalty", "Unverified [S77?] “Gone”"]),
-        ("fr", ["Vérifiée [S1 p. 12] « Either party", "Non vérifiée [S1] « No penalty", "[S2 ligne 7]"]),
+        ("en", ["Quote checked [S1 p. 12] “Either party", "unverified [S1] “No penalty", "unverified [S77?] “Gone”"]),
+        ("fr", ["Citation vérifiée [S1 p. 12] « Either party", "non vérifiée [S1] « No penalty", "[S2 ligne 7]"]),
     ],
 )
 def test_each_quote_is_marked_and_placed(read, language, words):

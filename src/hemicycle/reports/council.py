@@ -1,5 +1,7 @@
 """What a council adds to a report: its route, its dossier and the ranks of its opinions."""
 
+import re
+
 from hemicycle.core.debate import Debate
 from hemicycle.core.details import CouncilDetails, Details, Dossier, Rank, Route
 from hemicycle.reports.chapter import Chapter, filled
@@ -45,6 +47,19 @@ def telling(details: CouncilDetails) -> bool:
 def ranks_line(details: CouncilDetails, voice: Voice, roster: Roster) -> str:
     ranked = (f"{roster.name(rank.participant_id)} {_mean(rank, voice)}" for rank in _best_first(details))
     return voice.say("ranked", ranks=voice.say("list_mark").join(ranked))
+
+
+def review_in_words(review: str, voice: Voice, roster: Roster) -> str:
+    """A review knows the opinions only by letter, as in "A > C", then "- C: its weak point"."""
+    names = {roster.letter(seat.id): roster.name(seat.id) for seat in roster.seats}
+
+    def ranking(found: re.Match[str]) -> str:
+        return voice.say("ranking", seats=", ".join(names.get(letter, letter) for letter in found[0].split(" > ")))
+
+    def weakness(found: re.Match[str]) -> str:
+        return f"- {voice.say('pair', name=names.get(found[1], found[1]), value='')}"
+
+    return re.sub(r"(?m)^- ([A-Z]): ", weakness, re.sub(r"\A[A-Z](?: > [A-Z])*(?=\n|\Z)", ranking, review))
 
 
 def _dossier(dossier: Dossier, voice: Voice, quoter: Quoter) -> Chapter:

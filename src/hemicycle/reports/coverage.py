@@ -33,6 +33,8 @@ def coverage(source: Source, voice: Voice, most_ranges: int | None = None) -> tu
     if source.coverage is None:
         return [], [voice.say("not_read"), *blank] if source.kind == "attachment" else blank
     way, whole = voice.say(f"coverage_{source.coverage}"), source.coverage == "whole"
+    if whole and (blank or source.caveats):
+        way = voice.say("coverage_all_text")
     if source.pages:
         with_text = set(range(1, source.pages + 1)).difference(source.pages_without_text)
         read = with_text if whole else with_text.intersection(source.pages_read)

@@ -1,8 +1,9 @@
 """A debate's numbered sources, as inert text, and the citations that point to them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC
 
 from hemicycle.core.debate import Debate
 from hemicycle.core.source import Fact, Source
@@ -66,12 +67,24 @@ def bibliography(
     return Bibliography(main, rest, _counted(rest, voice), legend)
 
 
+def telling_date(source: Source, among: Sequence[Source]) -> str:
+    """If another source of its kind has its title, the shortest date that tells them apart."""
+    twins = [other for other in among if other.title == source.title and other.kind == source.kind]
+    moments = {twin.retrieved_at.astimezone(UTC).replace(microsecond=0) for twin in twins}
+    if len(twins) < 2:
+        return ""
+    forms = ("%Y-%m-%d", "%Y-%m-%d %H:%M UTC", "%Y-%m-%d %H:%M:%S UTC")
+    form = next(form for form in forms if len({moment.strftime(form) for moment in moments}) == len(moments))
+    return source.retrieved_at.astimezone(UTC).strftime(form if len(moments) > 1 else forms[-1])
+
+
 def _reference(source: Source, debate: Debate, quoter: Quoter, most_ranges: int | None) -> Reference:
     voice, address = Voice.of(debate), inert_line(source.address)
     title = inert_line(source.title) or address
     link = prose.parser().normalizeLink(address) if prose.on_the_web(address) else ""
     read, unread = coverage(source, voice, most_ranges)
     length = voice.count("page", source.pages) if source.pages else ""
+    date = telling_date(source, debate.sources) or f"{source.retrieved_at:%Y-%m-%d}"
     distinct = {note.model_dump_json(): note for note in source.notes}
     return Reference(
         id=inert_line(source.id),
@@ -79,7 +92,7 @@ def _reference(source: Source, debate: Debate, quoter: Quoter, most_ranges: int 
         title=title,
         address=address if link or address != title else "",
         link=link,
-        about=", ".join(filter(None, [voice.say(f"kind_{source.kind}"), length, f"{source.retrieved_at:%Y-%m-%d}"])),
+        about=", ".join(filter(None, [voice.say(f"kind_{source.kind}"), length, date])),
         sha256=inert_line(source.sha256),
         read=" ".join(read),
         gaps=[line for line in (" ".join(unread), *map(inert_line, source.caveats)) if line],

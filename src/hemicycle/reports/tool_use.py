@@ -9,7 +9,7 @@ from hemicycle.core.text import one_line
 from hemicycle.core.tools import ToolCall, ToolResult
 from hemicycle.reports.coverage import runs
 from hemicycle.reports.safe import inert
-from hemicycle.reports.voice import Voice
+from hemicycle.reports.voice import Voice, sentence
 
 _LONGEST_ARGUMENTS = 160
 _LONGEST_RESULT = 100
@@ -35,7 +35,7 @@ def tool_uses(calls: Sequence[ToolCall], results: Sequence[ToolResult], voice: V
 def tool_use(call: ToolCall, result: ToolResult | None, voice: Voice) -> ToolUse:
     asked = f"{call.name} {_arguments(call, voice)}"
     if result and result.error:
-        return ToolUse(voice.say("tool_failed", call=asked, cause=result.error), failed=True)
+        return ToolUse(voice.say("tool_failed", call=asked, cause=sentence(result.error)), failed=True)
     given = result and (_sources(result.sources) or _cut(result.text, _LONGEST_RESULT))
     line = voice.say("tool_gave", call=asked, result=given or voice.say("nothing_given"))
     return ToolUse(voice.say("cached", line=line) if result and result.cached else line, failed=False)

@@ -1,11 +1,12 @@
 """The turns of a debate, as inert text in the debate's language."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from hemicycle.core.debate import Debate, Position, Turn
 from hemicycle.core.events import TurnEnd
+from hemicycle.reports.council import review_in_words
 from hemicycle.reports.quotes import Quote, Quoter, turns_of
 from hemicycle.reports.repeats import Repeats
 from hemicycle.reports.research import refuted_in
@@ -13,7 +14,7 @@ from hemicycle.reports.rewriting import snippet
 from hemicycle.reports.roster import Roster
 from hemicycle.reports.safe import inert_line
 from hemicycle.reports.tool_use import ToolUse, tool_uses
-from hemicycle.reports.voice import Voice
+from hemicycle.reports.voice import Voice, sentence
 from hemicycle.rules.answers import position
 
 CARD_PHASES = ("opening", "debate", "opinions", "focused_debate")
@@ -79,6 +80,10 @@ class Stenographer:
         self._errors[participant_id] = error
         return self._voice.say("same_error") if repeated else error
 
+    def forget_errors(self) -> None:
+        """For a reader who was not shown them."""
+        self._errors.clear()
+
     def speech(self, turn: Turn | TurnEnd, may_switch: bool = True) -> Speech:
         seat, held, say = turn.participant_id, turn.position, self._voice.say
         who = self._roster.name(seat), self._beside_name(turn), self._roster.place(seat)
@@ -86,7 +91,8 @@ class Stenographer:
         if not turn.error:
             self._errors.pop(seat, None)
         if held is None:
-            return Speech(*who, error=self._failure(turn), analysis=Repeats().fresh(turn.content), tools=tools)
+            text = review_in_words(turn.content, self._voice, self._roster) if turn.phase == "review" else turn.content
+            return Speech(*who, error=self._failure(turn), analysis=Repeats().fresh(text), tools=tools)
         before, self._held[seat] = self._held.get(seat, held.answer), held.answer
         moved = position(before, self._voice.language) != position(held.answer, self._voice.language)
         stated = None if "no_confidence" in turn.flags else held.confidence
@@ -117,7 +123,8 @@ class Stenographer:
         if not turn.error:
             return self._voice.say("no_position") if turn.phase in CARD_PHASES else ""
         seat, model = turn.participant_id, turn.participant.model if isinstance(turn, TurnEnd) else turn.model_id
-        return self._voice.say("failed", cause=self.cause(seat, self._roster.unsigned(seat, turn.error, model)))
+        cause = sentence(self._roster.unsigned(seat, turn.error, model))
+        return self._voice.say("failed", cause=self.cause(seat, cause))
 
     def _challenge(self, held: Position) -> str:
         if not held.challenged:
@@ -162,12 +169,27 @@ def _phases(debate: Debate, stenographer: Stenographer, voice: Voice) -> list[Si
     held: list[Sitting] = []
     for (number, phase), turns in groupby(turns_of(debate), lambda turn: (turn.round_number, turn.phase)):
         speeches = [_mindful_of_claims(stenographer.speech(turn, _may_switch(debate, turn)), debate) for turn in turns]
-        # A turn with nothing to read is kept only where it shows that a stand-in made up for a failure.
-        failed = {speech.seat for speech in speeches if speech.error}
-        kept = [said for said in speeches if said.stance or said.analysis or said.tools or said.seat in failed]
+        kept = [
+            said for said in _stand_ins(speeches, voice) if said.stance or said.analysis or said.tools or said.notes
+        ]
         if kept:
             held.append(Sitting(len(held), voice.phase_title(phase, number), kept, "", []))
     return held
+
+
+def _stand_ins(speeches: list[Speech], voice: Voice) -> Iterator[Speech]:
+    """The same turns, where the first of a model that takes over a role says so."""
+    since_failure: dict[str, set[str]] = {}
+    for speech in speeches:
+        models = since_failure.get(speech.seat)
+        if speech.error:
+            since_failure.setdefault(speech.seat, set()).add(speech.persona)
+        elif models and speech.persona not in models:
+            models.add(speech.persona)
+            note = voice.say("stands_in_for", model=speech.persona, role=speech.seat)
+            yield replace(speech, notes=[note, *speech.notes])
+            continue
+        yield speech
 
 
 def _mindful_of_claims(speech: Speech, debate: Debate) -> Speech:

@@ -1,5 +1,6 @@
 """Fixed text, numbers and money, as a debate's language writes them."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,11 @@ from hemicycle.reports.safe import inert_line
 from hemicycle.rules.money import dollars
 
 _PHRASES = Phrasebook(Path(__file__).parent / "wording")
+
+
+def sentence(text: str) -> str:
+    """With a capital, unless it opens on a name, a path or an address, which must stay as it is typed."""
+    return text[0].upper() + text[1:] if re.match(r"[^\W\d_]+(?:[ ,'’]|\.?$)", text) else text
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Shows a debate while it runs."""
 
+from datetime import datetime
 from typing import Self
 
 from rich.console import Console
@@ -13,12 +14,14 @@ class LiveView:
     """Streams the seats side by side on a terminal; elsewhere, prints a line for each notable event.
 
     The verdict, the warnings, pending questions and the final error are left to the caller.
+    What happened before `since` is not shown again: the line that tells of the resume counts it.
     """
 
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: Console, since: datetime | None = None) -> None:
         self.wants_tokens = console.is_terminal and not console.is_dumb_terminal
         self._display = Screen(console) if self.wants_tokens else Log(console)
         self._last_seq = 0
+        self._since = since
 
     def __enter__(self) -> Self:
         return self
@@ -32,4 +35,10 @@ class LiveView:
             if event.seq <= self._last_seq:
                 return
             self._last_seq = event.seq
+        if self._since and not isinstance(event, e.DebateStart):
+            if isinstance(event, e.Chunk) or event.timestamp >= self._since:
+                self._since = None
+                self._display.unmute()
+            else:
+                self._display.mute()
         self._display.show(event)

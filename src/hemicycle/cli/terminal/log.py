@@ -31,6 +31,8 @@ class Log:
         self.introduced: set[tuple[str, str]] = set()
         self.failed: dict[str, str] = {}
         self.sections_read = 0
+        self.muted = False
+        self.unseen_replies = 0
 
     @property
     def judging(self) -> bool:
@@ -38,6 +40,14 @@ class Log:
 
     def close(self) -> None:
         """A log holds nothing back."""
+
+    def mute(self) -> None:
+        """Follow the events of earlier runs without showing them."""
+        self.muted = True
+
+    def unmute(self) -> None:
+        self.muted = False
+        self.stenographer.forget_errors()
 
     def show(self, event: e.Event) -> None:
         match event:
@@ -56,8 +66,7 @@ class Log:
             case e.CallMade():
                 self._call(event)
             case e.DebateResumed():
-                self.stand_ins.clear()
-                self.remark(self.voice.say("resumed"))
+                self.resume(event)
             case _:
                 self._show_evidence(event)
 
@@ -85,6 +94,16 @@ class Log:
         else:
             # Each role is named when it speaks, since the route decides which ones do.
             self.remark(name)
+        if start.protocol == "council":
+            # A level that the user set is told before any phase.
+            self.title = self.voice.phase_title("routing", 0)
+
+    def resume(self, event: e.DebateResumed) -> None:
+        self.stand_ins.clear()
+        stored = self.unseen_replies
+        self.remark(self.voice.count("resumed_with", stored) if stored else self.voice.say("resumed"))
+        if not self.muted:
+            self.unseen_replies = 0
 
     def _introduce(self, start: e.TurnStart) -> None:
         """Say who takes up a role's work, once for all its turns. A card names its author when it ends."""
@@ -105,6 +124,7 @@ class Log:
 
     def _call(self, call: e.CallMade) -> None:
         """The judge and the reader have no turns, so their failures are known only by their calls."""
+        self.unseen_replies += self.muted and not call.error
         if self.judging:
             self._hear(call.participant_id if self.voice.protocol == "debate" else call.model)
             if call.error:
@@ -150,7 +170,9 @@ class Log:
 
     def step(self, line: str, who: str = "", alarming: bool = False) -> None:
         """Something that happened within the current phase."""
-        self.remark(self.voice.say("pair", name=", ".join(filter(None, [self.title, who])), value=line))
+        label = ", ".join(filter(None, [self.title, who]))
+        self.remark(self.voice.say("pair", name=label, value=line) if label else line)
 
     def remark(self, line: str) -> None:
-        self.console.print(Text(line), soft_wrap=True)
+        if not self.muted:
+            self.console.print(Text(line), soft_wrap=True)

@@ -30,9 +30,23 @@ class Screen(Log):
             self.region.stop()
             self._print_turns()
             self._print_progress()
-            if self.gap_due:
+            if self.gap_due and not self.muted:
                 self.gap_due = False
                 self.console.line()
+
+    def unmute(self) -> None:
+        with self.region.lock:
+            self._print_turns()
+            self.board.printed_title = ""
+            super().unmute()
+
+    def resume(self, event: e.DebateResumed) -> None:
+        super().resume(event)
+        for desk in self.board.desks.values():
+            # Its call is made afresh, and no new start of turn says so.
+            desk.since, desk.text, desk.text_offset, desk.note = desk.since and event.timestamp, "", 0, ""
+        if self.board.desks or self.board.progress:
+            self._draw()
 
     def show(self, event: e.Event) -> None:
         with self.region.lock:
@@ -63,14 +77,14 @@ class Screen(Log):
             self.board.desks = {self._key(seat): self._new_desk(seat) for seat in seats}
         if self.judging and self.roster.presiding and self.judge:
             self.step(self.voice.say("judging", judge=self.roster.name(self.judge)))
-        self.region.start()
+        self._draw()
 
     def announce(self) -> None:
         """The board's title does that."""
 
     def progress(self, done: int, total: int) -> None:
         self.board.progress = (done, total)
-        self.region.start()
+        self._draw()
 
     def turn(self, event: e.TurnEnd, speech: Speech) -> None:
         key = self._key(event.participant_id, event.turn)
@@ -107,7 +121,7 @@ class Screen(Log):
         self.board.desks[self._key(who.id, start.turn)] = desk = self._new_desk(who.id)
         desk.since = start.timestamp
         desk.played_by = inert_line(who.display_name) if self.roster.has_role(who.id) else ""
-        self.region.start()
+        self._draw()
 
     def _note_failure(self, call: e.CallMade) -> None:
         if self.judging and self.roster.presiding:
@@ -129,7 +143,7 @@ class Screen(Log):
         desk = self.board.desks.get(key)
         if desk and not desk.speech:
             desk.write(chunk)
-            self.region.start()
+            self._draw()
 
     def _heading(self) -> list[RenderableType]:
         """The phase's title, if the scrollback does not have it yet."""
@@ -157,5 +171,10 @@ class Screen(Log):
         self._print(Group(*lines))
 
     def _print(self, block: RenderableType) -> None:
-        self.gap_due = True
-        self.console.print(block)
+        if not self.muted:
+            self.gap_due = True
+            self.console.print(block)
+
+    def _draw(self) -> None:
+        if not self.muted:
+            self.region.start()

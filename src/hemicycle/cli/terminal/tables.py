@@ -14,6 +14,7 @@ from hemicycle.core.source import Source
 from hemicycle.reports.coverage import page_ranges
 from hemicycle.reports.roster import Roster, short_id
 from hemicycle.reports.safe import inert_line
+from hemicycle.reports.sources import telling_date
 from hemicycle.reports.voice import Voice
 
 _ENGLISH = Voice("en")
@@ -22,7 +23,9 @@ _COLUMNS = ("Id", "Started", "Protocol", "Cost", "Outcome", "Question")
 _NARROWEST_QUESTION = 20
 _MOST_SOURCES = 8
 _MOST_RANGES = 6
-_WORST_CASE = "“At worst” means {} at full length; retries after an outage are extra."
+_WORST_CASE = "“At worst” means {} at full length{}; retries after an outage are extra."
+_TOOL_CALLS = ", with every tool call that a seat may make. Each is one more model call, so they make most of it"
+_CAVEAT_MARK = "!"
 _LONGEST_RUN = {"debate": "every round", "council": "every step", "research": "every pass"}
 
 
@@ -38,6 +41,8 @@ def print_list(console: Console, listed: DebateList) -> None:
         for title, room in widths.items():
             cells[title].truncate(room, overflow="ellipsis", pad=True)
         console.print(Text("  ").join(cells[title] for title in widths), soft_wrap=True)
+    if "Outcome" in widths and any(debate.verdict and debate.verdict.caveat for debate in listed.debates):
+        console.print(Text(f"{_CAVEAT_MARK} marks a verdict with a caution: see hemicycle debate show ID.", "dim"))
     if listed.total > len(listed.debates):
         console.print(Text(f"{len(listed.debates)} of {listed.total:,} debates.", "dim"))
 
@@ -62,6 +67,9 @@ def _row(debate: DebateSummary) -> list[Text]:
     outcome = Text(debate.status, _STATUS_COLOURS.get(debate.status, ""))
     if debate.verdict:
         outcome = Text(inert_line(debate.verdict.answer or "no answer"))
+        if debate.verdict.caveat:
+            # In front, where no cut can remove it.
+            outcome = Text.assemble((f"{_CAVEAT_MARK} ", "bold yellow"), outcome)
     started = debate.created_at.astimezone()
     today = started.date() == now().astimezone().date()
     return [
@@ -76,7 +84,9 @@ def _row(debate: DebateSummary) -> list[Text]:
 
 def print_estimate(console: Console, estimate: Estimate) -> None:
     facts = labelled((Text(label, "bold"), body) for label, body in _facts(estimate))
-    worst = Text(_WORST_CASE.format(_LONGEST_RUN[estimate.protocol]), "dim")
+    # In the other protocols code runs the searches, which takes no model call.
+    tools = _TOOL_CALLS if estimate.tools and estimate.protocol == "debate" else ""
+    worst = Text(_WORST_CASE.format(_LONGEST_RUN[estimate.protocol], tools), "dim")
     print_blocks(console, [Group(_figures(estimate), worst), facts])
 
 
@@ -112,7 +122,7 @@ def _roles(estimate: Estimate, roster: Roster) -> Iterator[tuple[str, Renderable
 def _sources(sources: list[Source]) -> RenderableType:
     """Of a folder's files, those with something wrong are the ones to know of before paying."""
     kept = {source.id for source in sorted(sources, key=lambda source: not _flaws(source))[:_MOST_SOURCES]}
-    rows = [(Text(inert_line(source.id)), _source(source)) for source in sources if source.id in kept]
+    rows = [(Text(inert_line(source.id)), _source(source, sources)) for source in sources if source.id in kept]
     rest = [source for source in sources if source.id not in kept]
     if not rest:
         return labelled(rows)
@@ -121,10 +131,13 @@ def _sources(sources: list[Source]) -> RenderableType:
     return Group(labelled(rows), Text(f"and {len(rest):,} more ({size})"))
 
 
-def _source(source: Source) -> Text:
+def _source(source: Source, among: list[Source]) -> Text:
     size = [_ENGLISH.count("page", source.pages)] if source.pages else []
     size.append(f"{source.characters:,} characters")
-    head = Text.assemble(inert_line(source.title or source.address), (f" ({', '.join(size)})", "dim"))
+    name = source.title or source.address
+    if date := telling_date(source, among):
+        name, size = source.address, [*size, date]
+    head = Text.assemble(inert_line(name), (f" ({', '.join(size)})", "dim"))
     return Text("\n").join([head, *(Text(flaw, "yellow") for flaw in _flaws(source))])
 
 

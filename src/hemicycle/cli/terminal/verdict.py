@@ -9,9 +9,10 @@ from rich.text import Text
 from hemicycle.cli.terminal import evidence
 from hemicycle.cli.terminal.layout import Prose, bullets, fact, indented, labelled, print_blocks, stance
 from hemicycle.core.debate import Debate
+from hemicycle.reports.council import ranks_line, telling
 from hemicycle.reports.outline import Outline, Section, outline
 from hemicycle.reports.rewriting import introduced
-from hemicycle.reports.roster import short_id
+from hemicycle.reports.roster import Roster, short_id
 from hemicycle.reports.safe import inert
 from hemicycle.reports.transcript import Speech, sittings
 from hemicycle.reports.voice import Voice
@@ -104,30 +105,34 @@ def _transcript(debate: Debate) -> Iterator[RenderableType]:
     for sitting in sittings(debate):
         yield Text(sitting.title, "bold underline")
         for speech in sitting.speeches:
-            yield from _speech(speech)
+            yield from _speech(speech, by_role=debate.protocol != "debate")
         if sitting.stability:
             yield Text(sitting.stability, "dim")
         if sitting.exchanges:
             yield Text("\n".join(sitting.exchanges))
     if debate.protocol != "debate":
-        yield from _left_out_of_the_verdict(outline(debate), Voice.of(debate))
+        yield from _left_out_of_the_verdict(debate)
 
 
-def _left_out_of_the_verdict(told: Outline, voice: Voice) -> Iterator[RenderableType]:
+def _left_out_of_the_verdict(debate: Debate) -> Iterator[RenderableType]:
+    told, voice, details = outline(debate), Voice.of(debate), debate.details
     for part in told.chapters:
         # Of the others, the turns above have given the gist.
         if part.key in ("dossier", "claims"):
             yield from evidence.chapter(part, voice)
+        elif part.key == "ranks" and details.protocol == "council" and telling(details):
+            ranks = ranks_line(details, voice, Roster(debate.participants))
+            yield from evidence.chapter(replace(part, lines=[ranks, *part.lines]), voice)
     if told.short_version:
         yield from _findings(told)
 
 
-def _speech(speech: Speech) -> Iterator[RenderableType]:
-    head: list[RenderableType] = [Text(speech.persona, "dim")] if speech.persona else []
+def _speech(speech: Speech, by_role: bool) -> Iterator[RenderableType]:
+    head: list[RenderableType] = [Text(speech.persona, "dim")] if speech.persona and not by_role else []
     head += [Text(alert, "bold red") for alert in speech.alerts]
     if speech.thesis:
         head.append(Prose(speech.thesis, "italic"))
-    yield Group(stance(speech), *map(indented, head))
+    yield Group(stance(speech, with_model=by_role), *map(indented, head))
     if speech.analysis:
         yield indented(Prose(speech.analysis))
     if speech.arguments:
