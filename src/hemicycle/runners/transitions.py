@@ -60,4 +60,7 @@ def wrong_state(summary: DebateSummary | Debate, consequence: str) -> StateError
 
 
 def _phase_reached(debate: Debate) -> Phase:
-    return "verdict" if debate.stop_reason else "debate" if debate.rounds else "opening"
+    if debate.stop_reason:
+        return "verdict"
+    turns = [*debate.opening_turns, *(turn for held in debate.rounds for turn in held.turns)]
+    return turns[-1].phase if turns else "opening"
