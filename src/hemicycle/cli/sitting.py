@@ -15,6 +15,7 @@ from hemicycle.cli.streams import interactive, note, print_json, printing, write
 from hemicycle.cli.terminal import consoles
 from hemicycle.cli.terminal.live import LiveView
 from hemicycle.cli.terminal.verdict import print_verdict
+from hemicycle.core.data import now
 from hemicycle.core.debate import Debate
 from hemicycle.core.errors import NO_RESUME, InputError, MissingModelsError, NotFoundError, StateError, StorageError
 from hemicycle.core.events import DebatePaused
@@ -85,11 +86,12 @@ class Sitting:
         return exit_status(debate)
 
     async def _attend(self, chamber: Chamber, begin: Begin) -> Debate:
+        since = now()
         debate = await begin(chamber)
         self.debate_id = debate.id
         if debate.status == "completed":
             return debate
-        with LiveView(consoles.err()) as view:
+        with LiveView(consoles.err(), since) as view:
             async with aclosing(chamber.watch(debate.id, tokens=view.wants_tokens)) as events:
                 async for event in events:
                     view.show(event)

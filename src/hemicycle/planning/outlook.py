@@ -44,7 +44,8 @@ def estimate_of(forecast: Forecast) -> Estimate:
     judge = plan.judges[0].model.id
     sits = any(seat.model.id == judge for seat in plan.seats if seat.label)
     speaking = forecast.speakers()
-    able = plan.request.protocol != "debate" or not all(seat.model.small for seat in plan.seats)
+    debating = plan.request.protocol == "debate"
+    able = not all(seat.model.small for seat in plan.seats) if debating else plan.request.level != "trivial"
     return Estimate(
         protocol=plan.request.protocol,
         mode=plan.mode,
