@@ -12,11 +12,14 @@ if TYPE_CHECKING:
     from hemicycle.core.attachment import Attachment
     from hemicycle.core.debate import Debate, DebateList, PendingQuestion
     from hemicycle.core.errors import (
+        AccessError,
         DebateFailedError,
         HemicycleError,
         InputError,
+        LimitError,
         LocalModelError,
         NotFoundError,
+        ServerError,
         SettingsError,
         StateError,
         StorageError,
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "AccessError",
     "Attachment",
     "Chamber",
     "Debate",
@@ -40,11 +44,13 @@ __all__ = [
     "Event",
     "HemicycleError",
     "InputError",
+    "LimitError",
     "LocalModelError",
     "NotFoundError",
     "Options",
     "PendingQuestion",
     "ScriptedModel",
+    "ServerError",
     "SettingsError",
     "StateError",
     "StorageError",

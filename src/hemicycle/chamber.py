@@ -2,12 +2,13 @@
 
 import asyncio
 import uuid
-from collections.abc import AsyncGenerator, Callable, Iterable
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from contextlib import aclosing, suppress
 from typing import Self, Unpack, get_args
 
 from hemicycle.core import limits
-from hemicycle.core.data import now
+from hemicycle.core.access import Permission
+from hemicycle.core.data import Data, now
 from hemicycle.core.debate import Debate, DebateList, Status
 from hemicycle.core.errors import InputError
 from hemicycle.core.estimate import Estimate
@@ -17,8 +18,8 @@ from hemicycle.core.plan import PLAN_KEY, Plan
 from hemicycle.core.request import NewLimits, check_length
 from hemicycle.core.source import Document, source_key
 from hemicycle.core.text import storable
+from hemicycle.engine import Engine
 from hemicycle.evidence.background import in_background
-from hemicycle.evidence.toolbox import Toolbox
 from hemicycle.models import downloads
 from hemicycle.models.home import AnyPath, open_home
 from hemicycle.models.scripted import ScriptedModel
@@ -29,14 +30,13 @@ from hemicycle.planning.planner import make_plan
 from hemicycle.planning.sources import take_stock
 from hemicycle.protocols.forecast import Forecast
 from hemicycle.runners import transitions
-from hemicycle.runners.in_process import InProcessRunner
 from hemicycle.runners.run import limits_in_force, with_current_models
-from hemicycle.store.debates import Store
 from hemicycle.store.following import follow
-from hemicycle.store.locks import Locks
+from hemicycle.store.listing import Selection
 from hemicycle.store.records import Batch, Epoch, Standing
 
 _MAX_PAGE = 10_000
+_SEARCH_CHARACTERS = 500
 
 
 class Chamber:
@@ -50,16 +50,16 @@ class Chamber:
             debate = await chamber.wait(debate.id)
     """
 
+    _owner: str | None = None
+    """Of the debates that it creates."""
+    _only: str | None = None
+    """The one owner whose debates it sees, if it does not see all."""
+
     def __init__(
         self, *, home: AnyPath | None = None, config: AnyPath | None = None, scripted: Iterable[ScriptedModel] = ()
     ) -> None:
         """`home` and `config` replace HEMICYCLE_HOME and HEMICYCLE_CONFIG. `scripted` models can then be named."""
-        opened = open_home(home, config)
-        self._catalogue = opened.catalogue.with_scripted(scripted)
-        self._store = Store(opened.folder)
-        self._locks = Locks(opened.folder)
-        self._toolbox = Toolbox(self._catalogue.settings, opened.folder, self._catalogue.keys.key)
-        self._runner = InProcessRunner(self._store, self._locks, self._catalogue, self._toolbox)
+        self._engine = Engine(open_home(home, config), scripted)
 
     async def __aenter__(self) -> Self:
         return self
@@ -68,24 +68,17 @@ class Chamber:
         await self.close()
 
     async def close(self) -> None:
-        try:
-            await self._runner.close()
-            await self._toolbox.close()
-        finally:
-            await self._store.database.close()
+        await self._engine.close()
 
     async def estimate(self, question: str, **options: Unpack[Options]) -> Estimate:
         """The calls, tokens and price that `create` would take. Nothing is sent to a model, or stored."""
+        self._require("write")
         forecast = await self._plan(question, options)
         return await in_background(lambda: estimate_of(forecast))
 
     async def create(self, question: str, **options: Unpack[Options]) -> Debate:
         """Store a debate, start it, and return at once. It never downloads a model."""
-        forecast = await self._plan(question, options)
-        downloads.require(forecast.plan.models)
-        start, batch = start_of(forecast.plan, forecast.library, str(uuid.uuid4()))
-        await self._runner.start(start.debate_id, lambda: self._store.create(start, batch))
-        return fold([start, *batch.events.values()])
+        return await self._start(await self._plan(question, options), str(uuid.uuid4()), {})
 
     async def watch(self, debate_id: str, *, after: int = 0, tokens: bool = False) -> AsyncGenerator[Event, None]:
         """Every event with a `seq` over `after`, through pauses and up to the end. `tokens` adds text as it is written.
@@ -93,7 +86,7 @@ class Chamber:
         Raises StateError if the process that ran the debate has died.
         """
         debate_id = await self._resolve(debate_id)
-        events = follow(self._store, debate_id, after=after, tokens=tokens, when_quiet=self._runner.check_alive)
+        events = follow(self._engine.store, debate_id, after=after, tokens=tokens, when_quiet=self._check_alive)
         async with aclosing(events):
             async for event in events:
                 yield event
@@ -103,12 +96,13 @@ class Chamber:
         debate_id = await self._resolve(debate_id)
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
-                await self._runner.join(debate_id)
+                await self._engine.runner.join(debate_id)
                 await self._until_stopped(debate_id)
         return await self.get(debate_id)
 
     async def answer(self, debate_id: str, answer: str | None) -> Debate:
         """Answer a paused debate's questions, and start it again. None lets it go on without an answer."""
+        self._require("write")
         if answer is not None:
             answer = storable(answer).strip()
             if not answer:
@@ -125,48 +119,74 @@ class Chamber:
         `budget` replaces the cap on the whole debate; `deadline` counts from now. A completed debate is returned as it
         is, and so is a paused one until its question expires.
         """
+        self._require("write")
         new = NewLimits.checked(budget, deadline)
-        standing, debate = await self._look(debate_id)
-        if debate.status == "completed":
-            return debate
-        if debate.status in ("created", "running") and debate.id in self._runner:
-            raise transitions.wrong_state(debate, "there is nothing to resume")
-        plan = await self._plan_to_go_on(debate.id)
-        check_allowed(plan.models, private=False, budgeted=new.budget is not None)
-        before = limits_in_force(plan, (await self._store.replay(debate.id)).entries, standing.epoch)
-        if any(asked.expires_at and asked.expires_at > now() for asked in debate.pending_questions):
-            if changed := transitions.new_limits(standing, before, new):
-                await self._store.claim(debate.id, Epoch(standing.epoch.run + 1), lambda _: Batch(changed))
-            return debate
-        return await self._restart(standing, lambda current: transitions.resuming(current, debate, before, new))
+        return await self._resume(await self._engine.store.standing(await self._resolve(debate_id)), new)
 
     async def cancel(self, debate_id: str) -> Debate:
         """Stop a running or paused debate, whichever process runs it. What was paid for is kept."""
-        standing = await self._store.standing(await self._resolve(debate_id))
-        await self._store.claim(standing.summary.id, Epoch(standing.epoch.run + 1), transitions.cancelling)
-        await self._runner.stop(standing.summary.id)
+        self._require("write")
+        standing = await self._engine.store.standing(await self._resolve(debate_id))
+        await self._engine.store.claim(standing.summary.id, Epoch(standing.epoch.run + 1), transitions.cancelling)
+        await self._engine.runner.stop(standing.summary.id)
         return await self.get(standing.summary.id)
 
     async def get(self, debate_id: str) -> Debate:
-        return fold(await self._store.events(await self._resolve(debate_id)))
+        return fold(await self._engine.store.events(await self._resolve(debate_id)))
 
-    async def list(self, *, limit: int = 20, status: Status | None = None) -> DebateList:
+    async def list(
+        self, *, limit: int = 20, status: Status | None = None, q: str | None = None, cursor: str | None = None
+    ) -> DebateList:
+        """Newest first. `q` is words that the question must hold; `cursor` is the page before's `next_cursor`."""
         if not 1 <= limit <= _MAX_PAGE:
             raise InputError(f"The limit is {limit}. Give one from 1 to {_MAX_PAGE:,}.")
         if status is not None and status not in get_args(Status):
             raise InputError(f"There is no status {status!r}. Use one of: {', '.join(get_args(Status))}.")
-        return await self._store.page(limit, status)
+        check_length("The search", q or "", _SEARCH_CHARACTERS)
+        return await self._engine.store.page(Selection(self._only, (status,) if status else (), q or ""), limit, cursor)
 
     async def delete(self, debate_id: str) -> None:
         """Stop a debate, and remove all that is stored of it."""
+        self._require("write")
         debate_id = await self._resolve(debate_id)
-        await self._store.delete(debate_id)
-        await self._runner.stop(debate_id)
-        self._locks.discard(debate_id)
+        await self._engine.store.delete(debate_id)
+        await self._engine.runner.stop(debate_id)
+        self._engine.locks.discard(debate_id)
+
+    def _require(self, permission: Permission) -> None:
+        """Whoever can open the home folder may do anything in it."""
+
+    async def _check_alive(self, standing: Standing) -> None:
+        await self._engine.runner.check_alive(standing)
 
     async def _resolve(self, prefix: str) -> str:
         # Without a wait, a viewer who comes straight from `create` is in place before the first call is made.
-        return prefix if prefix in self._runner else await self._store.resolve(prefix)
+        if self._only is None and prefix in self._engine.runner:
+            return prefix
+        return await self._engine.store.resolve(prefix, self._only)
+
+    async def _start(self, forecast: Forecast, debate_id: str, entries: Mapping[str, Data]) -> Debate:
+        downloads.require(forecast.plan.models)
+        start, batch = start_of(forecast.plan.model_copy(update={"owner": self._owner}), forecast.library, debate_id)
+        whole = Batch({**batch.entries, **entries}, batch.events)
+        await self._engine.runner.start(debate_id, lambda: self._engine.store.create(start, whole))
+        return fold([start, *batch.events.values()])
+
+    async def _resume(self, standing: Standing, new: NewLimits | None = None) -> Debate:
+        store, new = self._engine.store, new or NewLimits()
+        debate = await self.get(standing.summary.id)
+        if debate.status == "completed":
+            return debate
+        if debate.status in ("created", "running") and debate.id in self._engine.runner:
+            raise transitions.wrong_state(debate, "there is nothing to resume")
+        plan = await self._plan_to_go_on(debate.id)
+        check_allowed(plan.models, private=False, budgeted=new.budget is not None)
+        before = limits_in_force(plan, (await store.replay(debate.id)).entries, standing.epoch)
+        if any(asked.expires_at and asked.expires_at > now() for asked in debate.pending_questions):
+            if changed := transitions.new_limits(standing, before, new):
+                await store.claim(debate.id, Epoch(standing.epoch.run + 1), lambda _: Batch(changed))
+            return debate
+        return await self._restart(standing, lambda current: transitions.resuming(current, debate, before, new))
 
     async def _plan(self, question: str, options: Options) -> Forecast:
         request, scripted, files = read_options(question, options)
@@ -174,24 +194,26 @@ class Chamber:
         if request.follow_up is not None:
             earlier = await self.get(request.follow_up)
             parent = earlier, await self._stored_plan(earlier.id)
-            acted = (self._catalogue.scripted(model) for model in parent[1].models if model.provider == "scripted")
+            acted = (
+                self._engine.catalogue.scripted(model) for model in parent[1].models if model.provider == "scripted"
+            )
             scripted = [*filter(None, acted), *scripted]
-            stored = await self._store.entries(earlier.id, source_key(""))
+            stored = await self._engine.store.entries(earlier.id, source_key(""))
             inherited = {name: Document.model_validate_json(body) for name, body in stored.items()}
-        defaults = self._catalogue.settings.defaults
-        stock = await take_stock(request, files, defaults, self._toolbox, parent and parent[1], inherited)
-        return await make_plan(request, self._catalogue.with_scripted(scripted), parent, stock)
+        defaults = self._engine.catalogue.settings.defaults
+        stock = await take_stock(request, files, defaults, self._engine.toolbox, parent and parent[1], inherited)
+        return await make_plan(request, self._engine.catalogue.with_scripted(scripted), parent, stock)
 
     async def _stored_plan(self, debate_id: str) -> Plan:
-        return Plan.model_validate_json(await self._store.entry(debate_id, PLAN_KEY))
+        return Plan.model_validate_json(await self._engine.store.entry(debate_id, PLAN_KEY))
 
     async def _plan_to_go_on(self, debate_id: str) -> Plan:
-        plan = with_current_models(await self._stored_plan(debate_id), self._catalogue)
+        plan = with_current_models(await self._stored_plan(debate_id), self._engine.catalogue)
         downloads.require(plan.models)
         return plan
 
     async def _look(self, prefix: str) -> tuple[Standing, Debate]:
-        standing = await self._store.standing(await self._resolve(prefix))
+        standing = await self._engine.store.standing(await self._resolve(prefix))
         return standing, await self.get(standing.summary.id)
 
     async def _restart(self, seen: Standing, decide: Callable[[Standing], Batch]) -> Debate:
@@ -201,16 +223,16 @@ class Chamber:
 
         async def claim() -> Epoch:
             nonlocal restarted
-            await self._store.claim(debate_id, epoch, decide)
+            await self._engine.store.claim(debate_id, epoch, decide)
             restarted = await self.get(debate_id)
             return epoch
 
-        await self._runner.start(debate_id, claim)
+        await self._engine.runner.start(debate_id, claim)
         assert restarted is not None
         return restarted
 
     async def _until_stopped(self, debate_id: str) -> None:
-        standing = await self._store.standing(debate_id)
+        standing = await self._engine.store.standing(debate_id)
         if standing.summary.status in ("created", "running"):
             async with aclosing(self.watch(debate_id, after=standing.last_seq)) as events:
                 async for event in events:

@@ -12,9 +12,9 @@ from tests.workbench import QUESTION, codes
 
 def test_the_public_names_are_these():
     assert " ".join(hemicycle.__all__) == (
-        "Attachment Chamber Debate DebateFailedError DebateList Estimate Event HemicycleError InputError "
-        "LocalModelError NotFoundError Options PendingQuestion ScriptedModel SettingsError StateError StorageError "
-        "Verdict __version__ ask to_html to_markdown"
+        "AccessError Attachment Chamber Debate DebateFailedError DebateList Estimate Event HemicycleError InputError "
+        "LimitError LocalModelError NotFoundError Options PendingQuestion ScriptedModel ServerError SettingsError "
+        "StateError StorageError Verdict __version__ ask to_html to_markdown"
     )
     assert all(getattr(hemicycle, name) for name in hemicycle.__all__)
 

@@ -241,6 +241,7 @@ class DebateSummary(Data):
     num_rounds: int = 0
     verdict: VerdictSummary | None = None
     parent_id: str | None = None
+    owner: str | None = None
 
 
 class DebateList(Data):
@@ -248,3 +249,5 @@ class DebateList(Data):
 
     debates: list[DebateSummary]
     total: int
+    next_cursor: str | None = None
+    """Gives the next page, if there is one."""

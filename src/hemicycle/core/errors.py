@@ -46,3 +46,23 @@ class DebateFailedError(HemicycleError):
     def __init__(self, message: str, debate_id: str = "") -> None:
         super().__init__(message)
         self.debate_id = debate_id
+
+
+class AccessError(HemicycleError):
+    """A server refused the caller."""
+
+
+class AuthenticationError(AccessError):
+    """The token is missing, unknown, expired or revoked."""
+
+
+class ForbiddenError(AccessError):
+    """The token lacks the permission."""
+
+
+class LimitError(HemicycleError):
+    """A server's limit was reached: on requests, on running debates, or on a month's spending."""
+
+
+class ServerError(HemicycleError):
+    """The server cannot be reached, or did not answer as one should."""

@@ -38,6 +38,7 @@ def first_summary(start: e.DebateStart) -> DebateSummary:
         participants=[participant(speaker) for speaker in start.participants],
         num_participants=len(start.participants),
         parent_id=start.parent_id,
+        owner=start.owner,
     )
 
 

@@ -86,6 +86,7 @@ class Plan(Data):
     budget: float | None
     deadline: float | None
     parent_id: str | None = None
+    owner: str | None = None
     earlier: list[EarlierDebate] = []
     tuning: Tuning
     council: CouncilTuning = CouncilTuning()

@@ -28,7 +28,7 @@ _ONLY_FOR = {
 }
 
 
-def _split(value: object) -> object:
+def split_names(value: object) -> object:
     """Accept "a,b,c" wherever a list is expected. A backslash keeps a comma inside an item."""
     if value is None:
         return []
@@ -51,7 +51,7 @@ def _language_code(code: str) -> str:
     return language.lower() + dash + rest
 
 
-Names = Annotated[list[str], BeforeValidator(_split)]
+Names = Annotated[list[str], BeforeValidator(split_names)]
 Text = Annotated[str, BeforeValidator(_tidy)]
 Language = Annotated[str, AfterValidator(_language_code)]
 Rounds = Annotated[int, Field(ge=1, le=limits.MAX_ROUNDS)]

@@ -14,6 +14,7 @@ from hemicycle.core.model_spec import Output, Residency, Tier
 from hemicycle.core.problems import did_you_mean, first_problem
 from hemicycle.core.request import Amount, Critic, Decide, Language, Length, Mode, Names, Passes, Rounds
 from hemicycle.core.sections import Address, Count, Name, Rate, Section, Share, Variable
+from hemicycle.core.server_settings import ServerSettings
 from hemicycle.core.text import decode
 from hemicycle.core.tool_settings import ToolSettings
 
@@ -154,6 +155,7 @@ class Settings(ToolSettings):
     council: CouncilTuning = CouncilTuning()
     research: ResearchTuning = ResearchTuning()
     evidence: EvidenceTuning = EvidenceTuning()
+    server: ServerSettings = ServerSettings()
     calls: Calls = Calls()
     currency: Currency = Currency()
 

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _BYTE_ORDER_MARKS = (
@@ -35,3 +36,8 @@ def decode(raw: bytes) -> str:
         except UnicodeDecodeError:
             text = raw.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def searchable(text: str) -> str:
+    """Without case or accents, which databases fold each in their own way."""
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", storable(text).casefold()))

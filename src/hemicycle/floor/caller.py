@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 from hemicycle.core.call import Call, Failure, Reply, Tokens
+from hemicycle.core.errors import LimitError
 from hemicycle.core.events import CallMade
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.plan import Plan, RunLimits
@@ -16,6 +17,8 @@ from hemicycle.floor.journal import Journal
 from hemicycle.floor.streaming import Streamer
 from hemicycle.models.gateway import Gateway
 from hemicycle.rules import money
+from hemicycle.store.records import Spend
+from hemicycle.store.spending import this_month
 
 
 class Caller:
@@ -43,14 +46,16 @@ class Caller:
                 f"{model.id}: the budget has less left than the ${money.dollars(reserved)} that its call may cost."
             )
             return Failure(cause="budget", message=message)
-        charge = reserved
+        charge, month = reserved, this_month()
         try:
-            attempt = await self._send(key, speech, call, reserved)
+            attempt = await self._send(key, speech, call, reserved, month)
             charge = attempt.charge if isinstance(attempt, Attempt) else 0.0
         finally:
             self.ledger.settle(reserved, charge)
         if isinstance(attempt, Attempt):
-            await self.journal.commit({key: attempt}, {key: _call_made(speech, attempt)})
+            await self.journal.commit(
+                {key: attempt}, {key: _call_made(speech, attempt)}, Spend(month, charge - reserved, reserving=False)
+            )
         return attempt
 
     def _forbidden(self, model: ModelSpec) -> Failure | None:
@@ -66,7 +71,7 @@ class Caller:
             return None
         return Failure(cause="not_allowed", message=message)
 
-    async def _send(self, key: str, speech: Speech[Any], call: Call, reserved: float) -> Attempt | Failure:
+    async def _send(self, key: str, speech: Speech[Any], call: Call, reserved: float, month: str) -> Attempt | Failure:
         model, epoch = speech.seat.model, self.journal.epoch
         sent_key = f"{key}/sent/{epoch.run}.{epoch.attempt}"
         streamer = Streamer(self.journal, speech)
@@ -76,9 +81,8 @@ class Caller:
             nonlocal began
             # This write also checks the epoch, so a run that was cancelled or replaced pays for nothing more.
             most = Tokens(input=money.most_input_tokens(call), output=call.max_output)
-            await self.journal.commit(
-                {sent_key: Sent(model=model.id, most=most, reserved=reserved if model.price else None)}
-            )
+            sent = Sent(model=model.id, most=most, reserved=reserved if model.price else None)
+            await self.journal.commit({sent_key: sent}, spend=Spend(month, sent.reserved, reserving=True))
             began = time.monotonic()
 
         try:
@@ -86,6 +90,8 @@ class Caller:
                 result = await self.gateway.send(
                     model, call, before_sending, streamer.add if self.journal.watched else None
                 )
+        except LimitError as error:
+            result = Failure(cause="budget", message=f"{model.id}: {error}")
         except TimeoutError:
             result = out_of_time(model, Tokens(input=money.prompt_tokens(call.messages), estimated=True))
         finally:

@@ -7,7 +7,7 @@ from typing import TypeVar
 from hemicycle.core.data import Data
 from hemicycle.core.events import Chunk, StoredEvent
 from hemicycle.store.debates import Store
-from hemicycle.store.records import Batch, Epoch, Replay
+from hemicycle.store.records import Batch, Epoch, Replay, Spend
 
 D = TypeVar("D", bound=Data)
 
@@ -38,13 +38,18 @@ class Journal:
         return None if body is None else kind.model_validate_json(body)
 
     async def commit(
-        self, entries: Mapping[str, Data] | None = None, events: Mapping[str, StoredEvent] | None = None
+        self,
+        entries: Mapping[str, Data] | None = None,
+        events: Mapping[str, StoredEvent] | None = None,
+        spend: Spend | None = None,
     ) -> None:
         """Store these together. Raises FencedError if this run no longer holds the debate."""
         fresh = {key: event for key, event in (events or {}).items() if key not in self._event_keys}
         if entries or fresh:
             self._event_keys.update(fresh)
-            await self._store.write(self.debate_id, self.epoch, Batch(entries or {}, fresh), self.running_seconds)
+            await self._store.write(
+                self.debate_id, self.epoch, Batch(entries or {}, fresh, spend), self.running_seconds
+            )
 
     async def check(self) -> None:
         """Raise FencedError if this run no longer holds the debate."""

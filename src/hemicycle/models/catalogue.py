@@ -58,6 +58,9 @@ class Catalogue:
         """The very object that a debate began with; or, in a later process, the one of the same name."""
         return self._scripted_by_identity.get(spec.name) or self._scripted_by_name.get(spec.id)
 
+    def is_scripted(self, model_id: str) -> bool:
+        return model_id in self._scripted_by_name
+
     def ids(self) -> list[str]:
         """The user's own models, then the built-in ones, in order of preference."""
         return [*(name for name in self.settings.models if self.is_own(name)), *_shipped().models]

@@ -20,6 +20,7 @@ from hemicycle.models.providers import providers
 from hemicycle.planning.planner import make_plan
 from hemicycle.planning.sources import Privacy, Stock
 from hemicycle.store.debates import Store
+from hemicycle.store.listing import Selection
 
 
 class Check(Data):
@@ -69,7 +70,7 @@ async def _store() -> Check:
     store = Store(home_folder())
     try:
         await store.database.verify()
-        total = (await store.page(1, None)).total
+        total = await store.count(Selection())
     except HemicycleError as error:
         return Check(name="store", ok=False, detail=str(error))
     finally:

@@ -27,6 +27,7 @@ def start_of(plan: Plan, library: Library, debate_id: str) -> tuple[DebateStart,
         details=PROTOCOLS[plan.request.protocol].first_details(plan),
         parent_id=plan.parent_id,
         seed=plan.seed,
+        owner=plan.owner,
         language=plan.language,
         private=plan.private,
     )

@@ -1,8 +1,9 @@
 """Runs debates as tasks of this event loop, each under its file lock."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from filelock import BaseFileLock
 
@@ -16,11 +17,14 @@ from hemicycle.store.locks import Locks
 from hemicycle.store.records import Epoch, FencedError, Standing
 
 _WATCH_SECONDS = 0.5
+_FAULTS_KEPT = 100
 _LIVE = ("created", "running")
 
 
 class InProcessRunner:
-    def __init__(self, store: Store, locks: Locks, catalogue: Catalogue, toolbox: Toolbox) -> None:
+    def __init__(
+        self, store: Store, locks: Locks, catalogue: Catalogue, toolbox: Toolbox, capacity: int | None = None
+    ) -> None:
         self._store = store
         self._locks = locks
         self._catalogue = catalogue
@@ -30,9 +34,16 @@ class InProcessRunner:
         self._faults: dict[str, BaseException] = {}
         self._starting: set[asyncio.Task[None]] = set()
         self._closed = False
+        self._interrupts = True
+        self._places = asyncio.Semaphore(capacity) if capacity else nullcontext()
+        self.running = 0
 
     def __contains__(self, debate_id: str) -> bool:
         return debate_id in self._runs
+
+    @property
+    def queued(self) -> int:
+        return len(self._runs) - self.running
 
     async def start(self, debate_id: str, claim: Callable[[], Awaitable[Epoch]]) -> None:
         """Lock the debate, claim it in the store, and run it in the background.
@@ -79,14 +90,22 @@ class InProcessRunner:
             f"The process that ran this debate is gone. Go on with `hemicycle debate resume {debate_id[:8]}`."
         )
 
-    async def close(self) -> None:
-        self._closed = True
+    async def close(self, *, interrupt: bool = True) -> None:
+        self._closed, self._interrupts = True, interrupt
         await asyncio.gather(*self._starting, return_exceptions=True)
         await asyncio.gather(*map(self.stop, list(self._runs)))
         await self._gateway.close()
 
+    async def _run_in_turn(self, debate_id: str, epoch: Epoch) -> None:
+        async with self._places:
+            self.running += 1
+            try:
+                await run(self._store, self._gateway, self._toolbox, self._catalogue, debate_id, epoch)
+            finally:
+                self.running -= 1
+
     async def _supervise(self, debate_id: str, epoch: Epoch, lock: BaseFileLock, stop: asyncio.Event) -> None:
-        work = asyncio.create_task(run(self._store, self._gateway, self._toolbox, self._catalogue, debate_id, epoch))
+        work = asyncio.create_task(self._run_in_turn(debate_id, epoch))
         watchman = asyncio.create_task(self._until_stopped(debate_id, epoch, stop))
         completed = False
         try:
@@ -106,9 +125,14 @@ class InProcessRunner:
 
     async def _record_end(self, debate_id: str, epoch: Epoch, work: asyncio.Task[None]) -> bool:
         if work.cancelled():
-            await end(self._store, debate_id, epoch, "interrupted")
+            if self._interrupts:
+                await end(self._store, debate_id, epoch, "interrupted")
         elif fault := work.exception():
             self._faults[debate_id] = fault
+            if not isinstance(fault, HemicycleError):
+                logging.getLogger("hemicycle").error("A fault stopped debate %s.", debate_id[:8], exc_info=fault)
+            if len(self._faults) > _FAULTS_KEPT:
+                del self._faults[next(iter(self._faults))]
         return (await self._store.standing(debate_id)).summary.status == "completed"
 
     async def _until_stopped(self, debate_id: str, epoch: Epoch, stop: asyncio.Event) -> None:

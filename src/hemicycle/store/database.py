@@ -59,6 +59,9 @@ class Database:
         report = await self.read(lambda connection: connection.exec_driver_sql("PRAGMA quick_check(1)").scalar())
         if report != "ok":
             raise _damaged(self.path, one_line(str(report)))
+        await self.verify_writable()
+
+    async def verify_writable(self) -> None:
         await self.write(lambda connection: connection.exec_driver_sql("PRAGMA user_version=0").close())
 
     async def close(self) -> None:

@@ -2,22 +2,27 @@
 
 import re
 from collections.abc import Callable
+from datetime import UTC
 from functools import reduce
 from pathlib import Path
 
 import sqlalchemy as sa
 
-from hemicycle.core.debate import DebateList, DebateSummary, Status
+from hemicycle.core.debate import DebateList, DebateSummary
 from hemicycle.core.errors import InputError, NotFoundError, StateError
 from hemicycle.core.events import DebateEnd, DebateStart, StoredEvent, read_event
 from hemicycle.core.fold import first_summary, summary_after
-from hemicycle.core.text import one_line
+from hemicycle.core.text import one_line, searchable
+from hemicycle.store import listing, spending
 from hemicycle.store.database import Database
+from hemicycle.store.listing import Selection
 from hemicycle.store.live import Live
 from hemicycle.store.records import Batch, Epoch, FencedError, Replay, Standing
 from hemicycle.store.tables import debates, events, journal
 
-_ROW = sa.select(debates).where(debates.c.id == sa.bindparam("debate"))
+_ROW = sa.select(*(column for column in debates.c if column.name != "words")).where(
+    debates.c.id == sa.bindparam("debate")
+)
 _EPOCH = sa.select(debates.c.run, debates.c.attempt).where(debates.c.id == sa.bindparam("debate"))
 _UPDATE = sa.update(debates).where(debates.c.id == sa.bindparam("debate"))
 _KNOWN_KEYS = {
@@ -38,9 +43,14 @@ class Store:
         epoch = Epoch(1)
 
         def change(connection: sa.Connection) -> None:
-            row = {"id": start.debate_id, "owner": start.owner, "created_at": start.timestamp}
+            row = {"id": start.debate_id, "owner": start.owner, "created_at": start.timestamp.astimezone(UTC)}
+            if _standing(connection, start.debate_id):
+                raise StateError(f"Debate {start.debate_id[:8]} already exists. Delete it first to replace it.")
             standing = Standing(first_summary(start), epoch, 0, 0.0)
-            connection.execute(sa.insert(debates), {**row, "question": start.question, **_columns(standing)})
+            connection.execute(
+                sa.insert(debates),
+                {**row, "question": start.question, "words": searchable(start.question), **_columns(standing)},
+            )
             _append(connection, standing, Batch(batch.entries, {"start": start, **batch.events}))
 
         await self.database.write(change)
@@ -54,6 +64,8 @@ class Store:
             # A run's last word is its pause or its end: a Ctrl-C that comes just after must not replace it.
             if standing is None or standing.epoch != epoch or standing.summary.status not in ("created", "running"):
                 raise _fenced(debate_id)
+            if batch.spend and standing.summary.owner is not None:
+                spending.record(connection, standing.summary.owner, batch.spend)
             seconds = max(running_seconds, standing.running_seconds)
             return _append(connection, Standing(standing.summary, epoch, standing.last_seq, seconds), batch)
 
@@ -88,12 +100,13 @@ class Store:
         await self.database.write(lambda connection: connection.execute(statement).rowcount)
         await self.database.scrub()
 
-    async def resolve(self, prefix: str) -> str:
-        """The one id that starts with `prefix`."""
+    async def resolve(self, prefix: str, owner: str | None = None) -> str:
+        """The one id that starts with `prefix`, among this owner's debates or else among all."""
         wanted = prefix.strip().lower()
         if not re.fullmatch(r"[0-9a-f-]{1,36}", wanted):
             raise _not_found(prefix)
         query = sa.select(debates.c.id).where(debates.c.id >= wanted, debates.c.id < wanted + "g").limit(4)
+        query = query.where(*Selection(owner).conditions)
         found: list[str] = await self.database.read(lambda connection: list(connection.scalars(query)))
         if not found:
             raise _not_found(prefix)
@@ -144,16 +157,16 @@ class Store:
 
         return await self.database.read(query)
 
-    async def page(self, limit: int, status: Status | None) -> DebateList:
-        """The newest debates. It reads their rows only."""
-        matching = [debates.c.status == status] if status else []
+    async def page(self, selection: Selection, limit: int, cursor: str | None = None) -> DebateList:
+        return await self.database.read(lambda connection: listing.page(connection, selection, limit, cursor))
 
-        def query(connection: sa.Connection) -> DebateList:
-            newest = sa.select(debates).where(*matching).order_by(debates.c.created_at.desc()).limit(limit)
-            total = connection.scalar(sa.select(sa.func.count()).select_from(debates).where(*matching))
-            return DebateList(debates=[_summary(row) for row in connection.execute(newest)], total=total or 0)
+    async def count(self, selection: Selection) -> int:
+        return await self.database.read(lambda connection: listing.count(connection, selection))
 
-        return await self.database.read(query)
+    async def runs(self, selection: Selection) -> list[tuple[str, int]]:
+        """Each debate's id and the number of its run, oldest first."""
+        query = sa.select(debates.c.id, debates.c.run).where(*selection.conditions).order_by(debates.c.created_at)
+        return await self.database.read(lambda connection: [(row.id, row.run) for row in connection.execute(query)])
 
 
 def _append(connection: sa.Connection, standing: Standing, batch: Batch) -> list[StoredEvent]:
@@ -204,11 +217,11 @@ def _columns(standing: Standing) -> dict[str, object]:
 
 def _standing(connection: sa.Connection, debate_id: str) -> Standing | None:
     row = connection.execute(_ROW, {"debate": debate_id}).first()
-    return Standing(_summary(row), Epoch(row.run, row.attempt), row.last_seq, row.running_seconds) if row else None
-
-
-def _summary(row: sa.Row[*tuple[object, ...]]) -> DebateSummary:
-    return DebateSummary.model_validate_json(row.summary).model_copy(update={"question": row.question})
+    return (
+        Standing(listing.summary_of(row), Epoch(row.run, row.attempt), row.last_seq, row.running_seconds)
+        if row
+        else None
+    )
 
 
 def _not_found(prefix: str) -> NotFoundError:

@@ -21,12 +21,27 @@ class FencedError(StateError):
     """The debate was cancelled, deleted or taken over, so this run may write nothing more."""
 
 
+class Spend(NamedTuple):
+    """A change to what the debate's owner has spent: a call's reservation, or its correction once the cost is known."""
+
+    month: str
+    usd: float | None
+    """None when the price is unknown."""
+    reserving: bool
+
+
+class Allowance(NamedTuple):
+    cap: float | None
+    spent: float
+
+
 @dataclass(frozen=True)
 class Batch:
     """Journal entries and events, by key, that are committed together. A key that is already stored is skipped."""
 
     entries: Mapping[str, Data] = field(default_factory=dict)
     events: Mapping[str, StoredEvent] = field(default_factory=dict)
+    spend: Spend | None = None
 
 
 @dataclass(frozen=True)

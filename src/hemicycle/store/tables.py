@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = sa.MetaData()
 
@@ -19,6 +19,8 @@ debates = sa.Table(
     sa.Column("running_seconds", sa.Float, nullable=False),
     sa.Column("summary", sa.Text, nullable=False),
     sa.Column("question", sa.Text, nullable=False),
+    sa.Column("words", sa.Text, nullable=False, server_default=""),
+    sa.Index("debates_by_owner", "owner", "created_at"),
     sa.Index("debates_by_date", "created_at"),
     sa.Index("debates_by_status", "status", "created_at"),
 )
@@ -39,4 +41,21 @@ journal = sa.Table(
     sa.Column("debate_id", sa.String(36), sa.ForeignKey("debates.id", ondelete="CASCADE"), primary_key=True),
     sa.Column("key", sa.String(300), primary_key=True),
     sa.Column("body", sa.Text, nullable=False),
+)
+
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    sa.Column("hash", sa.String(64), primary_key=True),
+    sa.Column("owner", sa.String(200), nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Index("tokens_by_owner", "owner"),
+)
+
+spending = sa.Table(
+    "spending",
+    metadata,
+    sa.Column("owner", sa.String(200), primary_key=True),
+    sa.Column("month", sa.String(7), primary_key=True),
+    sa.Column("usd", sa.Float, nullable=False),
 )

@@ -100,7 +100,9 @@ async def _measure(floor: Floor, panel: Panel, number: int) -> StopReason | None
 async def _warn_of_weak_points(floor: Floor, panel: Panel, stop_reason: StopReason) -> None:
     said = panel.transcript.said
     when = name_of_round(panel.transcript.last_round, floor.plan.language)
-    if stop_reason == "budget":
+    if stop_reason == "budget" and floor.limits.budget is None:
+        await floor.warn("monthly_budget")
+    elif stop_reason == "budget":
         await floor.warn("budget", budget=dollars(floor.limits.budget or 0), when=when)
     elif stop_reason == "deadline":
         await floor.warn("deadline", deadline=f"{floor.limits.deadline:g}", when=when)

@@ -71,7 +71,9 @@ async def want_of_sources(floor: Floor, places: Iterable[str], reach: Reach, gap
 
 
 async def warn_of_limit(floor: Floor, limit: Limit | None) -> None:
-    if limit == "budget":
+    if limit == "budget" and floor.limits.budget is None:
+        await floor.warn("monthly_budget")
+    elif limit == "budget":
         await floor.warn("budget_steps", budget=dollars(floor.limits.budget or 0))
     elif limit == "deadline":
         await floor.warn("deadline_steps", deadline=f"{floor.limits.deadline:g}")

@@ -1,0 +1,88 @@
+"""Who may use a server, and for what."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError
+
+from hemicycle.core.data import Data, now
+from hemicycle.core.errors import ForbiddenError, InputError
+from hemicycle.core.problems import first_problem
+from hemicycle.core.request import Amount, split_names
+
+Permission = Literal["read", "write", "admin"]
+PERMISSIONS: tuple[Permission, ...] = ("read", "write", "admin")
+"""Each includes those before it."""
+HASH_PREFIX_CHARACTERS = 12
+
+
+def _one_plain_line(text: str) -> str:
+    if not text.isprintable() or not text.strip():
+        raise ValueError("should be one line of printable text")
+    return text.strip()
+
+
+Line = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_one_plain_line)]
+
+
+class TokenRequest(Data):
+    model_config = ConfigDict(extra="forbid")
+
+    client_name: Line
+    """The owner of the debates that the token creates. Tokens with one name share their debates and their budget."""
+    permissions: Annotated[list[Permission], Field(min_length=1, max_length=10), BeforeValidator(split_names)] = [
+        "read",
+        "write",
+    ]
+    email: Annotated[Line | None, BeforeValidator(lambda given: given or None)] = None
+    expires_in_days: Annotated[int, Field(ge=0, le=36_500)] = 90
+    """0 is never."""
+    monthly_budget_usd: Amount | None = None
+
+    @classmethod
+    def checked(cls, **values: Any) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise InputError(f"The token's {first_problem(error)}.") from None
+
+
+class Token(Data):
+    """What is kept of a token: never the token itself."""
+
+    client_name: str
+    permissions: list[Permission]
+    email: str | None = None
+    hash_prefix: str
+    created_at: datetime
+    expires_at: datetime | None = None
+    revoked: bool = False
+    monthly_budget_usd: float | None = None
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= now()
+
+
+class NewToken(Token):
+    raw_token: str = Field(repr=False)
+    hash: str
+
+
+class Caller(Data):
+    auth_type: Literal["bootstrap", "token", "local"]
+    client_name: str
+    permissions: list[Permission]
+    email: str | None = None
+    hash_prefix: str | None = None
+
+    def may(self, permission: Permission) -> bool:
+        return any(PERMISSIONS.index(held) >= PERMISSIONS.index(permission) for held in self.permissions)
+
+    def require(self, permission: Permission) -> None:
+        if not self.may(permission):
+            raise ForbiddenError(f"This needs the `{permission}` permission. Ask an admin for a token that has it.")
+
+
+LOCAL_CALLER = Caller(auth_type="local", client_name="local", permissions=["admin"])
+"""Whoever can read the home folder needs no token."""

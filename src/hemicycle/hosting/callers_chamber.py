@@ -1,0 +1,145 @@
+"""The Chamber as one caller of a server has it. Every interface gets its permissions and its isolation from here."""
+
+import asyncio
+import hashlib
+import json
+import uuid
+from collections.abc import Mapping
+from typing import Any, Unpack
+from weakref import WeakValueDictionary
+
+from hemicycle.chamber import Chamber
+from hemicycle.core.access import Caller, Permission
+from hemicycle.core.attachment import Attachment
+from hemicycle.core.data import Data
+from hemicycle.core.debate import Debate, DebateList
+from hemicycle.core.errors import InputError, LimitError, NotFoundError, StateError
+from hemicycle.core.problems import did_you_mean
+from hemicycle.core.request import NewLimits, check_length
+from hemicycle.core.text import one_line
+from hemicycle.engine import Engine
+from hemicycle.planning.options import Options, read_options
+from hemicycle.protocols.forecast import Forecast
+from hemicycle.store import spending
+from hemicycle.store.listing import Selection
+from hemicycle.store.records import Allowance, Standing
+
+_KEY_CHARACTERS = 255
+_KEYED_IDS = uuid.UUID("7c1f4d0e-5a0b-4c57-9f55-3b2e8a6d91c4")
+_FINGERPRINT_KEY = "fingerprint"
+_MOST_ACTIVE = 1000
+
+
+class Turnstile:
+    """Lets each owner start one debate at a time, so that a cap and an idempotency key hold against a burst."""
+
+    def __init__(self) -> None:
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def of(self, owner: str) -> asyncio.Lock:
+        return self._locks.setdefault(owner, asyncio.Lock())
+
+
+class _Fingerprint(Data):
+    sha256: str
+
+
+class CallersChamber(Chamber):
+    def __init__(self, engine: Engine, caller: Caller, turnstile: Turnstile) -> None:
+        self.caller = caller
+        self._engine = engine
+        self._turnstile = turnstile
+        self._owner = caller.client_name
+        self._only = None if caller.may("admin") else caller.client_name
+
+    async def close(self) -> None:
+        """The engine is the Host's."""
+
+    async def create(self, question: str, **options: Unpack[Options]) -> Debate:
+        return await self.create_once(None, question, options)
+
+    async def create_once(self, key: str | None, question: str, options: Options) -> Debate:
+        """With the `key` of an earlier request, give that request's debate and start none."""
+        self._require("write")
+        if not key:
+            return await self._admitted(await self._plan(question, options), str(uuid.uuid4()), {})
+        check_length("The idempotency key", key, _KEY_CHARACTERS)
+        # The id follows from the key, so the debate's own row is the record that the key was used.
+        debate_id = str(uuid.uuid5(_KEYED_IDS, json.dumps([self._owner, key])))
+        fingerprint = _fingerprint(question, options)
+        async with self._turnstile.of(debate_id):
+            try:
+                stored = await self._engine.store.entry(debate_id, _FINGERPRINT_KEY)
+            except NotFoundError:
+                forecast = await self._plan(question, options)
+                return await self._admitted(forecast, debate_id, {_FINGERPRINT_KEY: fingerprint})
+        if _Fingerprint.model_validate_json(stored) != fingerprint:
+            raise StateError("This idempotency key was used for another request. Give each request its own key.")
+        return await self.get(debate_id)
+
+    async def active(self) -> DebateList:
+        """Those that are waiting their turn, running or paused."""
+        return await self._engine.store.page(Selection(self._only, ("created", "running", "paused")), _MOST_ACTIVE)
+
+    async def allowance(self) -> Allowance:
+        """The caller's monthly budget, and what has been spent or reserved this month."""
+        name, month = self.caller.client_name, spending.this_month()
+        return await self._engine.store.database.read(lambda connection: spending.allowance(connection, name, month))
+
+    def _require(self, permission: Permission) -> None:
+        self.caller.require(permission)
+
+    async def _check_alive(self, standing: Standing) -> None:
+        """A debate that has lost its process is about to be taken up, so its viewers wait."""
+
+    async def _admitted(self, forecast: Forecast, debate_id: str, entries: Mapping[str, Data]) -> Debate:
+        allowed = await self.allowance()
+        if allowed.cap is not None:
+            spending.check(allowed, await asyncio.to_thread(forecast.minimum_budget))
+        if self.caller.may("admin"):
+            return await self._start(forecast, debate_id, entries)
+        async with self._turnstile.of(self.caller.client_name):
+            await self._check_running()
+            return await self._start(forecast, debate_id, entries)
+
+    async def _resume(self, standing: Standing, new: NewLimits | None = None) -> Debate:
+        if self.caller.may("admin") or standing.summary.status not in ("error", "cancelled", "interrupted"):
+            return await super()._resume(standing, new)
+        async with self._turnstile.of(self.caller.client_name):
+            await self._check_running()
+            return await super()._resume(standing, new)
+
+    async def _check_running(self) -> None:
+        most = self._engine.catalogue.settings.server.running_per_owner
+        running = await self._engine.store.count(Selection(self._owner, ("created", "running")))
+        if running >= most:
+            raise LimitError(f"You have {running} debates running and the limit is {most}. Wait for one, or cancel it.")
+
+    async def _plan(self, question: str, options: Options) -> Forecast:
+        if self.caller.auth_type != "local":
+            self._check_names(question, options)
+        return await super()._plan(question, options)
+
+    def _check_names(self, question: str, options: Options) -> None:
+        """A remote caller gets the catalogue only, and can name no path or address for the server to open."""
+        request, _, files = read_options(question, options)
+        known = self._engine.catalogue.ids()
+        for name in (*request.models, *request.judge):
+            if name not in known and not self._engine.catalogue.is_scripted(name):
+                raise InputError(
+                    f"This server has no model {one_line(name, 80)!r}.{did_you_mean(name, known)} "
+                    "`hemicycle models` lists those that it has."
+                )
+        if not all(isinstance(file, Attachment) for file in files):
+            raise InputError("A server opens no path or URL. Send the file's content as an attachment.")
+
+
+def _fingerprint(question: str, options: Options) -> _Fingerprint:
+    def plain(value: Any) -> str:
+        if isinstance(value, Attachment):
+            content = value.content if isinstance(value.content, bytes) else value.content.encode(errors="replace")
+            return value.name + hashlib.sha256(content).hexdigest()
+        return str(value)
+
+    written = json.dumps([question, options], sort_keys=True, default=plain)
+    return _Fingerprint(sha256=hashlib.sha256(written.encode()).hexdigest())

@@ -1,0 +1,63 @@
+"""Takes up debates whose process is gone, and those whose question to the user has expired."""
+
+import logging
+from datetime import UTC, datetime
+
+from hemicycle.chamber import Chamber
+from hemicycle.core.data import now
+from hemicycle.core.errors import HemicycleError, NotFoundError, StateError
+from hemicycle.engine import Engine
+from hemicycle.models import scripted
+from hemicycle.runners.run import end
+from hemicycle.store.listing import Selection
+from hemicycle.store.records import Standing
+
+_NEVER = datetime.max.replace(tzinfo=UTC)
+
+log = logging.getLogger("hemicycle")
+
+
+class Keeper(Chamber):
+    def __init__(self, engine: Engine, owner: str | None) -> None:
+        self._engine = engine
+        self._unfinished = Selection(owner, ("created", "running", "paused"))
+        self._not_before: dict[tuple[str, int], datetime] = {}
+        """By debate and run: when its pause expires. One that cannot be taken up here is never due."""
+
+    async def sweep(self) -> None:
+        engine = self._engine
+        found = await engine.store.runs(self._unfinished)
+        self._not_before = {run: self._not_before[run] for run in found if run in self._not_before}
+        for run in found:
+            debate_id, due = run[0], self._not_before.get(run)
+            if debate_id in engine.runner or (due and due > now()) or engine.locks.held(debate_id):
+                continue
+            try:
+                await self._take_up(await engine.store.standing(debate_id))
+            except (NotFoundError, StateError):
+                # Deleted, answered or taken by another process in the meantime.
+                continue
+
+    async def _take_up(self, standing: Standing) -> None:
+        debate_id, run = standing.summary.id, (standing.summary.id, standing.epoch.run)
+        if standing.summary.status not in self._unfinished.statuses:
+            return
+        try:
+            plan = await self._stored_plan(debate_id)
+            if any(
+                model.provider == scripted.PROVIDER and not self._engine.catalogue.scripted(model)
+                for model in plan.models
+            ):
+                self._not_before[run] = _NEVER
+                return
+            debate = await self._resume(standing)
+        except (NotFoundError, StateError):
+            raise
+        except HemicycleError as error:
+            # Its viewers would otherwise wait for ever.
+            log.warning("Debate %s cannot go on. %s", debate_id[:8], error)
+            self._not_before[run] = _NEVER
+            await end(self._engine.store, debate_id, standing.epoch, "error", str(error))
+            return
+        if expiries := [asked.expires_at for asked in debate.pending_questions if asked.expires_at]:
+            self._not_before[run] = max(expiries)
