@@ -60,10 +60,10 @@ async def test_a_remote_caller_names_no_path_address_or_unlisted_model(options):
 
 async def test_debates_past_the_capacity_wait_their_turn_and_can_be_cancelled(bench, server):
     bench.configure("[server]\ncapacity = 1\nrunning_per_owner = 3\n")
-    server.usually = lambda asked: Act(delay=60 if "first" in asked.text else 0)
+    server.usually = lambda asked: Act(delay=60 if "Slowly?" in asked.text else 0)
     async with Host() as host:
         ann = await desk(host)
-        made = await asyncio.gather(ann.create("first"), return_exceptions=True)
+        made = await asyncio.gather(ann.create("Slowly?"), return_exceptions=True)
         made += await asyncio.gather(*(ann.create(f"later {n}") for n in range(3)), return_exceptions=True)
         first, second, third = (debate for debate in made if not isinstance(debate, LimitError))
         await requests_came(server, 2)
