@@ -12,7 +12,9 @@ from hemicycle import __version__
 from hemicycle.cli import status
 from hemicycle.cli.ask import ask
 from hemicycle.cli.debate import debate
+from hemicycle.cli.mcp import mcp
 from hemicycle.cli.models import models
+from hemicycle.cli.serve import serve
 from hemicycle.cli.setup import doctor, init
 from hemicycle.cli.streams import note
 from hemicycle.core.errors import HemicycleError, InputError
@@ -28,7 +30,7 @@ def hemicycle() -> None:
     """
 
 
-for command in (ask, debate, models, doctor, init):
+for command in (ask, debate, models, doctor, init, mcp, serve):
     hemicycle.add_command(command)
 
 

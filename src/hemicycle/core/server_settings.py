@@ -10,3 +10,6 @@ class ServerSettings(Section):
     """The most that one owner may have running or waiting. Admins have no such cap."""
     requests_per_minute: Count = 600
     """For each token but an admin's."""
+    failed_logins_per_minute: Count = 300
+    """For each address."""
+    body_megabytes: Count = 40

@@ -1,0 +1,71 @@
+"""The routes that say what the server is, and who the caller is."""
+
+import asyncio
+import platform
+
+from fastapi import APIRouter
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from hemicycle import __version__
+from hemicycle.core import wire
+from hemicycle.server.callers import TheChamber, TheHost
+from hemicycle.server.models import rows_of
+
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<title>Hemicycle</title>
+<h1>Hemicycle</h1>
+<p>The server is running. These paths need the header <code>Authorization: Bearer TOKEN</code>.</p>
+<ul>
+<li><code>/api/v1</code> and <code>/admin/api</code>: the REST API, described at <code>/openapi.json</code>
+<li><code>/mcp</code>: MCP over Streamable HTTP
+<li><code>/v1</code>: for OpenAI clients
+</ul>
+</html>
+"""
+
+public = APIRouter(tags=["server"])
+router = APIRouter(prefix="/admin/api", tags=["server"])
+
+
+@public.get("/", include_in_schema=False)
+async def root() -> RedirectResponse:
+    return RedirectResponse("/admin")
+
+
+@public.get("/admin", include_in_schema=False)
+@public.get("/admin/", include_in_schema=False)
+async def front_page() -> HTMLResponse:
+    return HTMLResponse(_PAGE)
+
+
+@public.head("/health", include_in_schema=False)
+@public.get("/health")
+async def alive() -> wire.Alive:
+    """For supervisors. It needs no token."""
+    return wire.Alive(version=__version__)
+
+
+@router.get("/health")
+async def health(host: TheHost) -> wire.Health:
+    """The version, the tools that models may use, and how many models are ready. No provider is contacted."""
+    ready = sum(row.ready for row in await asyncio.to_thread(rows_of, host.engine.catalogue))
+    tools = host.engine.toolbox.available()
+    return wire.Health(
+        version=__version__,
+        python_version=platform.python_version(),
+        tools_count=len(tools),
+        tools=tools,
+        llm_status="ok" if ready else "not_configured",
+        llm_models_count=ready,
+    )
+
+
+@router.get("/whoami")
+async def whoami(chamber: TheChamber) -> wire.Identity:
+    """The token's owner, permissions and monthly budget."""
+    cap, spent = await chamber.allowance()
+    return wire.Identity(**dict(chamber.caller), monthly_budget_usd=cap, spent_this_month_usd=spent)

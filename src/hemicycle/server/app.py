@@ -1,0 +1,48 @@
+"""Puts the server together."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from fastapi import FastAPI
+
+from hemicycle import __version__
+from hemicycle.hosting.host import Host
+from hemicycle.server import about, debates, models, tokens
+from hemicycle.server.guard import Guard
+from hemicycle.server.refusals import handle_errors
+from hemicycle.server.request_log import RequestLog
+
+PREFIXES = {"/admin/api": debates.admin_shapes, "/api/v1": debates.v1_shapes}
+
+
+def build_app(host: Host) -> FastAPI:
+    """The host is entered and left with the application's lifespan."""
+    app = FastAPI(
+        title="Hemicycle",
+        version=__version__,
+        lifespan=_lifespan,
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        strict_content_type=False,
+    )
+    app.state.host = host
+    app.state.requests = RequestLog()
+    # Set when the server begins to stop. A reply that waits on a debate ends with it, or would hold the exit up.
+    app.state.closing = asyncio.Event()
+    app.add_middleware(Guard, host=host, requests=app.state.requests)
+    handle_errors(app)
+    for prefix, own_shapes in PREFIXES.items():
+        app.include_router(debates.router, prefix=prefix)
+        app.include_router(own_shapes, prefix=prefix)
+    for router in (about.public, about.router, models.router, tokens.router):
+        app.include_router(router)
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    async with AsyncExitStack() as stack:
+        await stack.enter_async_context(app.state.host)
+        yield

@@ -1,0 +1,181 @@
+"""What every request passes through: authentication, limits, security headers and the log.
+
+It is plain ASGI, so it covers mounted applications too, and buffers no stream.
+"""
+
+import logging
+import time
+from collections import deque
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hemicycle.core.access import Caller
+from hemicycle.core.errors import AuthenticationError, HemicycleError, LimitError, ServerError
+from hemicycle.core.text import one_line
+from hemicycle.core.wire import TooLargeError
+from hemicycle.hosting.host import Host
+from hemicycle.server.rates import Rate
+from hemicycle.server.refusals import no_such_path, refusal
+from hemicycle.server.request_log import LoggedRequest, RequestLog, without_secrets
+
+PUBLIC = frozenset({"/", "/health", "/admin", "/admin/"})
+_SERVED = ("/admin/api/", "/api/v1/", "/v1/", "/mcp/", "/metrics/", "/openapi.json/")
+"""Elsewhere a stranger is told 404 and not 401, which would send an MCP client looking for an OAuth server."""
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+    "Referrer-Policy": "no-referrer",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Permissions-Policy": "camera=(), microphone=(), geolocation=()",
+    "Cache-Control": "no-store",
+}
+
+log = logging.getLogger("hemicycle")
+
+
+class _TooFastError(LimitError):
+    def __init__(self, what: str, limit: int, seconds: int) -> None:
+        super().__init__(f"{what} {limit:,} times in a minute, and the limit is {limit:,}. Try again in {seconds} s.")
+        self.seconds = seconds
+
+
+def bearer(scope: Scope) -> str | None:
+    scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
+    return (token.strip() or None) if scheme.lower() == "bearer" else None
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, host: Host, requests: RequestLog) -> None:
+        self._app = app
+        self._host = host
+        self._log = requests
+        self._requests = Rate(host.settings.server.requests_per_minute)
+        self._failures = Rate(host.settings.server.failed_logins_per_minute)
+        self._megabytes = host.settings.server.body_megabytes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+        elif scope["type"] == "websocket":
+            await send({"type": "websocket.close"})
+        else:
+            scope.setdefault("state", {})
+            await self._answer(scope, receive, _Outlet(scope, send, self._log))
+
+    async def _answer(self, scope: Scope, receive: Receive, outlet: "_Outlet") -> None:
+        try:
+            if scope["path"] not in PUBLIC:
+                scope["state"]["caller"] = caller = await self._authenticate(scope)
+                self._check_rate(caller)
+                receive = await self._limited(scope, receive)
+            await self._app(scope, receive, outlet)
+        except ClientDisconnect:
+            return
+        except Exception as error:
+            if outlet.started:
+                raise
+            if not isinstance(error, HemicycleError):
+                log.exception("A fault stopped the request for %s.", outlet.path)
+                error = ServerError("The server met a fault of its own. Its log has the cause.")
+            headers = {"Retry-After": str(error.seconds)} if isinstance(error, _TooFastError) else {}
+            await refusal(error, headers=headers)(scope, receive, outlet)
+
+    async def _authenticate(self, scope: Scope) -> Caller:
+        address = scope["client"][0] if scope.get("client") else ""
+        try:
+            caller = await self._host.authenticate(bearer(scope))
+        except AuthenticationError:
+            self._check_failures(address)
+            self._failures.count(address)
+            if not f"{scope['path']}/".startswith(_SERVED):
+                raise no_such_path() from None
+            raise
+        # A key that someone chose can be guessed, so a right guess must look like a wrong one. A token cannot, so
+        # nobody is locked out by a stranger behind the same proxy.
+        if caller.auth_type == "bootstrap":
+            self._check_failures(address)
+        return caller
+
+    def _check_failures(self, address: str) -> None:
+        if seconds := self._failures.wait(address):
+            raise _TooFastError("This address has failed to authenticate", self._failures.per_minute, seconds)
+
+    def _check_rate(self, caller: Caller) -> None:
+        if caller.may("admin"):
+            return
+        key = caller.hash_prefix or caller.client_name
+        if seconds := self._requests.wait(key):
+            raise _TooFastError("This token has been used", self._requests.per_minute, seconds)
+        self._requests.count(key)
+
+    async def _limited(self, scope: Scope, receive: Receive) -> Receive:
+        """A body of unknown length is read here, since an application could mistake an error raised as it reads."""
+        headers = Headers(scope=scope)
+        if "transfer-encoding" not in headers and "content-length" in headers:
+            self._check_size(int(headers["content-length"]), "")
+            return receive
+        body, more = bytearray(), True
+        while more:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            body += message.get("body", b"")
+            more = message.get("more_body", False)
+            self._check_size(len(body), "at least ")
+        unread: deque[Message] = deque([{"type": "http.request", "body": bytes(body), "more_body": False}])
+
+        async def replay() -> Message:
+            return unread.popleft() if unread else await receive()
+
+        return replay
+
+    def _check_size(self, size: int, about: str) -> None:
+        if size > (most := self._megabytes * 1024 * 1024):
+            raise TooLargeError(
+                f"The request has {about}{size:,} bytes and the limit is {most:,} ({self._megabytes} MB). "
+                "Send fewer or smaller attachments."
+            )
+
+
+class _Outlet:
+    """Adds the security headers to a reply, and logs it as it starts, since a stream may last for hours."""
+
+    def __init__(self, scope: Scope, send: Send, requests: RequestLog) -> None:
+        self.started = False
+        self.path = without_secrets(scope["path"], bearer(scope))
+        self._scope = scope
+        self._send = send
+        self._log = requests
+        self._began = time.monotonic()
+
+    async def __call__(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self.started = True
+            message.setdefault("headers", [])
+            headers = MutableHeaders(scope=message)
+            for name, value in _HEADERS.items():
+                headers.setdefault(name, value)
+            if self._scope["scheme"] == "https":
+                headers.setdefault("Strict-Transport-Security", "max-age=31536000")
+            self._record(message["status"])
+        await self._send(message)
+
+    def _record(self, status: int) -> None:
+        # A supervisor's probes would push everything else out of the log.
+        if self.path == "/health":
+            return
+        caller = self._scope["state"].get("caller")
+        self._log.add(
+            LoggedRequest(
+                method=one_line(self._scope["method"], 10),
+                path=self.path,
+                status=status,
+                duration_ms=round((time.monotonic() - self._began) * 1000, 1),
+                timestamp=time.time(),
+                client_name=caller and caller.client_name,
+            )
+        )
