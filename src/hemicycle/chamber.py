@@ -1,11 +1,13 @@
 """The one application service. Every interface is a translation of these methods."""
 
 import asyncio
+import copy
 import uuid
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from contextlib import aclosing, suppress
 from typing import Self, Unpack, get_args
 
+from hemicycle.archives import sequel, shelving
 from hemicycle.core import limits
 from hemicycle.core.access import Permission
 from hemicycle.core.data import Data, now
@@ -26,7 +28,7 @@ from hemicycle.models.scripted import ScriptedModel
 from hemicycle.planning.choosing import check_allowed
 from hemicycle.planning.options import Options, read_options
 from hemicycle.planning.outlook import estimate_of, start_of
-from hemicycle.planning.planner import make_plan
+from hemicycle.planning.planner import Past, as_earlier, make_plan
 from hemicycle.planning.sources import take_stock
 from hemicycle.protocols.forecast import Forecast
 from hemicycle.runners import transitions
@@ -54,6 +56,7 @@ class Chamber:
     """Of the debates that it creates."""
     _only: str | None = None
     """The one owner whose debates it sees, if it does not see all."""
+    _past = Past()
 
     def __init__(
         self, *, home: AnyPath | None = None, config: AnyPath | None = None, scripted: Iterable[ScriptedModel] = ()
@@ -79,6 +82,20 @@ class Chamber:
     async def create(self, question: str, **options: Unpack[Options]) -> Debate:
         """Store a debate, start it, and return at once. It never downloads a model."""
         return await self._start(await self._plan(question, options), str(uuid.uuid4()), {})
+
+    async def import_debate(self, debate: Debate) -> Debate:
+        """Store a debate that was held elsewhere. An unfinished one comes in as interrupted, and cannot be resumed.
+
+        One that is already here is returned as it stands, with `already_stored` in its metadata.
+        """
+        self._require("write")
+        return await shelving.shelve(self._engine.store, debate, self._owner, self._only)
+
+    def after(self, past: Past) -> Self:
+        """The same Chamber, whose new debates are first told what came before their question."""
+        told = copy.copy(self)
+        told._past = past
+        return told
 
     async def watch(self, debate_id: str, *, after: int = 0, tokens: bool = False) -> AsyncGenerator[Event, None]:
         """Every event with a `seq` over `after`, through pauses and up to the end. `tokens` adds text as it is written.
@@ -177,6 +194,8 @@ class Chamber:
         debate = await self.get(standing.summary.id)
         if debate.status == "completed":
             return debate
+        if shelving.is_imported(debate):
+            raise sequel.cannot_go_on(debate)
         if debate.status in ("created", "running") and debate.id in self._engine.runner:
             raise transitions.wrong_state(debate, "there is nothing to resume")
         plan = await self._plan_to_go_on(debate.id)
@@ -190,19 +209,20 @@ class Chamber:
 
     async def _plan(self, question: str, options: Options) -> Forecast:
         request, scripted, files = read_options(question, options)
-        parent, inherited = None, {}
+        catalogue, toolbox, past, inherited = self._engine.catalogue, self._engine.toolbox, self._past, {}
         if request.follow_up is not None:
-            earlier = await self.get(request.follow_up)
-            parent = earlier, await self._stored_plan(earlier.id)
-            acted = (
-                self._engine.catalogue.scripted(model) for model in parent[1].models if model.provider == "scripted"
-            )
+            parent = await self.get(request.follow_up)
+            if shelving.is_imported(parent):
+                past, stock = await sequel.following(parent, request, files, catalogue.settings.defaults, toolbox)
+                return await make_plan(request, catalogue.with_scripted(scripted), past, stock)
+            plan = await self._stored_plan(parent.id)
+            past = Past([*plan.earlier, as_earlier(parent)], parent, plan)
+            acted = (catalogue.scripted(model) for model in plan.models if model.provider == "scripted")
             scripted = [*filter(None, acted), *scripted]
-            stored = await self._engine.store.entries(earlier.id, source_key(""))
+            stored = await self._engine.store.entries(parent.id, source_key(""))
             inherited = {name: Document.model_validate_json(body) for name, body in stored.items()}
-        defaults = self._engine.catalogue.settings.defaults
-        stock = await take_stock(request, files, defaults, self._engine.toolbox, parent and parent[1], inherited)
-        return await make_plan(request, self._engine.catalogue.with_scripted(scripted), parent, stock)
+        stock = await take_stock(request, files, catalogue.settings.defaults, toolbox, past.plan, inherited)
+        return await make_plan(request, catalogue.with_scripted(scripted), past, stock)
 
     async def _stored_plan(self, debate_id: str) -> Plan:
         return Plan.model_validate_json(await self._engine.store.entry(debate_id, PLAN_KEY))

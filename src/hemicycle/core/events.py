@@ -37,6 +37,17 @@ class _Stored(Data):
     timestamp: datetime = Field(default_factory=now)
 
 
+class Imported(Data):
+    """What an archive states of a debate, and its rebuilt events cannot add up to."""
+
+    metadata: dict[str, Any] = {}
+    usage: Usage = Usage()
+    rounds: int = 0
+    duration_ms: int = 0
+    tool_calls: int = 0
+    dropped: list[str] = []
+
+
 class DebateStart(_Stored):
     type: Literal["debate_start"] = "debate_start"
     debate_id: str
@@ -52,6 +63,7 @@ class DebateStart(_Stored):
     owner: str | None = None
     language: str | None = None
     private: bool = False
+    imported: Imported | None = None
 
 
 class PhaseStart(_Stored):

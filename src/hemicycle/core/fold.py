@@ -29,13 +29,17 @@ SEAT_DROPPED = "seat_dropped"
 
 
 def first_summary(start: e.DebateStart) -> DebateSummary:
+    before = start.imported or e.Imported()
     return DebateSummary(
         id=start.debate_id,
         question=start.question,
         protocol=start.protocol,
         mode=start.mode,
         created_at=start.timestamp,
-        participants=[participant(speaker) for speaker in start.participants],
+        participants=[participant(speaker, speaker.id not in before.dropped) for speaker in start.participants],
+        total_tokens=before.usage.total_tokens,
+        cost_usd=before.usage.cost_usd,
+        num_rounds=before.rounds,
         num_participants=len(start.participants),
         parent_id=start.parent_id,
         owner=start.owner,
@@ -97,7 +101,7 @@ class _Record:
         self.pending: list[PendingQuestion] = []
         self.answers: list[UserAnswer] = []
         self.warnings: list[Notice] = []
-        self.usage = Usage()
+        self.usage = start.imported.usage if start.imported else Usage()
         self.verdict: Verdict | None = None
         self.error: str | None = None
         self.stop_reason: StopReason | None = None
@@ -206,17 +210,19 @@ class _Record:
             ],
             pending_questions=self.pending if summary.status == "paused" else [],
             user_answers=self.answers,
+            metadata=start.imported.metadata if start.imported else {},
             stats=self._stats(turns),
         )
 
     def _stats(self, turns: list[Turn]) -> Stats:
         by_seat = {seat.id: [t for t in turns if t.participant_id == seat.id] for seat in self.summary.participants}
+        stated = self.start.imported
         return Stats(
             total_turns=len(turns),
             total_tokens=self.usage.total_tokens,
-            total_duration_ms=round(self.running_seconds * 1000),
+            total_duration_ms=stated.duration_ms if stated else round(self.running_seconds * 1000),
             total_rounds=len(self.round_starts),
-            tool_calls_count=self.tool_calls,
+            tool_calls_count=stated.tool_calls if stated else self.tool_calls,
             errors_count=sum(turn.error is not None for turn in turns),
             tokens_by_participant={seat: _effort(own) for seat, own in by_seat.items()},
             position_evolution={seat: _evolution(own) for seat, own in by_seat.items()},
@@ -238,12 +244,13 @@ _FROM_START = (
 )
 
 
-def participant(speaker: e.Speaker) -> Participant:
+def participant(speaker: e.Speaker, active: bool = True) -> Participant:
     return Participant(
         **speaker.model_dump(exclude={"model", "persona", "icon"}),
         model_id=speaker.model,
         persona_name=speaker.persona,
         persona_icon=speaker.icon,
+        active=active,
     )
 
 

@@ -1,6 +1,8 @@
 """Resolves a request into a plan, and refuses, before anything is paid for, one that cannot work."""
 
 import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
 from string import ascii_uppercase
 
 from hemicycle.core import limits
@@ -28,18 +30,32 @@ from hemicycle.rules.answers import on_the_table
 from hemicycle.rules.language import detect
 from hemicycle.rules.money import dollars
 
-Parent = tuple[Debate, Plan]
+NO_TEXT = "(not imported)"
+"""The address of the source that stands for an imported debate's attachments."""
 
 
-async def make_plan(request: Request, catalogue: Catalogue, parent: Parent | None, stock: Stock) -> Forecast:
+@dataclass(frozen=True)
+class Past:
+    """What comes before a question: the debate that it follows up, or a conversation."""
+
+    earlier: Sequence[EarlierDebate] = ()
+    parent: Debate | None = None
+    plan: Plan | None = None
+    """The parent's, unless it was imported."""
+    warnings: Sequence[Notice] = ()
+
+
+async def make_plan(request: Request, catalogue: Catalogue, past: Past | None, stock: Stock) -> Forecast:
     """The plan, inside what it is expected to take."""
-    settings, before = catalogue.settings, parent[1] if parent else None
+    past = past or Past()
+    settings, before, parent = catalogue.settings, past.plan, past.parent
     defaults, protocol, private = settings.defaults, request.protocol, stock.privacy.private
-    given_language = request.language or (before and before.language) or defaults.language
+    given_language = request.language or (parent.language if parent else None) or defaults.language
     language = given_language or detect(request.question)
     budget = request.budget or defaults.budget
     seed = secrets.randbelow(limits.MAX_SEED) if request.seed is None else request.seed
-    models, judges = await choose_models(request, catalogue, before, private=private, budgeted=budget is not None)
+    naming = _with_panel_of(parent, request, catalogue, private) if parent and not before else request
+    models, judges = await choose_models(naming, catalogue, before, private=private, budgeted=budget is not None)
     small = all(model.small for model in models)
     if protocol == "debate":
         stand_ins = {model.id: model for model in (*judges, *panel.by_strength(models))}.values()
@@ -66,17 +82,27 @@ async def make_plan(request: Request, catalogue: Catalogue, parent: Parent | Non
         sources=[document.as_source(name) for name, document in stock.library.documents.items()],
         budget=budget,
         deadline=request.deadline or defaults.deadline,
-        parent_id=parent[0].id if parent else None,
-        earlier=_earlier(*parent) if parent else [],
+        parent_id=parent.id if parent else None,
+        earlier=list(past.earlier),
         tuning=settings.debate,
         council=settings.council,
         research=settings.research,
         evidence=settings.evidence,
         calls=settings.calls,
     )
-    plan = plan.model_copy(update={"warnings": warnings_of(plan, models, stock)})
+    plan = plan.model_copy(update={"warnings": [*warnings_of(plan, models, stock), *past.warnings]})
     # Cutting and indexing a long attachment takes seconds, which other debates should not wait for.
     return await in_background(lambda: _checked(plan, stock))
+
+
+def _with_panel_of(imported: Debate, request: Request, catalogue: Catalogue, private: bool) -> Request:
+    """An archive's models sit again if all can be called here. Only the catalogue's count: a file may name anything."""
+    names = list(dict.fromkeys(member.model_id for member in imported.participants))[: limits.MAX_SEATS]
+    if request.models or len(names) < limits.MIN_SEATS or not set(names) <= set(catalogue.ids()):
+        return request
+    if any(catalogue.keys.problem(spec) or (private and not spec.confidential) for spec in map(catalogue.spec, names)):
+        return request
+    return request.model_copy(update={"models": names})
 
 
 def _seats(models: list[ModelSpec], request: Request, before: Plan | None, language: str | None) -> list[Seat]:
@@ -108,18 +134,17 @@ def _rounds(request: Request, settings: Settings, mode: Mode, small: bool) -> in
     return request.rounds or chosen or (1 if small else sizes.ROUNDS[mode])
 
 
-def _earlier(debate: Debate, plan: Plan) -> list[EarlierDebate]:
+def as_earlier(debate: Debate) -> EarlierDebate:
     if debate.verdict is None:
         verb = "answer" if debate.status == "paused" else "resume"
         raise StateError(
             f"That debate has no verdict to follow up. Finish it with `hemicycle debate {verb} {debate.id[:8]}`."
         )
-    past = EarlierDebate(
+    return EarlierDebate(
         question=debate.question,
         clarifications=[f"{reply.question} {reply.answer}" for reply in debate.user_answers],
         **debate.verdict.model_dump(include={"answer", "summary", "report", "dissent"}),
     )
-    return [*plan.earlier, past]
 
 
 def _checked(plan: Plan, stock: Stock) -> Forecast:
@@ -130,7 +155,7 @@ def _checked(plan: Plan, stock: Stock) -> Forecast:
     forecast = Forecast(plan, stock.library, protocol.sketch, protocol.audience(plan), stock.tools)
     forecast.check_windows()
     searches = {WEB_SEARCH, LEGIFRANCE} & set(forecast.tools) and plan.request.level != "trivial"
-    if plan.request.require_sources and not (plan.sources or searches):
+    if plan.request.require_sources and not (searches or any(s.address != NO_TEXT for s in plan.sources)):
         raise InputError(
             "--require-sources was given, but nothing is attached and nothing can be searched. Attach a file with -f, "
             "or leave out what forbids searches: --private, --no-tools or --level trivial."

@@ -1,0 +1,3 @@
+from tests.evidence.conftest import cast, lease, outside
+
+__all__ = ["cast", "lease", "outside"]
