@@ -17,8 +17,8 @@ class Rate:
 
     def wait(self, key: str) -> int:
         """Seconds until `key` is under its limit again; 0 if it is now."""
-        moments = self._moments.get(key, ())
-        if len(moments) < self.per_minute:
+        moments = self._moments.get(key)
+        if moments is None or len(moments) < self.per_minute:
             return 0
         return max(0, math.ceil(moments[0] + _WINDOW_SECONDS - self._clock()))
 
