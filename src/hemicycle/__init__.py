@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from hemicycle.blocking import ask
     from hemicycle.chamber import Chamber
+    from hemicycle.client.client import Client
     from hemicycle.core.attachment import Attachment
     from hemicycle.core.debate import Debate, DebateList, PendingQuestion
     from hemicycle.core.errors import (
@@ -37,6 +38,7 @@ __all__ = [
     "AccessError",
     "Attachment",
     "Chamber",
+    "Client",
     "Debate",
     "DebateFailedError",
     "DebateList",
@@ -65,6 +67,7 @@ _MODULES = {
     "ask": "blocking",
     "Attachment": "core.attachment",
     "Chamber": "chamber",
+    "Client": "client.client",
     "Debate": "core.debate",
     "DebateList": "core.debate",
     "PendingQuestion": "core.debate",

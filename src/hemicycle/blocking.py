@@ -5,14 +5,17 @@ import sys
 import threading
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
-from hemicycle.chamber import Chamber
+from hemicycle.client.address import configured_url
 from hemicycle.core.debate import Debate, PendingQuestion
-from hemicycle.core.errors import NO_RESUME, DebateFailedError, MissingModelsError
-from hemicycle.models import downloads
+from hemicycle.core.errors import NO_RESUME, DebateFailedError, MissingModelsError, StateError
 from hemicycle.models.home import AnyPath, open_home
 from hemicycle.planning.options import Options
+
+if TYPE_CHECKING:
+    from hemicycle.chamber import Chamber
+    from hemicycle.client.client import Client
 
 T = TypeVar("T")
 
@@ -30,9 +33,12 @@ def ask(
     Seats may put questions to the user only if `on_question` is given: it returns the answer, or None to skip. Missing
     embedded models are downloaded, after a line on standard error. A debate that ends without a verdict raises
     DebateFailedError; it is stored, and can be resumed.
+
+    With HEMICYCLE_URL set, the debate is held on that server, unless `home` or `config` is given.
     """
     options.setdefault("no_questions", on_question is None)
-    chamber = Chamber(home=home, config=config)
+    remote = home is None and config is None and configured_url() is not None
+    chamber = _open(remote, home, config)
     with _own_loop(chamber) as loop:
 
         def call(step: Coroutine[Any, Any, T]) -> T:
@@ -46,9 +52,9 @@ def ask(
         try:
             while (debate := call(chamber.wait(debate.id))).status == "paused" and on_question:
                 answer = on_question(debate.pending_questions)
-                call(chamber.answer(debate.id, None if answer is None else str(answer).strip() or None))
+                call(_answer(chamber, debate.id, None if answer is None else str(answer).strip() or None))
         except BaseException as error:
-            error.add_note(f"The debate is kept. Go on with: hemicycle debate resume {debate.id[:8]}")
+            error.add_note(_what_is_left(debate.id[:8], remote))
             raise
     if debate.status not in ("completed", "paused"):
         cause = debate.error or f"The debate was {debate.status}."
@@ -57,8 +63,36 @@ def ask(
     return debate
 
 
+def _open(remote: bool, home: AnyPath | None, config: AnyPath | None) -> "Chamber | Client":
+    if remote:
+        from hemicycle.client.client import Client
+
+        return Client()
+    from hemicycle.chamber import Chamber
+
+    return Chamber(home=home, config=config)
+
+
+async def _answer(chamber: "Chamber | Client", debate_id: str, answer: str | None) -> None:
+    try:
+        await chamber.answer(debate_id, answer)
+    except StateError:
+        # A server goes on by itself once a question has expired.
+        if (await chamber.get(debate_id)).status == "paused":
+            raise
+
+
+def _what_is_left(name: str, remote: bool) -> str:
+    if remote:
+        return (
+            f"The debate goes on at the server, and may cost money. Follow it with `hemicycle debate watch {name}`, "
+            f"or stop it with `hemicycle debate cancel {name}`."
+        )
+    return f"The debate is kept. Go on with: hemicycle debate resume {name}"
+
+
 @contextmanager
-def _own_loop(chamber: Chamber) -> Iterator[asyncio.AbstractEventLoop]:
+def _own_loop(chamber: "Chamber | Client") -> Iterator[asyncio.AbstractEventLoop]:
     """A loop on another thread, since the caller's thread may be running one already."""
     loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever, name="hemicycle", daemon=True)
@@ -72,7 +106,7 @@ def _own_loop(chamber: Chamber) -> Iterator[asyncio.AbstractEventLoop]:
         loop.close()
 
 
-async def _wind_down(chamber: Chamber) -> None:
+async def _wind_down(chamber: "Chamber | Client") -> None:
     await chamber.close()
     if left := asyncio.all_tasks() - {asyncio.current_task()}:
         for task in left:
@@ -84,6 +118,7 @@ async def _wind_down(chamber: Chamber) -> None:
 
 
 def _download(model_ids: tuple[str, ...], home: AnyPath | None, config: AnyPath | None) -> None:
+    from hemicycle.models import downloads
     from hemicycle.models.embedded.download import pull
 
     models = [open_home(home, config).catalogue.spec(model_id) for model_id in model_ids]

@@ -12,9 +12,9 @@ from tests.workbench import QUESTION, codes
 
 def test_the_public_names_are_these():
     assert " ".join(hemicycle.__all__) == (
-        "AccessError Attachment Chamber Debate DebateFailedError DebateList Estimate Event HemicycleError InputError "
-        "LimitError LocalModelError NotFoundError Options PendingQuestion ScriptedModel ServerError SettingsError "
-        "StateError StorageError Verdict __version__ ask to_html to_markdown"
+        "AccessError Attachment Chamber Client Debate DebateFailedError DebateList Estimate Event HemicycleError "
+        "InputError LimitError LocalModelError NotFoundError Options PendingQuestion ScriptedModel ServerError "
+        "SettingsError StateError StorageError Verdict __version__ ask to_html to_markdown"
     )
     assert all(getattr(hemicycle, name) for name in hemicycle.__all__)
 
@@ -22,7 +22,7 @@ def test_the_public_names_are_these():
 def test_python_options_are_named_as_the_flags():
     from hemicycle.cli.ask import ask
 
-    flags = {parameter.name for parameter in ask.params} - {"dry_run", "as_json", "out", "yes"}
+    flags = {parameter.name for parameter in ask.params} - {"dry_run", "detach", "as_json", "out", "yes"}
     assert flags == set(Request.model_fields) == {"question", *Options.__annotations__}
 
 

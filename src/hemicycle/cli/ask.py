@@ -81,6 +81,7 @@ from hemicycle.core import limits
 @flags.budget
 @flags.deadline
 @click.option("--dry-run", is_flag=True, help="Print the calls, tokens and price, and call nothing.")
+@click.option("--detach", is_flag=True, help="With a server: start the debate, print its id, and leave.")
 @click.option("--seed", type=int, metavar="N", help="Fixes reading orders, and sampling on local models.")
 @flags.as_json
 @flags.out
@@ -117,7 +118,9 @@ from hemicycle.core import limits
     default=None,
     help="Fail if no source can be had. Default: only for legal questions.",
 )
-def ask(question: tuple[str, ...], dry_run: bool, as_json: bool, out: Path | None, yes: bool, **options: Any) -> int:
+def ask(
+    question: tuple[str, ...], dry_run: bool, detach: bool, as_json: bool, out: Path | None, yes: bool, **options: Any
+) -> int:
     """Put QUESTION to a panel of models and print the verdict. A final "-" adds standard input to it.
 
     \b
@@ -138,10 +141,24 @@ def ask(question: tuple[str, ...], dry_run: bool, as_json: bool, out: Path | Non
     # Before the engine is imported, so that a slip is refused at once.
     Request.checked(text, options)
 
-    from hemicycle.cli.sitting import Sitting, with_chamber
+    if dry_run:
+        return _estimate(text, options, as_json)
 
-    if not dry_run:
-        return Sitting(as_json, out, yes).hold(lambda chamber: chamber.create(text, **options))
+    from hemicycle.cli.sitting import Sitting
+
+    sitting = Sitting(as_json, out, yes)
+    if detach and not sitting.remote:
+        raise click.UsageError(
+            "--detach needs a server to hold the debate. Run `hemicycle serve`, and set HEMICYCLE_URL."
+        )
+    if detach and out:
+        raise click.UsageError("--detach does not wait for what --out writes. Use `hemicycle debate export` later.")
+    return (sitting.detach if detach else sitting.hold)(lambda chamber: chamber.create(text, **options))
+
+
+def _estimate(text: str, options: dict[str, Any], as_json: bool) -> int:
+    from hemicycle.cli.opening import with_chamber
+
     estimate = with_chamber(lambda chamber: chamber.estimate(text, **options))
     if as_json:
         print_json(estimate)

@@ -7,12 +7,13 @@ import click
 
 from hemicycle.cli import flags, status
 from hemicycle.cli.ask import ask
+from hemicycle.cli.importing import import_debates
 from hemicycle.cli.streams import note, print_document, print_json, printing, text_from, write_file
 from hemicycle.core import limits
 from hemicycle.core.errors import StateError
 
 if TYPE_CHECKING:
-    from hemicycle.chamber import Chamber
+    from hemicycle.cli.opening import AnyChamber
     from hemicycle.core.debate import Debate
 
 _STATUSES = ["created", "running", "paused", "completed", "error", "cancelled", "interrupted"]
@@ -27,23 +28,28 @@ def debate() -> None:
 
 
 debate.add_command(ask, "start")
+debate.add_command(import_debates)
 
 
 @debate.command("list")
 @click.option("--limit", type=int, default=20, show_default=True, help="The most debates to show.")
 @click.option("--status", "wanted", type=click.Choice(_STATUSES), help="Only debates in this state.")
+@click.option("-q", "--search", metavar="WORDS", help="Only debates whose question holds these words.")
+@click.option("--cursor", metavar="CURSOR", help="Go on from the page that gave this cursor.")
 @flags.as_json
-def list_debates(limit: int, wanted: Any, as_json: bool) -> None:
+def list_debates(limit: int, wanted: Any, search: str | None, cursor: str | None, as_json: bool) -> None:
     """List debates, newest first."""
-    from hemicycle.cli.sitting import with_chamber
+    from hemicycle.cli.opening import with_chamber
     from hemicycle.cli.terminal import consoles, tables
 
-    listed = with_chamber(lambda chamber: chamber.list(limit=limit, status=wanted))
+    listed = with_chamber(lambda chamber: chamber.list(limit=limit, status=wanted, q=search, cursor=cursor))
     if as_json:
         print_json(listed)
         return
     with printing():
         tables.print_list(consoles.out(), listed)
+    if listed.next_cursor:
+        note(f"For the next page, add: --cursor {listed.next_cursor}")
 
 
 @debate.command()
@@ -52,10 +58,11 @@ def list_debates(limit: int, wanted: Any, as_json: bool) -> None:
 @flags.as_json
 def show(debate_id: str, transcript: bool, as_json: bool) -> None:
     """Print a debate's verdict, or where it stands."""
-    from hemicycle.cli.sitting import next_step, with_chamber
+    from hemicycle.cli.opening import is_remote, with_chamber
+    from hemicycle.cli.sitting import next_step
     from hemicycle.cli.terminal import consoles, verdict
 
-    async def look(chamber: "Chamber") -> "Debate":
+    async def look(chamber: "AnyChamber") -> "Debate":
         try:
             # Unlike `get`, this notices that a running debate has lost its process.
             return await chamber.wait(debate_id, timeout=0.2)
@@ -63,7 +70,7 @@ def show(debate_id: str, transcript: bool, as_json: bool) -> None:
             note(str(error))
             return await chamber.get(debate_id)
 
-    found = with_chamber(look)
+    found = with_chamber(lambda chamber: chamber.get(debate_id)) if is_remote() else with_chamber(look)
     if as_json:
         print_json(found)
         return
@@ -83,13 +90,15 @@ def show(debate_id: str, transcript: bool, as_json: bool) -> None:
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the events, one JSON object a line.")
 def watch(debate_id: str, after: int, as_json: bool) -> int:
-    """Follow a debate that runs in another process, through its pauses, to its end."""
-    from hemicycle.cli.sitting import exit_status, next_step, with_chamber
+    """Follow a debate that runs in another process or on a server, through its pauses, to its end."""
+    from hemicycle.cli.opening import connection_news, is_remote, with_chamber
+    from hemicycle.cli.sitting import exit_status, next_step, note_that_it_goes_on
     from hemicycle.cli.terminal import consoles, live, verdict
 
-    async def follow(chamber: "Chamber") -> "Debate":
-        with live.LiveView(consoles.err()) as view:
-            async for event in chamber.watch(debate_id, after=after if as_json else 0):
+    async def follow(chamber: "AnyChamber") -> "Debate":
+        with live.LiveView(consoles.err()) as view, connection_news(view.remark):
+            tokens = view.wants_tokens and not as_json
+            async for event in chamber.watch(debate_id, after=after if as_json else 0, tokens=tokens):
                 if as_json:
                     print_json(event, indent=None)
                     continue
@@ -100,7 +109,12 @@ def watch(debate_id: str, after: int, as_json: bool) -> int:
                     note(next_step(paused) or "")
         return await chamber.get(debate_id)
 
-    ended = with_chamber(follow)
+    try:
+        ended = with_chamber(follow)
+    except KeyboardInterrupt:
+        if is_remote():
+            note_that_it_goes_on(debate_id, "Interrupted. ")
+        raise
     if not as_json:
         with printing():
             verdict.print_verdict(consoles.out(), ended)
@@ -146,7 +160,7 @@ def resume(
 @flags.as_json
 def cancel(debate_id: str, as_json: bool) -> None:
     """Stop a debate, whichever process runs it. It can be resumed later."""
-    from hemicycle.cli.sitting import with_chamber
+    from hemicycle.cli.opening import with_chamber
 
     cancelled = with_chamber(lambda chamber: chamber.cancel(debate_id))
     if as_json:
@@ -168,7 +182,7 @@ def cancel(debate_id: str, as_json: bool) -> None:
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 def export(debate_id: str, form: str | None, output: Path | None, as_json: bool) -> None:
     """Write a whole debate as Markdown, as one self-contained web page, or as JSON."""
-    from hemicycle.cli.sitting import with_chamber
+    from hemicycle.cli.opening import with_chamber
     from hemicycle.reports.as_json import to_json
     from hemicycle.reports.html import to_html
     from hemicycle.reports.markdown import to_markdown
@@ -190,9 +204,9 @@ def export(debate_id: str, form: str | None, output: Path | None, as_json: bool)
 @flags.as_json
 def delete(debate_ids: tuple[str, ...], as_json: bool) -> int:
     """Stop debates and remove all that is stored of them. This cannot be undone."""
-    from hemicycle.cli.sitting import with_chamber
+    from hemicycle.cli.opening import with_chamber
 
-    async def remove(chamber: "Chamber") -> list[str]:
+    async def remove(chamber: "AnyChamber") -> list[str]:
         # All are looked up first, so that one mistyped id deletes nothing.
         found = list(dict.fromkeys([(await chamber.get(prefix)).id for prefix in debate_ids]))
         for debate_id in found:

@@ -12,11 +12,14 @@ from hemicycle import __version__
 from hemicycle.cli import status
 from hemicycle.cli.ask import ask
 from hemicycle.cli.debate import debate
+from hemicycle.cli.health import health
 from hemicycle.cli.mcp import mcp
 from hemicycle.cli.models import models
 from hemicycle.cli.serve import serve
 from hemicycle.cli.setup import doctor, init
+from hemicycle.cli.shell import shell
 from hemicycle.cli.streams import note
+from hemicycle.cli.tokens import token, whoami
 from hemicycle.core.errors import HemicycleError, InputError
 
 
@@ -30,7 +33,7 @@ def hemicycle() -> None:
     """
 
 
-for command in (ask, debate, models, doctor, init, mcp, serve):
+for command in (ask, debate, models, health, doctor, init, shell, token, whoami, mcp, serve):
     hemicycle.add_command(command)
 
 

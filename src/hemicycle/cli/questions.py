@@ -10,7 +10,7 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.input.typeahead import get_typeahead
 from prompt_toolkit.output import create_output
 
-from hemicycle.chamber import Chamber
+from hemicycle.cli.opening import AnyChamber, is_remote
 from hemicycle.cli.streams import note
 from hemicycle.core.data import now
 from hemicycle.core.debate import Debate
@@ -21,7 +21,7 @@ from hemicycle.reports.roster import Roster
 from hemicycle.reports.safe import inert, inert_line
 
 
-async def put_to_user(chamber: Chamber, debate: Debate, pause: DebatePaused) -> bool:
+async def put_to_user(chamber: AnyChamber, debate: Debate, pause: DebatePaused) -> bool:
     """Have the user end a pause. False if they leave it for later, with Ctrl-D."""
     roster = Roster(debate.participants)
     for asked in debate.pending_questions:
@@ -33,7 +33,8 @@ async def put_to_user(chamber: Chamber, debate: Debate, pause: DebatePaused) -> 
             async with asyncio.timeout((pause.expires_at - now()).total_seconds() + 0.1):
                 answer = await _read(say("your_answer", debate.language) + " ")
         except TimeoutError:
-            return (await chamber.resume(debate.id)).status != "paused"
+            # A server ends an expired pause by itself.
+            return is_remote() or (await chamber.resume(debate.id)).status != "paused"
         except EOFError:
             return False
         try:

@@ -40,13 +40,22 @@ def init(force: bool, only_print: bool) -> None:
 @click.option("-m", "--models", default="", metavar="A,B,C", help="Check these models instead.")
 @flags.as_json
 def doctor(live: bool, models: str, as_json: bool) -> int:
-    """Check the settings, the store, the keys and the default panel."""
+    """Check the settings, the store, the keys and the default panel; or a server, its models and your token."""
     import asyncio
 
+    from hemicycle.cli.opening import is_remote
     from hemicycle.cli.terminal import consoles, inventory
     from hemicycle.planning.diagnosis import diagnose
 
-    diagnosis = asyncio.run(diagnose(live=live, names=[name.strip() for name in models.split(",") if name.strip()]))
+    names = [name.strip() for name in models.split(",") if name.strip()]
+    if not is_remote():
+        diagnosis = asyncio.run(diagnose(live=live, names=names))
+    elif live:
+        raise click.UsageError("--live uses the providers' keys, so run it on the server, without HEMICYCLE_URL.")
+    else:
+        from hemicycle.cli.remote_diagnosis import diagnose_server
+
+        diagnosis = asyncio.run(diagnose_server(names))
     if as_json:
         print_json(diagnosis)
     else:

@@ -1,17 +1,16 @@
 """Sees a debate through in the terminal: shows it live, puts its questions to the user, and prints how it ended."""
 
-import asyncio
 import sys
 import tempfile
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TypeVar
 
-from hemicycle.chamber import Chamber
 from hemicycle.cli import status
-from hemicycle.cli.streams import interactive, note, print_json, printing, write_file
+from hemicycle.cli.opening import AnyChamber, connection_news, is_remote, with_chamber
+from hemicycle.cli.streams import interactive, note, print_document, print_json, printing, write_file
 from hemicycle.cli.terminal import consoles
 from hemicycle.cli.terminal.live import LiveView
 from hemicycle.cli.terminal.verdict import print_verdict
@@ -20,17 +19,9 @@ from hemicycle.core.debate import Debate
 from hemicycle.core.errors import NO_RESUME, InputError, MissingModelsError, NotFoundError, StateError, StorageError
 from hemicycle.core.events import DebatePaused
 from hemicycle.reports.roster import short_id
+from hemicycle.reports.safe import inert_line
 
-T = TypeVar("T")
-Begin = Callable[[Chamber], Awaitable[Debate]]
-
-
-def with_chamber(work: Callable[[Chamber], Awaitable[T]]) -> T:
-    async def main() -> T:
-        async with Chamber() as chamber:
-            return await work(chamber)
-
-    return asyncio.run(main())
+Begin = Callable[[AnyChamber], Awaitable[Debate]]
 
 
 def exit_status(debate: Debate) -> int:
@@ -51,6 +42,16 @@ def next_step(debate: Debate) -> str | None:
     return None
 
 
+def note_that_it_goes_on(debate_id: str | None, opening: str = "") -> None:
+    """Unlike a local one, a server's debate outlives the command."""
+    if debate_id is None:
+        note(f"{opening}If the server had the request, the debate goes on and may cost money: hemicycle debate list")
+        return
+    note(f"{opening}The debate goes on at the server, and may cost money.")
+    note(f"Watch it with: hemicycle debate watch {short_id(debate_id)}")
+    note(f"Stop it with:  hemicycle debate cancel {short_id(debate_id)}")
+
+
 @dataclass
 class Sitting:
     as_json: bool
@@ -58,6 +59,7 @@ class Sitting:
     download_unasked: bool
     debate_id: str | None = None
     waiting: Debate | None = None
+    remote: bool = field(default_factory=is_remote)
 
     def hold(self, begin: Begin) -> int:
         """Run the debate that `begin` starts or restarts, and return the exit status."""
@@ -72,8 +74,7 @@ class Sitting:
                 debate = with_chamber(lambda chamber: self._attend(chamber, begin))
             self._report(debate)
         except KeyboardInterrupt:
-            kept = f" Go on with: hemicycle debate resume {short_id(self.debate_id)}" if self.debate_id else ""
-            note(f"Interrupted. {next_step(self.waiting)}" if self.waiting else f"Interrupted.{kept}")
+            self._note_interruption()
             raise
         except NotFoundError:
             if self.debate_id:
@@ -85,13 +86,42 @@ class Sitting:
             raise
         return exit_status(debate)
 
-    async def _attend(self, chamber: Chamber, begin: Begin) -> Debate:
-        since = now()
+    def detach(self, begin: Begin) -> int:
+        """Start a debate on the server, and print its id."""
+        try:
+            debate = with_chamber(begin)
+        except KeyboardInterrupt:
+            self._note_interruption()
+            raise
+        if self.as_json:
+            print_json(debate)
+        else:
+            print_document(f"{inert_line(debate.id)}\n")
+        for warning in debate.warnings:
+            note(f"Warning: {warning.message}")
+        note_that_it_goes_on(debate.id)
+        return status.DONE
+
+    def _note_interruption(self) -> None:
+        if self.waiting:
+            note(f"Interrupted. {next_step(self.waiting)}")
+            if self.remote:
+                note("Unanswered, it goes on at the server when the question expires, and may cost money.")
+                note(f"Stop it with: hemicycle debate cancel {short_id(self.waiting.id)}")
+        elif self.remote:
+            note_that_it_goes_on(self.debate_id, "Interrupted. ")
+        else:
+            kept = f" Go on with: hemicycle debate resume {short_id(self.debate_id)}" if self.debate_id else ""
+            note(f"Interrupted.{kept}")
+
+    async def _attend(self, chamber: AnyChamber, begin: Begin) -> Debate:
+        began = now()
         debate = await begin(chamber)
         self.debate_id = debate.id
         if debate.status == "completed":
             return debate
-        with LiveView(consoles.err(), since) as view:
+        since = _after_last_turn(debate) if self.remote else began
+        with LiveView(consoles.err(), since) as view, connection_news(view.remark):
             async with aclosing(chamber.watch(debate.id, tokens=view.wants_tokens)) as events:
                 async for event in events:
                     view.show(event)
@@ -99,7 +129,7 @@ class Sitting:
                         break
         return await chamber.get(debate.id)
 
-    async def _get_past(self, chamber: Chamber, debate_id: str, pause: DebatePaused) -> bool:
+    async def _get_past(self, chamber: AnyChamber, debate_id: str, pause: DebatePaused) -> bool:
         """Whether the debate goes on after this pause, which may be one of long ago that is only being replayed."""
         debate = await chamber.get(debate_id)
         if not any(asked.expires_at == pause.expires_at for asked in debate.pending_questions):
@@ -139,6 +169,12 @@ class Sitting:
                 raise InputError(
                     f"Cannot write into {self.out} ({error.strerror}). Give --out another folder."
                 ) from None
+
+
+def _after_last_turn(debate: Debate) -> datetime | None:
+    """Where what is new begins, by the server's clock, which may not agree with ours."""
+    turns = [*debate.opening_turns, *(turn for held in debate.rounds for turn in held.turns)]
+    return max(turn.timestamp for turn in turns) + timedelta(microseconds=1) if turns else None
 
 
 def _write_reports(debate: Debate, folder: Path) -> None:

@@ -1,13 +1,16 @@
 """Shows a debate while it runs."""
 
+from contextlib import nullcontext
 from datetime import datetime
 from typing import Self
 
 from rich.console import Console
+from rich.text import Text
 
 from hemicycle.cli.terminal.log import Log
 from hemicycle.cli.terminal.screen import Screen
 from hemicycle.core import events as e
+from hemicycle.reports.safe import inert_line
 
 
 class LiveView:
@@ -20,6 +23,7 @@ class LiveView:
     def __init__(self, console: Console, since: datetime | None = None) -> None:
         self.wants_tokens = console.is_terminal and not console.is_dumb_terminal
         self._display = Screen(console) if self.wants_tokens else Log(console)
+        self._console = console
         self._last_seq = 0
         self._since = since
 
@@ -28,6 +32,11 @@ class LiveView:
 
     def __exit__(self, *_: object) -> None:
         self._display.close()
+
+    def remark(self, line: str) -> None:
+        """A line that is no event. It is printed through the console, so that the live region makes room for it."""
+        with self._display.region.lock if isinstance(self._display, Screen) else nullcontext():
+            self._console.print(Text(inert_line(line), "yellow"), soft_wrap=True)
 
     def show(self, event: e.Event) -> None:
         if not isinstance(event, e.Chunk) and event.seq:

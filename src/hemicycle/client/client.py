@@ -1,0 +1,236 @@
+"""The Chamber's methods, on a server."""
+
+import asyncio
+import builtins
+import re
+import uuid
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing, suppress
+from typing import Any, Self, TypeVar, Unpack
+
+from hemicycle.client.address import server_url, token_for
+from hemicycle.client.connection import Connection
+from hemicycle.client.following import follow, watching_advice
+from hemicycle.client.reading import read, read_event
+from hemicycle.client.replies import Health, ServedModel
+from hemicycle.core import limits
+from hemicycle.core.access import Caller, NewToken, Permission, Token, TokenRequest
+from hemicycle.core.debate import Debate, DebateList, Notice, Status
+from hemicycle.core.errors import InputError, NotFoundError, ServerError
+from hemicycle.core.estimate import Estimate
+from hemicycle.core.events import Event
+from hemicycle.core.request import NewLimits, check_length
+from hemicycle.core.text import one_line, storable
+from hemicycle.planning.options import Options, read_options
+
+Warned = TypeVar("Warned", Debate, Estimate)
+
+_DEBATES = "/api/v1/debates"
+_TOKENS = "/admin/api/tokens"
+_UNDER_WAY = ("created", "running")
+_MAY_HAVE_STARTED = "The debate may have started: look for it with `hemicycle debate list` before you ask again."
+
+
+class Client:
+    """Creates and follows debates on a server, with the methods and the errors of `Chamber`.
+
+    Debates run on the server, so they go on after `async with` is left.
+
+        async with Client("https://debates.example.org", token) as client:
+            debate = await client.create("Is Pluto a planet?")
+            debate = await client.wait(debate.id)
+    """
+
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        """`url` and `token` replace HEMICYCLE_URL and HEMICYCLE_TOKEN."""
+        self.url = server_url(url)
+        self._connection = Connection(self.url, token_for(self.url, token))
+        self._notices: dict[str, builtins.list[Notice]] = {}
+        """By debate: what only this side knows of its attachments."""
+
+    def __repr__(self) -> str:
+        return f"Client({self.url!r})"
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+    async def estimate(self, question: str, **options: Unpack[Options]) -> Estimate:
+        """The calls, tokens and price that `create` would take. Attachments are sent to the server, and not stored."""
+        body, notices = await self._body(question, options)
+        return _warned(read(Estimate, await self._connection.consult(f"{_DEBATES}/estimate", body)), notices)
+
+    async def create(self, question: str, **options: Unpack[Options]) -> Debate:
+        """Start a debate and return at once. However often the request must be sent, one debate is paid for."""
+        body, notices = await self._body(question, options)
+        reply = await self._connection.insist("POST", _DEBATES, _MAY_HAVE_STARTED, body=body, key=str(uuid.uuid4()))
+        if not isinstance(debate_id := reply.get("debate_id"), str):
+            raise ServerError(f"What answers at {self.url} named no debate. Check HEMICYCLE_URL.")
+        if notices:
+            self._notices[debate_id] = notices
+        return await self._get_in_the_end(debate_id)
+
+    async def import_debate(self, debate: Debate) -> Debate:
+        """Store a debate that was held elsewhere."""
+        return await self._change(f"{_DEBATES}/import", debate.model_dump(mode="json"))
+
+    async def watch(self, debate_id: str, *, after: int = 0, tokens: bool = False) -> AsyncGenerator[Event, None]:
+        """Every event with a `seq` over `after`, through pauses and up to the end. `tokens` adds text as it is written.
+
+        A broken or silent stream is taken up where it stopped. Raises ServerError after two minutes without the server.
+        """
+        async with aclosing(follow(self._connection, _prefix(debate_id), after=after, tokens=tokens)) as lines:
+            async for line in lines:
+                if event := read_event(line):
+                    yield event
+
+    async def wait(self, debate_id: str, *, timeout: float | None = None) -> Debate:  # noqa: ASYNC109
+        """The debate once it has ended or paused; or as it stands after `timeout` seconds, while it goes on."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                return await self._once_stopped(debate_id)
+        return await self.get(debate_id)
+
+    async def answer(self, debate_id: str, answer: str | None) -> Debate:
+        """Answer a paused debate's questions, and start it again. None lets it go on without an answer."""
+        if answer is not None:
+            answer = storable(answer).strip()
+            check_length("The answer", answer, limits.ANSWER_CHARACTERS)
+        return await self._change(f"{_path(debate_id)}/answer", {"answer": answer})
+
+    async def resume(self, debate_id: str, *, budget: float | None = None, deadline: float | None = None) -> Debate:
+        """Go on with a debate that failed or was stopped. No stored reply is paid for again."""
+        return await self._change(f"{_path(debate_id)}/resume", NewLimits.checked(budget, deadline).model_dump())
+
+    async def cancel(self, debate_id: str) -> Debate:
+        """Stop a running or paused debate. What was paid for is kept."""
+        return await self._change(f"{_path(debate_id)}/cancel")
+
+    async def get(self, debate_id: str) -> Debate:
+        return self._debate(await self._connection.get(_path(debate_id)))
+
+    async def list(
+        self, *, limit: int = 20, status: Status | None = None, q: str | None = None, cursor: str | None = None
+    ) -> DebateList:
+        """Newest first. `q` is words that the question must hold; `cursor` is the page before's `next_cursor`."""
+        check_length("The search", q or "", 500)
+        texts = {"status": status, "q": q or None, "cursor": cursor or None}
+        query = {name: storable(text) for name, text in texts.items() if text is not None}
+        return read(DebateList, await self._connection.get("/admin/api/debates", limit=limit, **query))
+
+    async def delete(self, debate_id: str) -> None:
+        """Stop a debate, and remove all that is stored of it."""
+        await self._connection.change("DELETE", _path(debate_id))
+
+    async def whoami(self) -> Caller:
+        """The token's owner and permissions."""
+        return read(Caller, await self._connection.get("/admin/api/whoami"))
+
+    async def health(self) -> Health:
+        """The server's state and version. With a token, also its tools and how many models it has."""
+        said = await self._connection.get("/health")
+        if not {"status", "version", "service"} <= said.keys():
+            raise ServerError(f"What answers at {self.url} is not a Hemicycle server. Check HEMICYCLE_URL.")
+        if self._connection.has_token:
+            said |= await self._connection.get("/admin/api/health")
+        return read(Health, said)
+
+    async def models(self) -> builtins.list[ServedModel]:
+        """The server's catalogue: the only models that its callers may name."""
+        return [read(ServedModel, model) for model in _items(await self._connection.get("/admin/api/models"), "models")]
+
+    async def create_token(
+        self,
+        client_name: str,
+        *,
+        permissions: Sequence[Permission] = ("read", "write"),
+        email: str | None = None,
+        expires_in_days: int = 90,
+        monthly_budget_usd: float | None = None,
+    ) -> NewToken:
+        """For admins. `raw_token` is given this once. An `expires_in_days` of 0 is never."""
+        request = TokenRequest.checked(
+            client_name=client_name,
+            permissions=permissions,
+            email=email,
+            expires_in_days=expires_in_days,
+            monthly_budget_usd=monthly_budget_usd,
+        )
+        return read(NewToken, await self._connection.change("POST", _TOKENS, request.model_dump(exclude_none=True)))
+
+    async def list_tokens(self) -> builtins.list[Token]:
+        """For admins."""
+        return [read(Token, token) for token in _items(await self._connection.get(_TOKENS), "tokens")]
+
+    async def revoke_token(self, hash_prefix: str) -> None:
+        """For admins. It takes 8 characters or more of the token's hash."""
+        # A raw token given by mistake would otherwise be written to every proxy's log, as part of the path.
+        if not re.fullmatch(r"[0-9a-f]{8,64}", wanted := hash_prefix.strip().lower()):
+            raise InputError("Give 8 characters or more of the token's hash, which `hemicycle token list` shows.")
+        await self._connection.change("DELETE", f"{_TOKENS}/{wanted}")
+
+    async def _body(self, question: str, options: Options) -> tuple[dict[str, Any], builtins.list[Notice]]:
+        request, scripted, files = read_options(question, options)
+        if scripted:
+            raise InputError(
+                f"The scripted model {one_line(scripted[0].name, 80)} lives in this process, and a server cannot call "
+                "it. Use Chamber, or name the server's models."
+            )
+        body = request.model_dump(mode="json", exclude_defaults=True, exclude={"file", "no_questions"})
+        body["ask_user"] = not request.no_questions
+        if not files:
+            return body, []
+        from hemicycle.client.uploads import prepare
+
+        private = request.private or (request.follow_up is not None and (await self.get(request.follow_up)).private)
+        upload = await prepare(files, request, private=private)
+        return {**body, "attachments": upload.attachments}, upload.notices
+
+    async def _once_stopped(self, debate_id: str) -> Debate:
+        debate = await self._get_in_the_end(debate_id)
+        if debate.status not in _UNDER_WAY:
+            return debate
+        async with aclosing(follow(self._connection, debate.id, after=0, tokens=False)) as lines:
+            async for line in lines:
+                # The stream also replays pauses that are long over.
+                if line.get("type") == "debate_paused":
+                    debate = await self._get_in_the_end(debate.id)
+                    if debate.status not in _UNDER_WAY:
+                        return debate
+        return await self._get_in_the_end(debate.id)
+
+    async def _get_in_the_end(self, debate_id: str) -> Debate:
+        return self._debate(await self._connection.insist("GET", _path(debate_id), watching_advice(debate_id)))
+
+    async def _change(self, path: str, body: object = None) -> Debate:
+        return self._debate((await self._connection.change("POST", path, body)).get("debate"))
+
+    def _debate(self, data: object) -> Debate:
+        debate = read(Debate, data)
+        return _warned(debate, self._notices.get(debate.id, []))
+
+
+def _prefix(debate_id: str) -> str:
+    """Anything but an id could name another route."""
+    if not re.fullmatch(r"[0-9a-f-]{1,36}", wanted := debate_id.strip().lower()):
+        raise NotFoundError(f"No debate has the id {one_line(debate_id, 60)!r}. `hemicycle debate list` shows them.")
+    return wanted
+
+
+def _path(debate_id: str) -> str:
+    return f"{_DEBATES}/{_prefix(debate_id)}"
+
+
+def _items(reply: dict[str, Any], name: str) -> list[Any]:
+    if not isinstance(items := reply.get(name), list):
+        raise ServerError(f"The server's reply holds no list of {name}. Check HEMICYCLE_URL.")
+    return items
+
+
+def _warned(value: Warned, notices: list[Notice]) -> Warned:
+    return value.model_copy(update={"warnings": [*notices, *value.warnings]}) if notices else value
