@@ -19,6 +19,7 @@ _PHRASES = {
     r"The option `": lambda _: "The argument `",
     r"(?<!\S)-p (?=[a-z])": lambda _: "`protocol` ",
     r"(?<!\S)-m\b": lambda _: "`models`",
+    r"with -f\b": lambda _: "with `context` or `files`",
     r"(?<!\S)-f\b": lambda _: "`files`",
     r"(?<!\S)--([a-z-]+)": lambda found: _ARGUMENTS.get(found[1], found[0]),
 }
