@@ -1,3 +1,4 @@
 from tests.evidence.conftest import cast, lease, outside
+from tests.server.conftest import served
 
-__all__ = ["cast", "lease", "outside"]
+__all__ = ["cast", "lease", "outside", "served"]

@@ -1,4 +1,5 @@
 import copy
+import gc
 import json
 import random
 import uuid
@@ -73,9 +74,16 @@ def test_folders_envelopes_lists_lines_and_standard_input(bench):
     saved([another(), another()], "all/deeper/list.JSON")
     saved(f"{json.dumps(another())}\n\n{json.dumps(another())}\n", "all/lines.jsonl")
     saved(json.dumps(another(), indent=1) + json.dumps(another(), indent=1), "all/joined.json")
+    saved(f'{{"debates": [\n{json.dumps(another())},\n{json.dumps(another())}\n]}}', "all/page.json")
     saved('{"type": "debate_start"}', f"all/{ID}_events.ndjson")
     ran = bench.run("debate", "import", "all", "-", stdin=json.dumps(another()).encode("utf-16"))
-    assert (ran.status, ran.err, bench.run("debate", "list", "--json").json["total"]) == (0, "", 8)
+    assert (ran.status, ran.err, bench.run("debate", "list", "--json").json["total"]) == (0, "", 10)
+
+
+def bottomless():
+    # Other tests' garbage would otherwise be finalised at the bottom of the stack, and complain on standard error.
+    gc.collect()
+    return "[" * 100_000
 
 
 def nested(depth):
@@ -94,7 +102,7 @@ def nested(depth):
         (lambda: {"name": "a-package"}, "not a debate"),
         (lambda: {"type": "debate_start", "question": "Why?"}, "events"),
         (lambda: {"debates": [{"id": ID, "question": "Why?"}]}, "only a summary"),
-        (lambda: "[" * 100_000, "nested too deeply"),
+        (bottomless, "nested too deeply"),
         (lambda: archive(metadata=nested(300)), "nested more than"),
         (lambda: archive(rounds="three"), "`rounds` should be a list"),
         (lambda: archive(created_at="0001-01-01T00:00:00+14:00"), "in the year 1"),

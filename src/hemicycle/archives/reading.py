@@ -87,8 +87,9 @@ def _values(text: str) -> Iterator[tuple[int, object]]:
 
 
 def _has_a_value_a_line(text: str) -> bool:
-    first = [line.strip("\ufeff \t") for line in text.lstrip().split("\n", 50)[:50] if line.strip()][:2]
-    return len(first) == 2 and all(line.startswith('{"') for line in first)
+    """The first line may be broken, but it must not be the opening of a value that is laid out on several."""
+    first, _, rest = text.strip().partition("\n")
+    return not first.rstrip().endswith(("[", "{", ",")) and ('\n{"' in f"\n{rest}" or '\n\ufeff{"' in f"\n{rest}")
 
 
 def _unreadable(error: Exception, opening: str, by_line: bool) -> InputError:

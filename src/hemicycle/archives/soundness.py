@@ -23,7 +23,7 @@ _MOST = {"participants": 50, "rounds": 100, "turns": 2_000, "sources": 5_000, "p
 
 
 def check_version(version: object) -> None:
-    if not isinstance(version, int) or version < 1:
+    if not isinstance(version, int | float) or not version >= 1:
         raise InputError(f"Its format_version is {one_line(repr(version), 40)}, which no release has written.")
     if version > FORMAT_VERSION:
         raise InputError(

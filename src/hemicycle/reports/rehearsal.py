@@ -14,8 +14,9 @@ from hemicycle.reports.markdown import to_markdown
 def rehearse(debate: Debate, *displays: Callable[[Debate], object]) -> None:
     """Raise InputError unless every export, and each of these displays, can show it."""
     stored = as_stored(debate)
+    every: list[Callable[[Debate], object]] = [to_json, to_markdown, to_html, *displays]
     try:
-        for display in (to_json, to_markdown, to_html, *displays):
+        for display in every:
             display(stored)
     except Exception as error:
         cause = one_line(f"{type(error).__name__}: {error}", 100)

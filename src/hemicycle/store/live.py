@@ -1,7 +1,7 @@
 """Hands events and text chunks to the viewers in this process, as they happen."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -19,6 +19,12 @@ class Viewer:
 class Live:
     def __init__(self) -> None:
         self._viewers: dict[str, set[Viewer]] = {}
+        self.observers: list[Callable[[Event], None]] = []
+        """Each is told of every debate's events, within the writer's call, so it must be quick and never raise."""
+
+    @property
+    def viewers(self) -> int:
+        return sum(map(len, self._viewers.values()))
 
     @contextmanager
     def viewing(self, debate_id: str, *, tokens: bool) -> Iterator[Viewer]:
@@ -38,6 +44,8 @@ class Live:
     def publish(self, debate_id: str, events: Iterable[Event]) -> None:
         """A viewer that has fallen far behind loses chunks, and reads the stored events that it missed."""
         for event in events:
+            for observe in self.observers:
+                observe(event)
             for viewer in self._viewers.get(debate_id, ()):
                 if not viewer.queue.full() and (viewer.tokens or not isinstance(event, Chunk)):
                     viewer.queue.put_nowait(event)
