@@ -116,9 +116,15 @@ class CallersChamber(Chamber):
             raise LimitError(f"You have {running} debates running and the limit is {most}. Wait for one, or cancel it.")
 
     async def _plan(self, question: str, options: Options) -> Forecast:
-        if self.caller.auth_type != "local":
-            self._check_names(question, options)
-        return await super()._plan(question, options)
+        if self.caller.auth_type == "local":
+            return await super()._plan(question, options)
+        self._check_names(question, options)
+        try:
+            return await super()._plan(question, options)
+        except InputError as error:
+            # Where the server keeps its keys is no business of a caller's.
+            home = str(self._engine.store.database.path.parent)
+            raise type(error)(str(error).replace(home, "the server's home folder")) from None
 
     def _check_names(self, question: str, options: Options) -> None:
         """A remote caller gets the catalogue only, and can name no path or address for the server to open."""

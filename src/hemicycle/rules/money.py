@@ -94,5 +94,5 @@ def dollars(amount: float) -> str:
     """An amount without its sign: cents at least, and enough digits that a small one does not read as zero."""
     if amount >= 1 or amount == 0:
         return f"{amount:,.2f}"
-    whole, fraction = f"{amount:.{4 if amount >= 0.001 else 8}f}".split(".")
+    whole, fraction = f"{amount:.{4 if amount >= 0.001 else 8 if amount >= 1e-7 else 14}f}".split(".")
     return f"{whole}.{fraction.rstrip('0'):0<2}"
