@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import Future
 from contextlib import contextmanager
 
@@ -17,6 +18,7 @@ from hemicycle.core.access import TokenRequest
 from hemicycle.hosting.host import Host
 from hemicycle.server.app import build_app
 from hemicycle.server.listening import Server, listen, url_of
+from hemicycle.store.tokens import digest
 
 BOOTSTRAP_KEY = "made-up-bootstrap-key-0123456789"
 PATIENCE = 60
@@ -49,11 +51,26 @@ class Served:
         assert reply.status_code == 201, reply.text
         return reply.json()["raw_token"]
 
+    def revoke(self, raw_token):
+        assert self.request("DELETE", f"/admin/api/tokens/{digest(raw_token)[:8]}").status_code == 200
+
     def create(self, question="What is the capital of France?", token=None, **options):
         """Start a debate, and give its id."""
         reply = self.post("/api/v1/debates", {"question": question, **options}, token)
         assert reply.status_code == 200, reply.text
         return reply.json()["debate_id"]
+
+    def paused(self, token=None):
+        """The id of a debate that waits for an answer. It needs the `asking` fixture."""
+        debate_id = self.create(token=token, ask_user=True)
+        assert self.events(debate_id, token, until="debate_paused")[-1]["type"] == "debate_paused"
+        return debate_id
+
+    def finished(self, *question, token=None, **options):
+        """The id of a debate that has ended."""
+        debate_id = self.create(*question, token=token, **options)
+        assert self.events(debate_id, token)[-1]["type"] == "debate_end"
+        return debate_id
 
     @contextmanager
     def watching(self, debate_id, token=None, **query):
@@ -184,3 +201,22 @@ def serving_in_child(bootstrap_key=BOOTSTRAP_KEY, **environment):
         finally:
             if child.process:
                 child.kill()
+
+
+def until(condition):
+    limit = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < limit, "it never came true"
+        time.sleep(0.01)
+
+
+def expire(bench, raw_token):
+    change = "UPDATE tokens SET body = json_set(body, '$.expires_at', '2001-01-01T00:00:00Z') WHERE hash = ?"
+    bench.sql(change, digest(raw_token))
+
+
+def refused(reply, status, code, *words):
+    body = reply.json()
+    assert (reply.status_code, body["status"], body["code"]) == (status, "error", code), body
+    assert all(word in body["message"] for word in words), body
+    return True

@@ -9,6 +9,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from hemicycle import __version__
 from hemicycle.core import wire
 from hemicycle.server.callers import TheChamber, TheHost
+from hemicycle.server.mcp.tools import toolset
 from hemicycle.server.models import rows_of
 
 _PAGE = """<!doctype html>
@@ -51,9 +52,9 @@ async def alive() -> wire.Alive:
 
 @router.get("/health")
 async def health(host: TheHost) -> wire.Health:
-    """The version, the tools that models may use, and how many models are ready. No provider is contacted."""
+    """The version, the MCP tools, and how many models are ready. No provider is contacted."""
     ready = sum(row.ready for row in await asyncio.to_thread(rows_of, host.engine.catalogue))
-    tools = host.engine.toolbox.available()
+    tools = list(toolset(files=False))
     return wire.Health(
         version=__version__,
         python_version=platform.python_version(),

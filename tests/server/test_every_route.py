@@ -1,0 +1,133 @@
+"""Walks every route with every kind of token. A new route fails here until `ROUTES` says who may use it."""
+
+import uuid
+
+import pytest
+from fastapi.routing import iter_route_contexts
+
+from hemicycle.store.tokens import digest
+from tests.server.harness import expire
+from tests.workbench import QUESTION
+
+NEW = {"question": QUESTION}
+DEBATE_ROUTES = {
+    "POST /debates": ("write", NEW),
+    "POST /debates/estimate": ("write", NEW),
+    "POST /debates/import": ("write", "an export"),
+    "GET /debates": ("read", None),
+    "GET /debates/active": ("read", None),
+    "GET /debates/{debate_id}": ("read", None),
+    "GET /debates/{debate_id}/status": ("read", None),
+    "GET /debates/{debate_id}/stream": ("read", None),
+    "GET /debates/{debate_id}/export": ("read", None),
+    "POST /debates/{debate_id}/cancel": ("write", None),
+    "POST /debates/{debate_id}/answer": ("write", {"answer": "In 1789"}),
+    "POST /debates/{debate_id}/resume": ("write", None),
+    "DELETE /debates/{debate_id}": ("write", None),
+}
+CHAT = {"model": "hemicycle/debate", "messages": [{"role": "user", "content": QUESTION}]}
+ROUTES = {
+    **{
+        route.replace(" ", f" {prefix}"): rule
+        for prefix in ("/admin/api", "/api/v1")
+        for route, rule in DEBATE_ROUTES.items()
+    },
+    **dict.fromkeys(["GET /", "GET /admin", "GET /admin/", "GET /health", "HEAD /health"], ("nothing", None)),
+    **dict.fromkeys(["GET /openapi.json", "HEAD /openapi.json", "GET /api/v1/providers"], ("read", None)),
+    **{
+        f"GET /admin/api/{name}": ("read", None)
+        for name in ("health", "whoami", "models", "model-health", "logs", "llm-activity")
+    },
+    "GET /admin/api/tokens": ("admin", None),
+    "POST /admin/api/tokens": ("admin", {"client_name": "new"}),
+    "DELETE /admin/api/tokens/{hash}": ("admin", None),
+    "GET /metrics": ("admin", None),
+    "GET /v1/models": ("read", None),
+    "GET /v1/models/{model:path}": ("read", None),
+    "POST /v1/chat/completions": ("write", CHAT),
+    **dict.fromkeys(["ANY /mcp", "ANY /mcp/"], ("read", {"jsonrpc": "2.0", "id": 1, "method": "tools/list"})),
+}
+RANKS = ["nothing", "read", "write", "admin"]
+
+
+def served_routes(app):
+    return {
+        f"{method} {route.path}" for route in iter_route_contexts(app.routes) for method in route.methods or ["ANY"]
+    }
+
+
+def test_the_walk_covers_every_route(served):
+    assert served_routes(served.app) == set(ROUTES)
+
+
+def test_a_new_route_is_noticed_and_guarded(served):
+    served.app.add_api_route("/api/v1/new", lambda: "new")
+    served.app.add_api_route("/elsewhere", lambda: "new")
+    assert served_routes(served.app) - set(ROUTES) == {"GET /api/v1/new", "GET /elsewhere"}
+    assert [served.get(path, "").status_code for path in ("/api/v1/new", "/elsewhere")] == [401, 404]
+
+
+@pytest.fixture
+def callers(served, bench):
+    """Each one's token, and what it holds. Those who may change a debate come last."""
+    revoked, expired = served.token("ada", "admin"), served.token("ada", "admin")
+    served.revoke(revoked)
+    expire(bench, expired)
+    return {
+        "no token": ("", "nothing"),
+        "made up": ("hmc_" + "x" * 43, "nothing"),
+        "revoked": (revoked, "nothing"),
+        "expired": (expired, "nothing"),
+        "another owner": (served.token("bob"), "write"),
+        "reader": (served.token("ada", "read"), "read"),
+        "writer": (served.token("ada"), "write"),
+        "admin": (served.admin, "admin"),
+    }
+
+
+def expected(route, caller, held):
+    needed = ROUTES[route][0]
+    if RANKS.index(held) < RANKS.index(needed):
+        return 401 if held == "nothing" else 403
+    if caller == "another owner" and "{debate_id}" in route:
+        return 404
+    return {"GET /": 307, "POST /admin/api/tokens": 201}.get(route, 200)
+
+
+def status_of(served, route, token, values, export):
+    (method, path), body = route.replace("ANY", "POST").replace("{model:path}", CHAT["model"]).split(), ROUTES[route][1]
+    body = export | {"id": str(uuid.uuid4())} if body == "an export" else body
+    headers = served.headers(token) | {"Accept": "application/json, text/event-stream"}
+    with served.http.stream(method, served.url + path.format(**values), headers=headers, json=body) as reply:
+        assert reply.headers["x-content-type-options"] == "nosniff"
+        assert "frame-ancestors 'none'" in reply.headers["content-security-policy"]
+        return reply.status_code
+
+
+def test_each_route_admits_only_those_it_should(served, callers, asking):
+    export = served.get(f"/api/v1/debates/{served.finished()}").json()
+    values = {"debate_id": served.paused(callers["writer"][0]), "hash": digest(served.token("spare"))}
+    got, wanted = {}, {}
+    for route, (needed, _) in ROUTES.items():
+        for caller, (token, held) in callers.items():
+            wanted[route, caller] = expected(route, caller, held)
+            got[route, caller] = status_of(served, route, token, values, export)
+            if needed == "write" and "{debate_id}" in route and got[route, caller] == 200:
+                values["debate_id"] = served.paused(callers["writer"][0])
+    assert got == wanted
+
+
+def test_another_owners_debate_is_in_no_list_or_log(served, asking):
+    ada, bob = served.token("ada"), served.token("bob")
+    debate_id = served.paused(ada)
+    for path in ("/api/v1/debates", "/admin/api/debates", "/api/v1/debates/active", "/admin/api/logs"):
+        assert [debate_id in served.get(path, token).text for token in (ada, served.admin, bob)] == [True, True, False]
+    assert [served.get("/admin/api/llm-activity", token).json()["count"] for token in (ada, None, bob)] == [4, 4, 0]
+    assert served.post("/api/v1/debates", NEW | {"follow_up": debate_id}, bob).status_code == 404
+
+
+@pytest.mark.parametrize("path", ["/docs", "/redoc", "/.env", "/admin/other", "/health/", "/.well-known/anything"])
+def test_any_other_path_is_not_found(served, path):
+    for token in ("", served.admin):
+        reply = served.get(path, token)
+        assert (reply.status_code, reply.json()["code"]) == (404, "not_found")
