@@ -1,7 +1,6 @@
 """The one application service. Every interface is a translation of these methods."""
 
 import asyncio
-import copy
 import uuid
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from contextlib import aclosing, suppress
@@ -90,12 +89,6 @@ class Chamber:
         """
         self._require("write")
         return await shelving.shelve(self._engine.store, debate, self._owner, self._only)
-
-    def after(self, past: Past) -> Self:
-        """The same Chamber, whose new debates are first told what came before their question."""
-        told = copy.copy(self)
-        told._past = past
-        return told
 
     async def watch(self, debate_id: str, *, after: int = 0, tokens: bool = False) -> AsyncGenerator[Event, None]:
         """Every event with a `seq` over `after`, through pauses and up to the end. `tokens` adds text as it is written.

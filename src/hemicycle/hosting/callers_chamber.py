@@ -1,11 +1,12 @@
 """The Chamber as one caller of a server has it. Every interface gets its permissions and its isolation from here."""
 
 import asyncio
+import copy
 import hashlib
 import json
 import uuid
 from collections.abc import Mapping
-from typing import Any, Unpack
+from typing import Any, Self, Unpack
 from weakref import WeakValueDictionary
 
 from hemicycle.chamber import Chamber
@@ -19,6 +20,7 @@ from hemicycle.core.request import NewLimits, check_length
 from hemicycle.core.text import one_line
 from hemicycle.engine import Engine
 from hemicycle.planning.options import Options, read_options
+from hemicycle.planning.planner import Past
 from hemicycle.protocols.forecast import Forecast
 from hemicycle.store import spending
 from hemicycle.store.listing import Selection
@@ -76,6 +78,12 @@ class CallersChamber(Chamber):
         if _Fingerprint.model_validate_json(stored) != fingerprint:
             raise StateError("This idempotency key was used for another request. Give each request its own key.")
         return await self.get(debate_id)
+
+    def after(self, past: Past) -> Self:
+        """The same Chamber, whose new debates are first told what came before their question."""
+        told = copy.copy(self)
+        told._past = past
+        return told
 
     async def active(self) -> DebateList:
         """Those that are waiting their turn, running or paused."""

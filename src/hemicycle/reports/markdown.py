@@ -16,7 +16,7 @@ def to_markdown(debate: Debate) -> str:
     voice, held = Voice.of(debate), contents(debate)
     blocks = [
         *_question(debate),
-        *_outcome(held.told, voice),
+        *outcome_blocks(held.told, voice),
         *(block for part in held.told.chapters for block in chapter(part, voice)),
         *evidence(held.quotes, held.sources, voice),
         *_transcript(held, voice),
@@ -34,7 +34,7 @@ def _question(debate: Debate) -> Iterator[str]:
     yield fenced(whole) if "\n" in whole else literal(whole)
 
 
-def _outcome(told: Outline, voice: Voice) -> Iterator[str]:
+def outcome_blocks(told: Outline, voice: Voice) -> Iterator[str]:
     if told.caveat:
         yield f"> **{literal(voice.say('pair', name=voice.say('caveat'), value=told.caveat))}**"
     yield f"## {literal(voice.say('pair', name=told.label, value=told.headline))}"
@@ -44,15 +44,15 @@ def _outcome(told: Outline, voice: Voice) -> Iterator[str]:
         yield f"### {voice.say('recommendation')}"
         yield rewritten(told.recommendation, top_heading=4)
     for fact in told.facts:
-        yield from _section(fact, voice)
+        yield from section_blocks(fact, voice)
     if told.report or told.points:
         yield f"## {told.report_title}"
         yield rewritten(told.report, top_heading=3)
     for points in told.points:
-        yield from _section(points, voice)
+        yield from section_blocks(points, voice)
 
 
-def _section(section: Section, voice: Voice) -> Iterator[str]:
+def section_blocks(section: Section, voice: Voice) -> Iterator[str]:
     yield f"### {section.title}"
     if section.rows:
         head = [voice.say(key) for key in ("answer", "opening", "final", "holders")]
