@@ -60,14 +60,14 @@ class CommandCompleter(Completer):
     def _values(self, parameter: click.Parameter, typed: str) -> Iterable[Completion]:
         if isinstance(parameter.type, click.Choice):
             return _matching(dict.fromkeys(map(str, parameter.type.choices), ""), typed)
+        if isinstance(parameter.type, click.Path) or (parameter.metavar or "").startswith(("PATH", "FILE")):
+            return _paths(typed)
         if parameter.name in _MODEL_PARAMETERS:
             return _matching(self._models, typed.rpartition(",")[2])
         if parameter.name in _DEBATE_PARAMETERS:
             return _matching(self._debates, typed)
         if parameter.name == "permissions":
             return _matching(dict.fromkeys(("read", "write", "admin"), ""), typed.rpartition(",")[2])
-        if parameter.name == "file" or isinstance(parameter.type, click.Path | click.File):
-            return _paths(typed)
         return ()
 
     @cached_property

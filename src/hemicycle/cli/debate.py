@@ -44,7 +44,7 @@ def list_debates(limit: int, wanted: Any, search: str | None, cursor: str | None
 
     listed = with_chamber(lambda chamber: chamber.list(limit=limit, status=wanted, q=search, cursor=cursor))
     if as_json:
-        print_json(listed)
+        print_json(listed.model_dump(mode="json", exclude=None if listed.next_cursor else {"next_cursor"}))
         return
     with printing():
         tables.print_list(consoles.out(), listed)

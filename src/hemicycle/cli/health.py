@@ -31,7 +31,7 @@ def health(as_json: bool) -> int:
             "Server": url or "none: HEMICYCLE_URL is not set",
             "Version": f"{found.service} {found.version}",
             "Models": None if found.llm_models_count is None else f"{found.llm_models_count} ({found.llm_status})",
-            "Tools": ", ".join(found.tools),
+            "MCP tools": ", ".join(found.tools),
         }
         with printing():
             inventory.print_facts(consoles.out(), facts)

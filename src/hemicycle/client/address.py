@@ -28,18 +28,23 @@ def server_url(given: str | None) -> str:
         )
     if not allowed(url):
         raise SettingsError(f"HEMICYCLE_LOOPBACK_ONLY is set, so {url} is not called. Unset it to go on.")
-    return re.sub(r"(?<!/)/(admin|admin/api|api/v1|mcp)$", "", url.rstrip("/"))
+    return _root(url)
 
 
 def token_for(url: str, given: str | None) -> str | None:
     keys = Keys(home_folder())
     token = keys.key("HEMICYCLE_TOKEN") if given is None else given.strip()
     # The token of one server is not shown to another.
-    if token is None and (keys.address("ADVICEROOM_URL") or url).startswith(url):
+    if token is None and _root(keys.address("ADVICEROOM_URL") or url) == url:
         token = keys.key("ADVICEROOM_TOKEN")
     if token and not re.fullmatch(r"[ -~]{1,4096}", token):
         raise SettingsError("The token holds a character that no token has, or is too long. Copy it again.")
     return token or None
+
+
+def _root(url: str) -> str:
+    """People paste the address of the console, or the one that they gave an MCP client."""
+    return re.sub(r"(?<!/)/(admin|admin/api|api/v1|mcp)$", "", url.rstrip("/"))
 
 
 def _well_formed(url: str) -> bool:
