@@ -92,7 +92,7 @@ class Served:
 
 
 class InThread(Served):
-    """Also gives `app`, `host`, and `call`, which runs a coroutine in the server's loop."""
+    """Also gives `app`, `host`, `uvicorn`, and `call`, which runs a coroutine in the server's loop."""
 
     def call(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(PATIENCE)
@@ -109,8 +109,8 @@ class InThread(Served):
             try:
                 self._loop, self.host = asyncio.get_running_loop(), Host(**host_options)
                 self.app = build_app(self.host)
-                self._server = Server(self.app)
-                await self._server.run_on(listener, announce)
+                self.uvicorn = Server(self.app)
+                await self.uvicorn.run_on(listener, announce)
             except BaseException as error:
                 if ready.done():
                     raise
@@ -121,7 +121,7 @@ class InThread(Served):
         self.admin = ready.result(PATIENCE)
 
     def stop(self):
-        self._server.should_exit = True
+        self.uvicorn.should_exit = True
         self._thread.join(PATIENCE)
         assert not self._thread.is_alive(), "the server did not stop"
 

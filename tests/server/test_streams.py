@@ -1,4 +1,5 @@
 import asyncio
+import socket
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -8,7 +9,7 @@ from hemicycle.core import wire
 from hemicycle.core.events import PhaseStart
 from hemicycle.server import streaming
 from tests.loopback.exchange import Act
-from tests.server.harness import expire, refused, until
+from tests.server.harness import expire, refused, serving, until
 
 
 def test_a_stream_replays_from_the_start_or_from_a_seq(served, bench):
@@ -68,6 +69,22 @@ def test_a_viewer_that_left_is_forgotten_and_the_debate_goes_on(served, server):
     until(lambda: not live.wants_tokens(debate_id))
     server.wait_for(5)
     assert served.get(f"/api/v1/debates/{debate_id}").json()["status"] == "running"
+
+
+def test_a_stalled_viewer_holds_up_neither_the_debate_nor_other_viewers_nor_the_exit(bench, asking, caplog):
+    with socket.socket() as stalled, serving() as served:
+        # The question alone overflows what the two sockets and uvicorn hold between them.
+        debate_id = served.create("Why? " + "€" * 49_000, ask_user=True)
+        served.events(debate_id, until="debate_paused")
+        served.uvicorn.servers[0].sockets[0].setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
+        stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        stalled.connect(("127.0.0.1", int(served.url.rpartition(":")[2])))
+        request = f"GET /api/v1/debates/{debate_id}/stream?tokens=1 HTTP/1.1\r\nHost: x\r\n"
+        stalled.sendall(f"{request}Authorization: Bearer {served.admin}\r\n\r\n".encode())
+        until(lambda: any(peer.flow.write_paused for peer in list(served.uvicorn.server_state.connections)))
+        served.post(f"/api/v1/debates/{debate_id}/answer", {"answer": "In 1789"})
+        assert served.events(debate_id)[-1]["status"] == "completed"
+    assert caplog.text == ""
 
 
 async def test_nothing_piles_up_for_a_viewer_that_reads_nothing_and_it_is_dropped(monkeypatch):
