@@ -35,7 +35,7 @@ def pytest_runtest_makereport(item, call):
 def isolated(request, tmp_path_factory, monkeypatch):
     embedded = request.node.get_closest_marker("embedded")
     for name in list(os.environ):
-        if name.startswith("HEMICYCLE_") and not (embedded and name == "HEMICYCLE_CACHE"):
+        if name.startswith(("HEMICYCLE_", "ADVICEROOM_", "PISTE_")) and not (embedded and name == "HEMICYCLE_CACHE"):
             monkeypatch.delenv(name)
     folder = tmp_path_factory.mktemp("isolated")
     monkeypatch.setenv("HEMICYCLE_HOME", str(folder / "home"))

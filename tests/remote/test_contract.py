@@ -38,7 +38,6 @@ def test_the_client_has_the_chambers_methods_with_their_signatures():
 
     local, remote = methods(Chamber), methods(Client)
     # Only the server's OpenAI-style endpoint has a use for it.
-    local.pop("after", None)
     assert {name: remote.get(name) for name in local} == local
     assert remote.keys() - local.keys() == {"whoami", "health", "models", "create_token", "list_tokens", "revoke_token"}
 

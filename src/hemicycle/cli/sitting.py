@@ -30,6 +30,8 @@ def exit_status(debate: Debate) -> int:
 
 def next_step(debate: Debate) -> str | None:
     name = short_id(debate.id)
+    if "imported" in debate.metadata:
+        return None
     if debate.status == "paused":
         return f'Answer with: hemicycle debate answer {name} "..." (or --skip)'
     if debate.status in ("error", "cancelled", "interrupted"):

@@ -60,5 +60,9 @@ class Journal:
         """Whether any viewer wants text as it is written."""
         return self._store.live.wants_tokens(self.debate_id)
 
+    @property
+    def audience(self) -> frozenset[object]:
+        return self._store.live.audience(self.debate_id)
+
     def show(self, chunk: Chunk) -> None:
         self._store.live.publish(self.debate_id, [chunk])

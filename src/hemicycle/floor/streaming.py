@@ -17,6 +17,7 @@ class Streamer:
         self._speech = speech
         self._pieces: list[str] = []
         self._shown = ""
+        self._audience: frozenset[object] = frozenset()
         self._timer: asyncio.TimerHandle | None = None
 
     @property
@@ -34,7 +35,9 @@ class Streamer:
             self._timer = None
         seat = self._speech.seat
         text = field_so_far(self.text, self._speech.form.streamed_field)
-        offset = len(self._shown) if text.startswith(self._shown) else 0
+        # A viewer who has just come has none of the text so far.
+        known, self._audience = self._audience, self._journal.audience
+        offset = len(self._shown) if text.startswith(self._shown) and self._audience <= known else 0
         if text[offset:]:
             self._shown = text
             chunk = Chunk(

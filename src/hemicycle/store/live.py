@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from hemicycle.core.events import Chunk, Event
 
 _BACKLOG = 1000
+_EXPECTED_SECONDS = 15
 
 
 @dataclass(eq=False)
@@ -18,6 +19,7 @@ class Viewer:
 
 class Live:
     def __init__(self) -> None:
+        self._expected: set[str] = set()
         self._viewers: dict[str, set[Viewer]] = {}
         self.observers: list[Callable[[Event], None]] = []
         """Each is told of every debate's events, within the writer's call, so it must be quick and never raise."""
@@ -38,8 +40,16 @@ class Live:
             if not viewers:
                 del self._viewers[debate_id]
 
+    def expect_viewer(self, debate_id: str) -> None:
+        """A remote viewer comes a moment after its debate starts, when the opening calls have already left."""
+        self._expected.add(debate_id)
+        asyncio.get_running_loop().call_later(_EXPECTED_SECONDS, self._expected.discard, debate_id)
+
+    def audience(self, debate_id: str) -> frozenset[Viewer]:
+        return frozenset(viewer for viewer in self._viewers.get(debate_id, ()) if viewer.tokens)
+
     def wants_tokens(self, debate_id: str) -> bool:
-        return any(viewer.tokens for viewer in self._viewers.get(debate_id, ()))
+        return debate_id in self._expected or any(viewer.tokens for viewer in self._viewers.get(debate_id, ()))
 
     def publish(self, debate_id: str, events: Iterable[Event]) -> None:
         """A viewer that has fallen far behind loses chunks, and reads the stored events that it missed."""
