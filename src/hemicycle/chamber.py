@@ -56,6 +56,7 @@ class Chamber:
     _only: str | None = None
     """The one owner whose debates it sees, if it does not see all."""
     _past = Past()
+    _poll_seconds = 0.25
 
     def __init__(
         self, *, home: AnyPath | None = None, config: AnyPath | None = None, scripted: Iterable[ScriptedModel] = ()
@@ -96,7 +97,14 @@ class Chamber:
         Raises StateError if the process that ran the debate has died.
         """
         debate_id = await self._resolve(debate_id)
-        events = follow(self._engine.store, debate_id, after=after, tokens=tokens, when_quiet=self._check_alive)
+        events = follow(
+            self._engine.store,
+            debate_id,
+            after=after,
+            tokens=tokens,
+            when_quiet=self._check_alive,
+            poll_seconds=self._poll_seconds,
+        )
         async with aclosing(events):
             async for event in events:
                 yield event

@@ -37,7 +37,6 @@ def test_the_client_has_the_chambers_methods_with_their_signatures():
         return {name: shape(method) for name, method in vars(kind).items() if name[0] != "_" and callable(method)}
 
     local, remote = methods(Chamber), methods(Client)
-    # Only the server's OpenAI-style endpoint has a use for it.
     assert {name: remote.get(name) for name in local} == local
     assert remote.keys() - local.keys() == {"whoami", "health", "models", "create_token", "list_tokens", "revoke_token"}
 

@@ -68,7 +68,9 @@ class Client:
     async def create(self, question: str, **options: Unpack[Options]) -> Debate:
         """Start a debate and return at once. However often the request must be sent, one debate is paid for."""
         body, notices = await self._body(question, options)
-        reply = await self._connection.insist("POST", _DEBATES, _MAY_HAVE_STARTED, body=body, key=str(uuid.uuid4()))
+        reply = await self._connection.insist(
+            "POST", _DEBATES, _MAY_HAVE_STARTED, body=body, query={"tokens": 1}, key=str(uuid.uuid4())
+        )
         if not isinstance(debate_id := reply.get("debate_id"), str):
             raise ServerError(f"What answers at {self.url} named no debate. Check HEMICYCLE_URL.")
         if notices:

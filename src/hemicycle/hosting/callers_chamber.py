@@ -47,6 +47,9 @@ class _Fingerprint(Data):
 
 
 class CallersChamber(Chamber):
+    # A server has many viewers, and runs nearly all their debates itself.
+    _poll_seconds = 2.0
+
     def __init__(self, engine: Engine, caller: Caller, turnstile: Turnstile) -> None:
         self.caller = caller
         self._engine = engine

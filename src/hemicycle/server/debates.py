@@ -16,7 +16,7 @@ from hemicycle.planning.options import Options
 from hemicycle.reports.as_json import to_json
 from hemicycle.reports.html import to_html
 from hemicycle.reports.markdown import to_markdown
-from hemicycle.server.callers import TheChamber, WritersChamber
+from hemicycle.server.callers import TheChamber, TheHost, WritersChamber
 from hemicycle.server.progress import progress_of
 from hemicycle.server.streaming import EventStream
 
@@ -39,10 +39,17 @@ async def create(
     request: Request,
     body: wire.NewDebate,
     chamber: WritersChamber,
+    host: TheHost,
     idempotency_key: Annotated[str | None, Header()] = None,
+    tokens: bool = False,
 ) -> wire.Created:
-    """Start a debate, and reply at once. The same request with the same Idempotency-Key gives the same debate."""
+    """Start a debate, and reply at once. The same request with the same Idempotency-Key gives the same debate.
+
+    `tokens` says that a stream with tokens is about to be opened, so that the opening has them too.
+    """
     debate = await chamber.create_once(idempotency_key, body.question, await _options(body))
+    if tokens:
+        host.engine.store.live.expect_viewer(debate.id)
     return wire.Created(
         debate_id=debate.id,
         question=debate.question,

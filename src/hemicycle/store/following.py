@@ -8,16 +8,22 @@ from hemicycle.store.debates import Store
 from hemicycle.store.live import Viewer
 from hemicycle.store.records import Standing
 
-_POLL_SECONDS = 0.25
 _ENDED = ("completed", "error", "cancelled", "interrupted")
 
 
 async def follow(
-    store: Store, debate_id: str, *, after: int, tokens: bool, when_quiet: Callable[[Standing], Awaitable[None]]
+    store: Store,
+    debate_id: str,
+    *,
+    after: int,
+    tokens: bool,
+    when_quiet: Callable[[Standing], Awaitable[None]],
+    poll_seconds: float,
 ) -> AsyncGenerator[Event, None]:
     """Yield each event after `after` once and in order, up to the end that no resume has superseded.
 
-    `when_quiet` is called whenever nothing has happened for a moment, and may raise.
+    This process's events come at once. After `poll_seconds` with none, the store is read for another's, and
+    `when_quiet` is called, which may raise.
     """
     spoken: set[tuple[str, int]] = set()
     with store.live.viewing(debate_id, tokens=tokens) as viewer:
@@ -40,12 +46,14 @@ async def follow(
                     elif event is news[-1]:
                         yield event
                         return
-            news = await _next(store, debate_id, viewer, after)
+            news = await _next(store, debate_id, viewer, after, poll_seconds)
 
 
-async def _next(store: Store, debate_id: str, viewer: Viewer, after: int) -> list[StoredEvent] | Chunk:
+async def _next(
+    store: Store, debate_id: str, viewer: Viewer, after: int, poll_seconds: float
+) -> list[StoredEvent] | Chunk:
     try:
-        async with asyncio.timeout(_POLL_SECONDS):
+        async with asyncio.timeout(poll_seconds):
             event = await viewer.queue.get()
             while not isinstance(event, Chunk) and event.seq <= after:
                 event = await viewer.queue.get()

@@ -21,6 +21,9 @@ debates = sa.Table(
     sa.Column("question", sa.Text, nullable=False),
     sa.Column("words", sa.Text, nullable=False, server_default=""),
     sa.Index("debates_by_owner", "owner", "created_at"),
+    sa.Index("debates_by_owner_and_status", "owner", "status", "created_at"),
+    # A search scans it in place of the wide rows. Other databases limit the length of an index's entry.
+    sa.Index("debates_by_words", "owner", "words").ddl_if(dialect="sqlite"),
     sa.Index("debates_by_date", "created_at"),
     sa.Index("debates_by_status", "status", "created_at"),
 )

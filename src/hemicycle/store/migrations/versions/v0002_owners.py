@@ -25,7 +25,10 @@ def upgrade() -> None:
     )
     op.add_column("debates", sa.Column("words", sa.Text, nullable=False, server_default=""))
     op.create_index("debates_by_owner", "debates", ["owner", "created_at"])
+    op.create_index("debates_by_owner_and_status", "debates", ["owner", "status", "created_at"])
     connection = op.get_bind()
+    if connection.dialect.name == "sqlite":
+        op.create_index("debates_by_words", "debates", ["owner", "words"])
     for debate_id, question in connection.execute(sa.text("SELECT id, question FROM debates")).all():
         values = {"id": debate_id, "words": searchable(question)}
         connection.execute(sa.text("UPDATE debates SET words = :words WHERE id = :id"), values)
