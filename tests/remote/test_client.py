@@ -10,13 +10,13 @@ import pytest
 
 import hemicycle
 from hemicycle import AccessError, Attachment, Client, InputError, LimitError, ScriptedModel, ServerError, SettingsError
-from hemicycle.client import connection
+from hemicycle.client import connection, uploads
 from hemicycle.reports.markdown import to_markdown
 from tests.documents.samples import pdf
 from tests.loopback.exchange import Act, card
 from tests.loopback.outside import Page, html
 from tests.remote.front import reply
-from tests.workbench import QUESTION, codes, warning
+from tests.workbench import QUESTION, warning
 
 SECRET = "made-up-token-0123456789"
 
@@ -198,16 +198,22 @@ async def test_a_large_folder_and_a_pipe_reach_the_server_whole(served, server, 
     async with Client() as client:
         debate = await client.wait((await client.create(QUESTION, file=[folder, f"/dev/fd/{reading}"])).id)
     os.close(reading)
-    assert (len(debate.sources), "files_joined" in codes(debate)) == (20, True)
+    assert (len(debate.sources), debate.sources[-1].title) == (32, "piped input")
     assert [source.pages for source in debate.sources if source.title == "lease.pdf"] == [2]
     assert all(text in server.requests[0].text for text in ["A piped remark.", *(f"number {n}." for n in range(30))])
 
 
-async def test_what_a_server_cannot_take_is_refused_before_it_is_sent(front):
+async def test_files_larger_than_a_request_are_sent_as_their_text(served):
     padded = [Attachment(f"{name}.pdf", pdf([name]) + b"\n%" + b" " * 16_000_000) for name in ("one", "two")]
+    async with Client() as client:
+        assert [source.pages for source in (await client.estimate(QUESTION, file=padded)).sources] == [1, 1]
+
+
+async def test_what_a_server_cannot_take_is_refused_before_it_is_sent(front, monkeypatch):
+    monkeypatch.setattr(uploads, "_ROOM", 100)
     async with Client(front.url) as client:
         with pytest.raises(InputError, match="limit is 40 MB"):
-            await client.create(QUESTION, file=padded)
+            await client.create(QUESTION, file=Attachment("a.txt", "word " * 100))
         with pytest.raises(InputError, match="scripted model a lives in this process"):
             await client.create(QUESTION, models=[ScriptedModel("a"), "b"])
     assert front.requests == []

@@ -2,7 +2,9 @@
 
 import asyncio
 import inspect
+import os
 import uuid
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +13,7 @@ from hemicycle.planning.options import read_options
 from tests.documents.samples import pdf
 from tests.evidence.cast import Cast
 from tests.loopback.exchange import Act, card, error
+from tests.loopback.outside import Page, html
 from tests.workbench import QUESTION, codes, warning
 
 LEASE = "The tenant may not sublet the flat."
@@ -163,6 +166,46 @@ async def test_pages_and_lines_are_cited_and_what_a_folder_left_out_is_told(cham
     assert ".env (hidden)" in warning(debate, "files_skipped")
     assert "files_skipped" in codes(await chamber.estimate(QUESTION, file=folder))
     assert not any("made-up-secret" in asked.text for asked in server.requests)
+
+
+async def as_held_locally(chamber, home, files):
+    """The debate as another caller finds it later, which must be what a Chamber makes of the same files."""
+
+    def sources(of):
+        return [source.model_dump(exclude={"retrieved_at"}) for source in of.sources]
+
+    created = await held(chamber, file=files, mode="blitz")
+    async with type(chamber)() as later, Chamber(home=home) as local:
+        debate, expected = await later.get(created.id), await held(local, file=files, mode="blitz")
+    assert (sources(debate), debate.warnings) == (sources(expected), expected.warnings)
+    assert debate.request == expected.request
+    return debate
+
+
+async def test_a_large_folder_keeps_each_file_and_what_it_left_out(chamber, bench, tmp_path):
+    (folder := tmp_path / "case" / "annexes").mkdir(parents=True)
+    for number in range(25):
+        (folder / f"{number}.pdf").write_bytes(pdf([f"Annex {number}.", "", "Signed."]))
+        (folder.parent / f"{number}.md").write_text(f"Remark {number}.")
+    for name in (".env", ".named", "annexes/.draft"):
+        (folder.parent / name).write_text("Hidden words.")
+    files = [folder.parent, folder, folder.parent / ".named", folder.parent / "0.md", folder.parent]
+
+    debate = await as_held_locally(chamber, bench.home, files)
+    annex = next(source for source in debate.sources if source.title == "annexes/7.pdf")
+    assert (len(debate.sources), annex.pages, annex.pages_without_text) == (51, 3, [2])
+    assert warning(debate, "files_skipped").count("(hidden)") == 2
+    assert "(hidden)" in await bench.shown(debate)
+
+
+async def test_a_fetched_page_keeps_its_title_pages_and_caveats(chamber, bench, outside):
+    bench.configure(outside.settings())
+    Path(os.environ["HEMICYCLE_HOME"], "hemicycle.toml").write_text((bench.home / "hemicycle.toml").read_text())
+    outside.pages = {"/lease": html("The lease", LEASE), "/get.php": Page(pdf(["One.", "Two."]), "application/pdf")}
+    async with type(chamber)() as allowed:
+        debate = await as_held_locally(allowed, bench.home, [outside.url + path for path in outside.pages])
+    assert [(source.title, source.pages) for source in debate.sources] == [("The lease", None), ("get.php", 2)]
+    assert "main text" in debate.sources[0].caveats[0]
 
 
 async def test_an_id_that_names_no_debate_is_not_found(chamber):

@@ -6,7 +6,7 @@ import re
 import uuid
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, Self, Unpack
 
 from hemicycle.client.address import server_url, token_for
 from hemicycle.client.connection import Connection
@@ -15,15 +15,13 @@ from hemicycle.client.reading import read, read_event
 from hemicycle.client.replies import Health, ServedModel
 from hemicycle.core import limits
 from hemicycle.core.access import Caller, NewToken, Permission, Token, TokenRequest
-from hemicycle.core.debate import Debate, DebateList, Notice, Status
+from hemicycle.core.debate import Debate, DebateList, Status
 from hemicycle.core.errors import InputError, NotFoundError, ServerError
 from hemicycle.core.estimate import Estimate
 from hemicycle.core.events import Event
 from hemicycle.core.request import NewLimits, check_length
 from hemicycle.core.text import one_line, storable
 from hemicycle.planning.options import Options, read_options
-
-Warned = TypeVar("Warned", Debate, Estimate)
 
 _DEBATES = "/api/v1/debates"
 _TOKENS = "/admin/api/tokens"
@@ -45,8 +43,6 @@ class Client:
         """`url` and `token` replace HEMICYCLE_URL and HEMICYCLE_TOKEN."""
         self.url = server_url(url)
         self._connection = Connection(self.url, token_for(self.url, token))
-        self._notices: dict[str, builtins.list[Notice]] = {}
-        """By debate: what only this side knows of its attachments."""
 
     def __repr__(self) -> str:
         return f"Client({self.url!r})"
@@ -62,19 +58,17 @@ class Client:
 
     async def estimate(self, question: str, **options: Unpack[Options]) -> Estimate:
         """The calls, tokens and price that `create` would take. Attachments are sent to the server, and not stored."""
-        body, notices = await self._body(question, options)
-        return _warned(read(Estimate, await self._connection.consult(f"{_DEBATES}/estimate", body)), notices)
+        body = await self._body(question, options)
+        return read(Estimate, await self._connection.consult(f"{_DEBATES}/estimate", body))
 
     async def create(self, question: str, **options: Unpack[Options]) -> Debate:
         """Start a debate and return at once. However often the request must be sent, one debate is paid for."""
-        body, notices = await self._body(question, options)
+        body = await self._body(question, options)
         reply = await self._connection.insist(
             "POST", _DEBATES, _MAY_HAVE_STARTED, body=body, query={"tokens": 1}, key=str(uuid.uuid4())
         )
         if not isinstance(debate_id := reply.get("debate_id"), str):
             raise ServerError(f"What answers at {self.url} named no debate. Check HEMICYCLE_URL.")
-        if notices:
-            self._notices[debate_id] = notices
         return await self._get_in_the_end(debate_id)
 
     async def import_debate(self, debate: Debate) -> Debate:
@@ -114,7 +108,7 @@ class Client:
         return await self._change(f"{_path(debate_id)}/cancel")
 
     async def get(self, debate_id: str) -> Debate:
-        return self._debate(await self._connection.get(_path(debate_id)))
+        return read(Debate, await self._connection.get(_path(debate_id)))
 
     async def list(
         self, *, limit: int = 20, status: Status | None = None, q: str | None = None, cursor: str | None = None
@@ -176,7 +170,7 @@ class Client:
             raise InputError("Give 8 characters or more of the token's hash, which `hemicycle token list` shows.")
         await self._connection.change("DELETE", f"{_TOKENS}/{wanted}")
 
-    async def _body(self, question: str, options: Options) -> tuple[dict[str, Any], builtins.list[Notice]]:
+    async def _body(self, question: str, options: Options) -> dict[str, Any]:
         request, scripted, files = read_options(question, options)
         if scripted:
             raise InputError(
@@ -186,12 +180,11 @@ class Client:
         body = request.model_dump(mode="json", exclude_defaults=True, exclude={"file", "no_questions"})
         body["ask_user"] = not request.no_questions
         if not files:
-            return body, []
+            return body
         from hemicycle.client.uploads import prepare
 
         private = request.private or (request.follow_up is not None and (await self.get(request.follow_up)).private)
-        upload = await prepare(files, request, private=private)
-        return {**body, "attachments": upload.attachments}, upload.notices
+        return {**body, "attachments": await prepare(files, request, private=private)}
 
     async def _once_stopped(self, debate_id: str) -> Debate:
         debate = await self._get_in_the_end(debate_id)
@@ -207,14 +200,10 @@ class Client:
         return await self._get_in_the_end(debate.id)
 
     async def _get_in_the_end(self, debate_id: str) -> Debate:
-        return self._debate(await self._connection.insist("GET", _path(debate_id), watching_advice(debate_id)))
+        return read(Debate, await self._connection.insist("GET", _path(debate_id), watching_advice(debate_id)))
 
     async def _change(self, path: str, body: object = None) -> Debate:
-        return self._debate((await self._connection.change("POST", path, body)).get("debate"))
-
-    def _debate(self, data: object) -> Debate:
-        debate = read(Debate, data)
-        return _warned(debate, self._notices.get(debate.id, []))
+        return read(Debate, (await self._connection.change("POST", path, body)).get("debate"))
 
 
 def _prefix(debate_id: str) -> str:
@@ -232,7 +221,3 @@ def _items(reply: dict[str, Any], name: str) -> list[Any]:
     if not isinstance(items := reply.get(name), list):
         raise ServerError(f"The server's reply holds no list of {name}. Check HEMICYCLE_URL.")
     return items
-
-
-def _warned(value: Warned, notices: list[Notice]) -> Warned:
-    return value.model_copy(update={"warnings": [*notices, *value.warnings]}) if notices else value

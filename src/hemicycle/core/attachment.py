@@ -1,6 +1,9 @@
-"""An attachment that is given by its content."""
+"""Attachments that are given by their content."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+
+from hemicycle.core.source import Document
 
 
 @dataclass(frozen=True)
@@ -12,3 +15,24 @@ class Attachment:
 
     name: str
     content: bytes | str = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class AlreadyRead:
+    """A file or a web page that a server's caller read on their own side."""
+
+    name: str
+    document: Document = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Folder:
+    """A folder as a server's caller sent it. Its files are named by their paths within it."""
+
+    name: str
+    files: Sequence[Attachment | AlreadyRead] = field(repr=False)
+    skipped: Sequence[str] = field(default=(), repr=False)
+
+
+Held = Attachment | AlreadyRead | Folder
+"""Whatever can be read without opening a path or a URL."""

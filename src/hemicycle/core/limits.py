@@ -18,4 +18,8 @@ MAX_ATTACHMENTS = 20
 ATTACHMENT_BYTES = 25 * 1024 * 1024
 ATTACHED_CHARACTERS = 5_000_000
 """Of all the attachments together."""
+FOLDER_FILES = 500
+FOLDER_ENTRIES = 20_000
+"""Of everything that is looked at, so that a home folder given by mistake is refused at once."""
+MAX_PAGES = 20_000
 PAGE_BYTES = 5 * 1024 * 1024

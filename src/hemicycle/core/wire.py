@@ -1,25 +1,24 @@
-"""The bodies that a server and its Client exchange, and how an error travels between them."""
+"""What a server replies, and how an error travels to its Client. The requests are defined in `bodies`."""
 
-import base64
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Literal, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict
 
-from hemicycle.core import errors, limits
+from hemicycle.core import errors
 from hemicycle.core.access import Caller, NewToken, Token
-from hemicycle.core.attachment import Attachment
+from hemicycle.core.bodies import AnswerBody as AnswerBody
+from hemicycle.core.bodies import Body as Body
+from hemicycle.core.bodies import NewDebate as NewDebate
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Debate, DebateSummary, PendingQuestion, Phase, Status, VerdictSummary
 from hemicycle.core.errors import HemicycleError, InputError
 from hemicycle.core.model_spec import Price, Residency, Tier
-from hemicycle.core.request import Amount, Critic, Decide, Length, Level, Mode, Passes, Protocol, Rounds
-from hemicycle.core.text import one_line, storable
+from hemicycle.core.request import Protocol
+from hemicycle.core.text import storable
 
 PING_SECONDS = 15.0
 """A stream is never silent for longer."""
-_MOST_NAMES = 1000
-"""Only keeps absurd lists from being read. The real limits have messages of their own."""
 
 
 class TooLargeError(InputError):
@@ -66,119 +65,6 @@ class ErrorReply(Reply):
 
     def as_error(self) -> HemicycleError:
         return ERRORS.get(self.code, ERRORS["internal"])[0](self.message)
-
-
-class Body(Data):
-    # A misspelt `budget` that was ignored would cost money. FastAPI's first use of a deferred body warns.
-    model_config = ConfigDict(extra="forbid", defer_build=False)
-
-
-class AttachmentBody(Body):
-    """Either `text`, or `data` in base64, which is read as the extension of `name` says."""
-
-    name: Annotated[str, Field(min_length=1, max_length=1000)]
-    text: str | None = None
-    data: str | None = None
-
-    @classmethod
-    def of(cls, attachment: Attachment) -> Self:
-        if isinstance(attachment.content, str):
-            return cls(name=storable(attachment.name), text=storable(attachment.content))
-        return cls(name=storable(attachment.name), data=base64.b64encode(attachment.content).decode())
-
-    def attachment(self) -> Attachment:
-        name = one_line(self.name, 80)
-        if self.text is not None and self.data is None:
-            return Attachment(self.name, storable(self.text))
-        if self.data is None or self.text is not None:
-            raise InputError(f"The attachment {name} needs either `text` or `data`. Give one of them.")
-        try:
-            # The `base64` command wraps its lines.
-            return Attachment(self.name, base64.b64decode(self.data.replace("\n", "").replace("\r", ""), validate=True))
-        except ValueError:
-            raise InputError(f"The `data` of {name} is not base64. Encode it, or send `text`.") from None
-
-
-class SeatBody(Data):
-    provider: str | None = None
-    """Not used: the model's id says which it is."""
-    model: str
-
-
-class ConfigBody(Data):
-    """AdviceRoom's spelling of some options. Like AdviceRoom, it ignores other keys."""
-
-    max_rounds: Rounds | None = None
-    tools_enabled: bool | None = None
-    synthesizer_model: str | None = None
-    mode: Mode | None = None
-
-
-_Names = Annotated[list[str], Field(max_length=_MOST_NAMES)]
-_Personas = Annotated[dict[str, str], Field(max_length=_MOST_NAMES)]
-
-
-class NewDebate(Body):
-    """A question and its options, named as in Python. Null leaves the choice to the server's settings."""
-
-    question: str
-    protocol: Protocol = "debate"
-    models: _Names | None = None
-    judge: _Names | str | None = None
-    persona: _Personas | None = None
-    mode: Mode | None = None
-    rounds: Rounds | None = None
-    choices: _Names | None = None
-    decide: Decide | None = None
-    attachments: Annotated[list[AttachmentBody], Field(max_length=limits.MAX_ATTACHMENTS)] | None = None
-    follow_up: str | None = None
-    language: str | None = None
-    length: Length | None = None
-    instructions: str | None = None
-    no_tools: bool = False
-    ask_user: bool = False
-    web: bool = False
-    private: bool = False
-    allow: _Names | None = None
-    budget: Amount | None = None
-    deadline: Amount | None = None
-    seed: Annotated[int, Field(ge=0, le=limits.MAX_SEED)] | None = None
-    level: Level | None = None
-    require_sources: bool | None = None
-    critic: Critic | None = None
-    passes: Passes | None = None
-    no_fact_check: bool = False
-    participants: Annotated[list[SeatBody], Field(max_length=_MOST_NAMES)] | None = None
-    persona_overrides: _Personas | None = None
-    config: ConfigBody | None = None
-
-    def options(self) -> dict[str, Any]:
-        """As `Chamber.create` takes them."""
-        translated = {"question", "attachments", "ask_user", "participants", "persona_overrides", "config"}
-        options = {name: value for name, value in self if name not in translated and value is not None}
-        for name, (spelling, value) in self._other_spellings().items():
-            if value and options.get(name) and options[name] != value:
-                raise InputError(f"`{name}` and `{spelling}` set the same thing, and differ. Give only one of them.")
-            if value:
-                options[name] = value
-        files = [body.attachment() for body in self.attachments or ()]
-        return options | {"no_questions": not self.ask_user, "file": files}
-
-    def _other_spellings(self) -> dict[str, tuple[str, object]]:
-        config = self.config or ConfigBody()
-        return {
-            "models": ("participants", [seat.model for seat in self.participants or ()]),
-            "persona": ("persona_overrides", self.persona_overrides),
-            "rounds": ("config.max_rounds", config.max_rounds),
-            "judge": ("config.synthesizer_model", config.synthesizer_model),
-            "mode": ("config.mode", config.mode),
-            "no_tools": ("config.tools_enabled", config.tools_enabled is False),
-        }
-
-
-class AnswerBody(Body):
-    answer: str | None
-    """Null lets the debate go on without one."""
 
 
 class Created(Ok):

@@ -2,28 +2,46 @@
 
 import asyncio
 import os
+import posixpath
 import stat
 import threading
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from hemicycle.core.attachment import Attachment
+from hemicycle.core.attachment import AlreadyRead, Attachment, Folder, Held
 from hemicycle.core.errors import InputError
 from hemicycle.core.limits import ATTACHED_CHARACTERS, MAX_ATTACHMENTS
 from hemicycle.core.source import Document
-from hemicycle.core.text import one_line
+from hemicycle.core.text import one_line, storable
 from hemicycle.evidence.documents import files
-from hemicycle.evidence.documents.content import UnreadableError
+from hemicycle.evidence.documents.content import UnreadableError, check_length, clean
 from hemicycle.evidence.documents.reading import check_size, read_bytes, read_string
 
 
 @dataclass(frozen=True)
-class Attached:
-    documents: list[Document]
-    skipped: list[str]
+class Part:
+    """What one attachment adds to those before it."""
+
+    documents: list[Document] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
     """A "path (reason)" for each file or sub-folder of a folder that was left out."""
+    is_folder: bool = False
+
+
+@dataclass(frozen=True)
+class Attached:
+    parts: list[Part]
+    """One for each attachment, in the order given."""
+
+    @property
+    def documents(self) -> list[Document]:
+        return [document for part in self.parts for document in part.documents]
+
+    @property
+    def skipped(self) -> list[str]:
+        return [line for part in self.parts for line in part.skipped]
 
 
 def is_url(given: object) -> bool:
@@ -31,7 +49,7 @@ def is_url(given: object) -> bool:
 
 
 async def read_attachments(
-    given: Sequence[str | os.PathLike[str] | Attachment], fetch: Callable[[str], Awaitable[Document]]
+    given: Sequence[str | os.PathLike[str] | Held], fetch: Callable[[str], Awaitable[Document]]
 ) -> Attached:
     """Read everything in the order given, or raise InputError. Nothing is fetched until every file has been read."""
     if len(given) > MAX_ATTACHMENTS:
@@ -39,15 +57,16 @@ async def read_attachments(
             f"There are {len(given):,} attachments, and the limit is {MAX_ATTACHMENTS}. "
             "Attach fewer, or put them in a folder, which counts as one."
         )
-    items = list(dict.fromkeys(map(_hashable, given)))
+    named = list(map(_hashable, given))
+    items = list(dict.fromkeys(named))
     urls = [item for item in items if isinstance(item, str) and is_url(item)]
     reader = _Reader()
     local = [item for item in items if item not in urls]
     read = await _in_thread(reader, local) if local else {}
     for url, document in zip(urls, await _fetch_all(urls, fetch), strict=True):
         read[url] = [reader.counted(document.model_copy(update={"kind": "attachment"}))]
-    skipped = [line for path, line in reader.skipped.items() if path not in reader.paths]
-    return Attached([document for item in items for document in read[item]], skipped)
+    parts = {item: Part(read[item], reader.left_out_of(item), item in reader.folders) for item in items}
+    return Attached([parts.pop(item, Part()) for item in named])
 
 
 class _Reader:
@@ -55,17 +74,24 @@ class _Reader:
 
     def __init__(self) -> None:
         self.abandoned = threading.Event()
-        self.skipped: dict[str, str] = {}
-        self.paths: set[str] = set()
+        self.folders: set[str | Held] = set()
+        self._skipped: dict[str, tuple[str, str]] = {}
+        """By path: the first folder that left it out, and the line that says so."""
+        self._paths: set[str] = set()
         """Of the files that were read: one that a folder left out may also have been given by name."""
         self._seen: set[object] = set()
         self._characters = 0
 
-    def read(self, items: list[str | Attachment]) -> dict[str | Attachment, list[Document]]:
+    def read(self, items: list[str | Held]) -> dict[str | Held, list[Document]]:
         # A mistyped last path should not wait for a long first file.
         for item in items:
             _check(item)
         return {item: [self.counted(document) for document in self._documents(item)] for item in items}
+
+    def left_out_of(self, item: str | Held) -> list[str]:
+        if isinstance(item, Folder):
+            return [one_line(line, 1000) for line in item.skipped]
+        return [line for path, (folder, line) in self._skipped.items() if folder == item and path not in self._paths]
 
     def counted(self, document: Document) -> Document:
         self._characters += len(document.text)
@@ -76,12 +102,14 @@ class _Reader:
             )
         return document
 
-    def _documents(self, item: str | Attachment) -> Iterator[Document]:
+    def _documents(self, item: str | Held) -> Iterator[Document]:
         if self.abandoned.is_set():
             return
-        if isinstance(item, Attachment):
-            name, content = item.name, item.content
-            yield read_string(name, content) if isinstance(content, str) else read_bytes(name, content)
+        if isinstance(item, Folder):
+            yield from self._sent_folder(item)
+            return
+        if not isinstance(item, str):
+            yield _from_memory(item, item.name)
             return
         path = _expanded(item)
         with _naming(item):
@@ -92,7 +120,7 @@ class _Reader:
             if stat.S_ISDIR(status.st_mode):
                 yield from self._folder(item, path)
                 return
-            self.paths.add(os.path.realpath(path))
+            self._paths.add(os.path.realpath(path))
             document = read_bytes(item, files.bytes_of(path))
         # The shell names a process substitution after its descriptor, as in /dev/fd/63.
         unnamed = stat.S_ISFIFO(status.st_mode) and document.title.isdigit()
@@ -101,6 +129,7 @@ class _Reader:
     def _folder(self, name: str, path: str) -> Iterator[Document]:
         from hemicycle.evidence.documents.folder import list_folder, read_entry
 
+        self.folders.add(name)
         entries, left_out = list_folder(path), []
         for entry in entries:
             if self.abandoned.is_set():
@@ -110,23 +139,49 @@ class _Reader:
                 if not reason and (identity := files.identity(str(entry.path))) not in self._seen:
                     yield read_entry(entry, address)
                     self._seen.add(identity)
-                    self.paths.add(str(entry.path))
+                    self._paths.add(str(entry.path))
             except UnreadableError as error:
                 reason = error.cause
             if reason:
                 left_out.append(one_line(f"{address} ({reason})", 1000))
-                self.skipped.setdefault(str(entry.path), left_out[-1])
+                self._skipped.setdefault(str(entry.path), (name, left_out[-1]))
         if len(left_out) == len(entries):
             raise _nothing_to_read(left_out)
 
+    def _sent_folder(self, folder: Folder) -> Iterator[Document]:
+        self.folders.add(folder)
+        # After another attachment, its files may all have been sent already.
+        if not folder.files and not self._characters:
+            raise _nothing_to_read(self.left_out_of(folder)).about(folder.name)
+        for file in folder.files:
+            if self.abandoned.is_set():
+                return
+            document = _from_memory(file, posixpath.join(folder.name, file.name))
+            yield document if isinstance(file, AlreadyRead) else document.model_copy(update={"title": clean(file.name)})
 
-def _hashable(item: str | os.PathLike[str] | Attachment) -> str | Attachment:
+
+def _from_memory(file: Attachment | AlreadyRead, address: str) -> Document:
+    if isinstance(file, Attachment):
+        content = file.content
+        return read_string(address, content) if isinstance(content, str) else read_bytes(address, content)
+    with _naming(address):
+        check_length(len(file.document.text))
+        if not file.document.text.strip():
+            raise UnreadableError("it holds no text", "Attach a file that holds text")
+    return file.document.model_copy(update={"address": storable(address)})
+
+
+def _hashable(item: str | os.PathLike[str] | Held) -> str | Held:
+    if isinstance(item, AlreadyRead | Folder):
+        return item
     if not isinstance(item, Attachment):
         return os.fspath(item)
     return item if isinstance(item.content, str) else Attachment(item.name, bytes(item.content))
 
 
-def _check(item: str | Attachment) -> None:
+def _check(item: str | Held) -> None:
+    if isinstance(item, AlreadyRead | Folder):
+        return
     if isinstance(item, Attachment):
         with _naming(item.name):
             check_size(len(item.content) if isinstance(item.content, bytes) else 0)
@@ -162,9 +217,9 @@ def _naming(name: str) -> Iterator[None]:
         raise error.about(name) from None
 
 
-async def _in_thread(reader: _Reader, items: list[str | Attachment]) -> dict[str | Attachment, list[Document]]:
+async def _in_thread(reader: _Reader, items: list[str | Held]) -> dict[str | Held, list[Document]]:
     """A daemon thread, since Python waits at exit for those of `asyncio.to_thread`, and a pipe may never end."""
-    outcome: Future[dict[str | Attachment, list[Document]]] = Future()
+    outcome: Future[dict[str | Held, list[Document]]] = Future()
 
     def work() -> None:
         if outcome.set_running_or_notify_cancel():

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 from hemicycle.chamber import Chamber
 from hemicycle.core.access import Caller, Permission
-from hemicycle.core.attachment import Attachment
+from hemicycle.core.attachment import AlreadyRead, Attachment, Folder, Held
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Debate, DebateList
 from hemicycle.core.errors import InputError, LimitError, NotFoundError, StateError
@@ -50,10 +50,12 @@ class CallersChamber(Chamber):
     # A server has many viewers, and runs nearly all their debates itself.
     _poll_seconds = 2.0
 
-    def __init__(self, engine: Engine, caller: Caller, turnstile: Turnstile) -> None:
+    def __init__(self, engine: Engine, caller: Caller, turnstile: Turnstile, kept: str | None) -> None:
+        """`kept` is the one owner whose debates the Host takes up, if it does not take up all."""
         self.caller = caller
         self._engine = engine
         self._turnstile = turnstile
+        self._kept = kept
         self._owner = caller.client_name
         self._only = None if caller.may("admin") else caller.client_name
 
@@ -97,11 +99,17 @@ class CallersChamber(Chamber):
         name, month = self.caller.client_name, spending.this_month()
         return await self._engine.store.database.read(lambda connection: spending.allowance(connection, name, month))
 
+    async def check_alive(self, debate_id: str) -> None:
+        """Raise StateError if the debate has lost its process, and will not be taken up."""
+        await self._check_alive(await self._engine.store.standing(await self._resolve(debate_id)))
+
     def _require(self, permission: Permission) -> None:
         self.caller.require(permission)
 
     async def _check_alive(self, standing: Standing) -> None:
-        """A debate that has lost its process is about to be taken up, so its viewers wait."""
+        """The viewers of a debate that has lost its process wait, if the Host is about to take it up."""
+        if self._kept not in (None, standing.summary.owner):
+            await super()._check_alive(standing)
 
     async def _admitted(self, forecast: Forecast, debate_id: str, entries: Mapping[str, Data]) -> Debate:
         allowed = await self.allowance()
@@ -147,12 +155,16 @@ class CallersChamber(Chamber):
                     f"This server has no model {one_line(name, 80)!r}.{did_you_mean(name, known)} "
                     "`hemicycle models` lists those that it has."
                 )
-        if not all(isinstance(file, Attachment) for file in files):
+        if not all(isinstance(file, Held) for file in files):
             raise InputError("A server opens no path or URL. Send the file's content as an attachment.")
 
 
 def _fingerprint(question: str, options: Options) -> _Fingerprint:
-    def plain(value: Any) -> str:
+    def plain(value: Any) -> object:
+        if isinstance(value, Folder):
+            return {"name": value.name, "files": value.files, "skipped": value.skipped}
+        if isinstance(value, AlreadyRead):
+            return {"name": value.name, "document": value.document.model_dump(exclude={"retrieved_at"})}
         if isinstance(value, Attachment):
             content = value.content if isinstance(value.content, bytes) else value.content.encode(errors="replace")
             return value.name + hashlib.sha256(content).hexdigest()

@@ -43,7 +43,8 @@ class Host:
         if self._bootstrap_key and len(self._bootstrap_key) < _SHORTEST_KEY:
             log.warning("%s is under %d characters long, and easy to guess.", BOOTSTRAP_KEY, _SHORTEST_KEY)
         self._turnstile = Turnstile()
-        self._keeper = Keeper(self.engine, LOCAL_CALLER.client_name if local else None)
+        self._kept = LOCAL_CALLER.client_name if local else None
+        self._keeper = Keeper(self.engine, self._kept)
         self._sweeping: asyncio.Task[None] | None = None
 
     @property
@@ -70,7 +71,7 @@ class Host:
 
     def chamber_for(self, caller: Caller) -> CallersChamber:
         """It costs nothing, and needs no closing."""
-        return CallersChamber(self.engine, caller, self._turnstile)
+        return CallersChamber(self.engine, caller, self._turnstile, self._kept)
 
     async def authenticate(self, raw_token: str | None) -> Caller:
         if not raw_token:

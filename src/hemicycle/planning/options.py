@@ -4,13 +4,13 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
-from hemicycle.core.attachment import Attachment
+from hemicycle.core.attachment import Held
 from hemicycle.core.errors import InputError
 from hemicycle.core.request import Critic, Decide, Length, Level, Mode, Protocol, Request
 from hemicycle.models.scripted import ScriptedModel
 
 Model = str | ScriptedModel
-File = str | os.PathLike[str] | Attachment
+File = str | os.PathLike[str] | Held
 
 
 class Options(TypedDict, total=False):
@@ -53,14 +53,14 @@ def read_options(question: str, options: Mapping[str, Any]) -> tuple[Request, li
             scripted += [model for model in given if isinstance(model, ScriptedModel)]
             plain[option] = [model.name if isinstance(model, ScriptedModel) else model for model in given]
     files = _files(plain.get("file"))
-    plain["file"] = [file.name if isinstance(file, Attachment) else os.fsdecode(file) for file in files]
+    plain["file"] = [file.name if isinstance(file, Held) else os.fsdecode(file) for file in files]
     return Request.checked(question, plain), scripted, files
 
 
 def _files(given: object) -> list[File]:
     files: list[Any] = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
     for file in files:
-        if not isinstance(file, str | os.PathLike | Attachment):
+        if not isinstance(file, str | os.PathLike | Held):
             raise InputError(
                 f"`file` takes paths, URLs or Attachment(name, content), and got {type(file).__name__}. "
                 "Give one of those, or a list of them."

@@ -8,16 +8,13 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from hemicycle.core.limits import FOLDER_ENTRIES, FOLDER_FILES
 from hemicycle.core.source import Document
 from hemicycle.core.text import decode
 from hemicycle.evidence.documents import clutter, files
 from hemicycle.evidence.documents.content import UnreadableError, clean
 from hemicycle.evidence.documents.formats import HEAD_BYTES, recognise
 from hemicycle.evidence.documents.reading import document_of
-
-MAX_FILES = 500
-MAX_ENTRIES = 20_000
-"""Of everything that is looked at, so that a home folder given by mistake is refused at once."""
 
 _SMALLER = "Attach a smaller folder, or list what does not matter in its .gitignore"
 _NOTHING = "it holds nothing"
@@ -48,11 +45,11 @@ def list_folder(folder: str) -> list[Entry]:
     entries = []
     for entry in _walk(root, root, _outer_rules(root)):
         entries.append(entry)
-        if len(entries) > MAX_ENTRIES:
-            raise UnreadableError(f"it holds over {MAX_ENTRIES:,} files, and the limit is {MAX_FILES}", _SMALLER)
+        if len(entries) > FOLDER_ENTRIES:
+            raise UnreadableError(f"it holds over {FOLDER_ENTRIES:,} files, and the limit is {FOLDER_FILES}", _SMALLER)
     entries = [entry if entry.reason else Entry(entry.path, entry.relative, _screen(entry.path)) for entry in entries]
-    if (count := sum(not entry.reason for entry in entries)) > MAX_FILES:
-        raise UnreadableError(f"it holds {count:,} files to read, and the limit is {MAX_FILES}", _SMALLER)
+    if (count := sum(not entry.reason for entry in entries)) > FOLDER_FILES:
+        raise UnreadableError(f"it holds {count:,} files to read, and the limit is {FOLDER_FILES}", _SMALLER)
     kept = [entry for entry in entries if entry.reason != _NOTHING]
     if entries and not kept:
         raise UnreadableError("the folder holds only empty or housekeeping files", "Attach one that holds documents")

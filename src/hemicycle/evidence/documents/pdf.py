@@ -16,9 +16,9 @@ from typing import Any
 
 import pypdfium2.raw as pdfium
 
+from hemicycle.core.limits import MAX_PAGES
 from hemicycle.evidence.documents.content import Content, UnreadableError, check_length, clean, counted, not_read
 
-MAX_PAGES = 20_000
 _LOCK = threading.Lock()
 """PDFium is not thread-safe, even across documents."""
 _EXITING = threading.Event()
