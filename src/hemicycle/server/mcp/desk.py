@@ -22,12 +22,18 @@ class Desk(ABC):
     async def wait(self, debate_id: str, seconds: float) -> Debate:
         return await self.debates.wait(debate_id, timeout=seconds)
 
+    async def check_alive(self, debate_id: str) -> None:  # noqa: B027
+        """Raise StateError if nothing runs the debate, and nothing will. A server takes up all of its own."""
+
 
 class HostDesk(Desk):
     def __init__(self, host: Host, caller: Caller) -> None:
-        self.debates = host.chamber_for(caller)
+        self.debates = self._chamber = host.chamber_for(caller)
         self.has_server = caller.auth_type != "local"
         self._host = host
+
+    async def check_alive(self, debate_id: str) -> None:
+        await self._chamber.check_alive(debate_id)
 
     async def models(self) -> list[ServedModel]:
         # It brings FastAPI with it, which a start over stdio should not wait for.

@@ -3,6 +3,9 @@
 The names of the fields are those of the Debate and of AdviceRoom's tools.
 """
 
+import re
+
+from hemicycle.archives.shelving import is_imported
 from hemicycle.core.debate import Debate, DebateList, DebateSummary, Notice, Participant
 from hemicycle.core.errors import NO_RESUME
 from hemicycle.core.estimate import Estimate
@@ -15,6 +18,7 @@ UNDER_WAY = ("created", "running")
 
 _WAIT = "Call debate_wait with this debate_id. Do not create it again: that would pay twice."
 _RESUME = "debate_resume goes on from where it stopped, and pays for no reply twice."
+_RESUMING = re.compile(r"^Resume\b|debate[ _]resume")
 _NEXT = {
     "paused": "Put pending_questions to the user, then call debate_answer.",
     "completed": "Give the user the answer with any caveat, the dissent and the warnings. debate_report has the rest.",
@@ -62,7 +66,7 @@ def standing(debate: Debate) -> Reply:
         "protocol": debate.protocol,
         "mode": debate.mode,
         "phase": debate.phase,
-        "error": debate.error and for_an_agent(debate.error),
+        "error": _error(debate),
         "verdict": debate.verdict and _verdict(debate.verdict),
         **_filled(
             pending_questions=[asked.model_dump(mode="json") for asked in debate.pending_questions],
@@ -100,9 +104,19 @@ def listed(page: DebateList) -> Reply:
     }
 
 
+def _error(debate: Debate) -> str | None:
+    error = debate.error and for_an_agent(debate.error)
+    if error and is_imported(debate) and NO_RESUME not in error:
+        # Its remedy was written for the place where it was held.
+        return " ".join(part for part in re.split(r"(?<=\.) ", error) if not _RESUMING.search(part))
+    return error
+
+
 def _next(debate: Debate) -> str:
     if NO_RESUME in (debate.error or ""):
         return "Tell the user the error. It needs a new debate_create, changed as the error says."
+    if is_imported(debate) and debate.status != "completed":
+        return "It was imported unfinished, and cannot go on here. debate_report has what was said."
     return _NEXT.get(debate.status, _WAIT)
 
 

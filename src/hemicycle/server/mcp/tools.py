@@ -66,6 +66,7 @@ async def debate_wait(call: Call, given: arguments.Wait) -> Reply:
         # A server that hangs must not hold the call past the client's patience.
         async with asyncio.timeout(arguments.LONGEST_WAIT + _GRACE_SECONDS):
             debate = await call.desk.debates.get(given.debate_id)
+            await call.desk.check_alive(debate.id)
             while debate.status in replies.UNDER_WAY and (waited := time.monotonic() - began) < seconds:
                 await call.report_progress(waited, seconds, replies.progress(debate))
                 debate = await call.desk.wait(debate.id, min(seconds - waited, _PROGRESS_SECONDS))
