@@ -16,7 +16,7 @@ from hemicycle.core.estimate import Estimate
 from hemicycle.core.events import DebateEnd, DebatePaused, Event
 from hemicycle.core.fold import fold
 from hemicycle.core.plan import PLAN_KEY, Plan
-from hemicycle.core.request import NewLimits, check_length
+from hemicycle.core.request import NewLimits, Protocol, check_length
 from hemicycle.core.source import Document, source_key
 from hemicycle.core.text import storable
 from hemicycle.engine import Engine
@@ -153,15 +153,25 @@ class Chamber:
         return fold(await self._engine.store.events(await self._resolve(debate_id)))
 
     async def list(
-        self, *, limit: int = 20, status: Status | None = None, q: str | None = None, cursor: str | None = None
+        self,
+        *,
+        limit: int = 20,
+        status: Status | None = None,
+        protocol: Protocol | None = None,
+        q: str | None = None,
+        cursor: str | None = None,
     ) -> DebateList:
         """Newest first. `q` is words that the question must hold; `cursor` is the page before's `next_cursor`."""
         if not 1 <= limit <= _MAX_PAGE:
             raise InputError(f"The limit is {limit}. Give one from 1 to {_MAX_PAGE:,}.")
         if status is not None and status not in get_args(Status):
             raise InputError(f"There is no status {status!r}. Use one of: {', '.join(get_args(Status))}.")
+        if protocol is not None and protocol not in get_args(Protocol):
+            raise InputError(f"There is no protocol {protocol!r}. Use one of: {', '.join(get_args(Protocol))}.")
         check_length("The search", q or "", _SEARCH_CHARACTERS)
-        return await self._engine.store.page(Selection(self._only, (status,) if status else (), q or ""), limit, cursor)
+        return await self._engine.store.page(
+            Selection(self._only, (status,) if status else (), q or "", protocol), limit, cursor
+        )
 
     async def delete(self, debate_id: str) -> None:
         """Stop a debate, and remove all that is stored of it."""
@@ -220,10 +230,13 @@ class Chamber:
             past = Past([*plan.earlier, as_earlier(parent)], parent, plan)
             acted = (catalogue.scripted(model) for model in plan.models if model.provider == "scripted")
             scripted = [*filter(None, acted), *scripted]
-            stored = await self._engine.store.entries(parent.id, source_key(""))
-            inherited = {name: Document.model_validate_json(body) for name, body in stored.items()}
+            inherited = await self._documents(parent.id)
         stock = await take_stock(request, files, catalogue.settings.defaults, toolbox, past.plan, inherited)
         return await make_plan(request, catalogue.with_scripted(scripted), past, stock)
+
+    async def _documents(self, debate_id: str) -> dict[str, Document]:
+        stored = await self._engine.store.entries(debate_id, source_key(""))
+        return {name: Document.model_validate_json(body) for name, body in stored.items()}
 
     async def _stored_plan(self, debate_id: str) -> Plan:
         return Plan.model_validate_json(await self._engine.store.entry(debate_id, PLAN_KEY))

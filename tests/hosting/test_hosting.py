@@ -140,10 +140,10 @@ async def test_a_host_leaves_alone_what_is_not_its_to_run(bench, server):
     assert not any(event["type"] == "debate_resumed" for event in bench.events(theirs.id))
 
     bench.configure("[debate]\nquestion_timeout = 0.01\n")
-    asking = [ScriptedModel(name, [{"answer": "x", "question_for_user": "Why?"}]) for name in "xy"]
-    paused = await bench.debate(models=asking, no_questions=False)
+    server.script("a", card("Paris", question_for_user="Why?"))
+    paused = await bench.debate(no_questions=False)
     async with Host() as host:
-        await requests_came(server, 6)
+        await requests_came(server, 10)
         await asyncio.sleep(0.3)
         assert (await host.chamber_for(LOCAL_CALLER).get(paused.id)).status == "paused"
 
@@ -200,3 +200,43 @@ async def test_a_store_of_the_first_schema_opens_whole(bench, tmp_path):
             old.execute(f"INSERT INTO main.{table} SELECT {columns} FROM new.{table}")
     async with Chamber(home=tmp_path) as chamber:
         assert (await chamber.get(debate.id), (await chamber.list(q="ou est")).total) == (debate, 1)
+
+
+async def test_reservations_in_flight_are_waited_for_and_fail_no_debate(server):
+    server.usually = lambda asked: Act(delay=0.05)
+    async with Host() as host:
+        ann = await desk(host, monthly_budget_usd=0.25)
+        debates = await asyncio.gather(*(finished(ann) for _ in range(10)))
+        assert [(debate.status, debate.stop_reason) for debate in debates] == [("completed", "unanimous")] * 10
+
+
+async def test_a_monthly_budget_keeps_the_verdicts_share_back(server):
+    server.usually = lambda asked: Act({} if asked.judging else {"answer": f"{asked.model}{asked.round}"}, tokens=(900, 2000))
+    async with Host() as host:
+        debate = await finished(await desk(host, monthly_budget_usd=0.06), no_tools=True)
+    assert (debate.status, "monthly_budget" in codes(debate), debate.usage.cost_usd <= 0.06) == ("completed", True, True)
+
+
+async def test_the_newest_budget_holds_until_its_token_is_revoked():
+    async with Host() as host:
+        caps = []
+        for budget in (1, 50, None):
+            ann = await desk(host, monthly_budget_usd=budget)
+            caps.append((await ann.allowance()).cap)
+        await host.tokens.revoke((await host.tokens.list())[1].hash_prefix)
+        assert [*caps, (await ann.allowance()).cap] == [1, 50, 50, 1]
+        with pytest.raises(InputError, match="another name"):
+            await desk(host, "admin")
+
+
+async def test_a_plan_that_cannot_be_read_keeps_no_other_debate_waiting(bench, server):
+    server.script("j", Act(delay=60))
+    async with Host() as host:
+        ann = await desk(host)
+        broken, sound = await ann.create(QUESTION), await ann.create(QUESTION)
+        await requests_came(server, 10)
+    bench.sql("UPDATE journal SET body = '{}' WHERE debate_id = ? AND key = 'plan'", broken.id)
+    server.script("j", Act())
+    async with Host() as host:
+        ended = [await host.chamber_for(LOCAL_CALLER).wait(debate.id) for debate in (broken, sound)]
+    assert [debate.status for debate in ended] == ["error", "completed"]

@@ -5,6 +5,7 @@ import uuid
 import pytest
 from fastapi.routing import iter_route_contexts
 
+from hemicycle.server import console
 from hemicycle.store.tokens import digest
 from tests.server.harness import expire
 from tests.workbench import QUESTION
@@ -20,6 +21,7 @@ DEBATE_ROUTES = {
     "GET /debates/{debate_id}/status": ("read", None),
     "GET /debates/{debate_id}/stream": ("read", None),
     "GET /debates/{debate_id}/export": ("read", None),
+    "GET /debates/{debate_id}/passages": ("read", None),
     "POST /debates/{debate_id}/cancel": ("write", None),
     "POST /debates/{debate_id}/answer": ("write", {"answer": "In 1789"}),
     "POST /debates/{debate_id}/resume": ("write", None),
@@ -32,7 +34,8 @@ ROUTES = {
         for prefix in ("/admin/api", "/api/v1")
         for route, rule in DEBATE_ROUTES.items()
     },
-    **dict.fromkeys(["GET /", "GET /admin", "GET /admin/", "GET /health", "HEAD /health"], ("nothing", None)),
+    **dict.fromkeys(["GET /", "GET /health", "HEAD /health"], ("nothing", None)),
+    **{f"GET {route.path}": ("nothing", None) for route in console.router.routes},
     **dict.fromkeys(["GET /openapi.json", "HEAD /openapi.json", "GET /api/v1/providers"], ("read", None)),
     **{
         f"GET /admin/api/{name}": ("read", None)

@@ -18,7 +18,7 @@ from hemicycle.core import limits
 @click.option(
     "-p",
     "--protocol",
-    type=click.Choice(["debate", "council", "research"]),
+    type=flags.PROTOCOLS,
     default="debate",
     help="Seats that argue (the default), nine roles that deliberate, or a team that looks things up.",
 )

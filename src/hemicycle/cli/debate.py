@@ -34,15 +34,18 @@ debate.add_command(import_debates)
 @debate.command("list")
 @click.option("--limit", type=int, default=20, show_default=True, help="The most debates to show.")
 @click.option("--status", "wanted", type=click.Choice(_STATUSES), help="Only debates in this state.")
+@click.option("-p", "--protocol", type=flags.PROTOCOLS, help="Only debates of this protocol.")
 @click.option("-q", "--search", metavar="WORDS", help="Only debates whose question holds these words.")
 @click.option("--cursor", metavar="CURSOR", help="Go on from the page that gave this cursor.")
 @flags.as_json
-def list_debates(limit: int, wanted: Any, search: str | None, cursor: str | None, as_json: bool) -> None:
+def list_debates(limit: int, wanted: Any, protocol: Any, search: str | None, cursor: str | None, as_json: bool) -> None:
     """List debates, newest first."""
     from hemicycle.cli.opening import with_chamber
     from hemicycle.cli.terminal import consoles, tables
 
-    listed = with_chamber(lambda chamber: chamber.list(limit=limit, status=wanted, q=search, cursor=cursor))
+    listed = with_chamber(
+        lambda chamber: chamber.list(limit=limit, status=wanted, protocol=protocol, q=search, cursor=cursor)
+    )
     if as_json:
         print_json(listed.model_dump(mode="json", exclude=None if listed.next_cursor else {"next_cursor"}))
         return

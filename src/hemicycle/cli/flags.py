@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+PROTOCOLS = click.Choice(["debate", "council", "research"])
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 budget = click.option("--budget", type=float, metavar="USD", help="A hard cap on the debate's whole cost.")
 deadline = click.option("--deadline", type=float, metavar="SECONDS", help="Reach a verdict within this running time.")

@@ -19,7 +19,7 @@ from hemicycle.core.debate import Debate, DebateList, Status
 from hemicycle.core.errors import InputError, NotFoundError, ServerError
 from hemicycle.core.estimate import Estimate
 from hemicycle.core.events import Event
-from hemicycle.core.request import NewLimits, check_length
+from hemicycle.core.request import NewLimits, Protocol, check_length
 from hemicycle.core.text import one_line, storable
 from hemicycle.planning.options import Options, read_options
 
@@ -111,11 +111,17 @@ class Client:
         return read(Debate, await self._connection.get(_path(debate_id)))
 
     async def list(
-        self, *, limit: int = 20, status: Status | None = None, q: str | None = None, cursor: str | None = None
+        self,
+        *,
+        limit: int = 20,
+        status: Status | None = None,
+        protocol: Protocol | None = None,
+        q: str | None = None,
+        cursor: str | None = None,
     ) -> DebateList:
         """Newest first. `q` is words that the question must hold; `cursor` is the page before's `next_cursor`."""
         check_length("The search", q or "", 500)
-        texts = {"status": status, "q": q or None, "cursor": cursor or None}
+        texts = {"status": status, "protocol": protocol, "q": q or None, "cursor": cursor or None}
         query = {name: storable(text) for name, text in texts.items() if text is not None}
         return read(DebateList, await self._connection.get("/admin/api/debates", limit=limit, **query))
 

@@ -14,6 +14,8 @@ Permission = Literal["read", "write", "admin"]
 PERMISSIONS: tuple[Permission, ...] = ("read", "write", "admin")
 """Each includes those before it."""
 HASH_PREFIX_CHARACTERS = 12
+ADMIN_NAME = "admin"
+"""The owner of the bootstrap key's debates."""
 
 
 def _one_plain_line(text: str) -> str:

@@ -25,6 +25,16 @@ class Evidence(Data):
     """The same, in a file of plain text."""
 
 
+class Passage(Data):
+    """A checked quote as its source has it, between the words that come before and after."""
+
+    source: str
+    quote: str
+    before: str
+    text: str
+    after: str
+
+
 class Fact(Data):
     """A statement, with the quote that is offered for it."""
 

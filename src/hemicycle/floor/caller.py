@@ -35,6 +35,12 @@ class Caller:
 
     async def call(self, key: str, speech: Speech[Any], call: Call) -> Attempt | Failure:
         """A bare Failure means that nothing was sent."""
+        try:
+            return await self._call(key, speech, call)
+        finally:
+            self.journal.release(self.plan.owner, (self, key))
+
+    async def _call(self, key: str, speech: Speech[Any], call: Call) -> Attempt | Failure:
         model = speech.seat.model
         if forbidden := self._forbidden(model):
             return forbidden
@@ -82,7 +88,10 @@ class Caller:
             # This write also checks the epoch, so a run that was cancelled or replaced pays for nothing more.
             most = Tokens(input=money.most_input_tokens(call), output=call.max_output)
             sent = Sent(model=model.id, most=most, reserved=reserved if model.price else None)
-            await self.journal.commit({sent_key: sent}, spend=Spend(month, sent.reserved, reserving=True))
+            spend = Spend(
+                month, sent.reserved, reserving=True, kept_back=0.0 if speech.closing else self.ledger.kept_back
+            )
+            await self.journal.reserve({sent_key: sent}, self.plan.owner, (self, key), spend)
             began = time.monotonic()
 
         try:

@@ -40,6 +40,7 @@ class Floor:
     def __init__(self, plan: Plan, limits: RunLimits, journal: Journal, gateway: Gateway, toolbox: Toolbox) -> None:
         self.plan = plan
         self.limits = limits
+        self.monthly_cap: float | None = None
         self._journal = journal
         self._caller = Caller(plan, limits, journal, gateway)
         stored = {key: journal.get(key, Document) for key in journal if key.startswith(source_key(""))}
@@ -134,6 +135,9 @@ class Floor:
         failed = [*failed, *(spoken for some, _ in self._done_without for spoken in some)]
         places = [step if isinstance(step, str) else step.speech.place for step in failed]
         await self._journal.commit({f"{place}/retry/{retries(self._journal, place) + 1}": Retry() for place in places})
+        if self.limits.budget is None:
+            # Only the owner's monthly budget can have been in the way, and its own message gives the remedy.
+            message = message.replace(" Resume with a larger --budget.", "")
         return DebateFailedError(message, self._journal.debate_id)
 
     def do_without(self, failed: list[Spoken[Any]], code: str, /, **values: object) -> None:

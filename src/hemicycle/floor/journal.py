@@ -8,6 +8,7 @@ from hemicycle.core.data import Data
 from hemicycle.core.events import Chunk, StoredEvent
 from hemicycle.store.debates import Store
 from hemicycle.store.records import Batch, Epoch, Replay, Spend
+from hemicycle.store.spending import ShortError
 
 D = TypeVar("D", bound=Data)
 
@@ -50,6 +51,24 @@ class Journal:
             await self._store.write(
                 self.debate_id, self.epoch, Batch(entries or {}, fresh, spend), self.running_seconds
             )
+
+    async def reserve(self, entries: Mapping[str, Data], owner: str | None, call: object, spend: Spend) -> None:
+        """Commit, if the owner's monthly budget allows it, now or once calls in flight are settled."""
+        in_flight = self._store.in_flight
+        while True:
+            settled = in_flight.settled
+            try:
+                await self.commit(entries, spend=spend)
+                break
+            except ShortError as error:
+                if not settled.is_set() and error.missing > in_flight.of(owner or ""):
+                    raise
+                await settled.wait()
+        if owner is not None and spend.usd:
+            in_flight.hold(owner, call, spend.usd)
+
+    def release(self, owner: str | None, call: object) -> None:
+        self._store.in_flight.release(owner or "", call)
 
     async def check(self) -> None:
         """Raise FencedError if this run no longer holds the debate."""

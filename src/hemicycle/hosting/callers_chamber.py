@@ -4,6 +4,7 @@ import asyncio
 import copy
 import hashlib
 import json
+import re
 import uuid
 from collections.abc import Mapping
 from typing import Any, Self, Unpack
@@ -17,11 +18,13 @@ from hemicycle.core.debate import Debate, DebateList
 from hemicycle.core.errors import InputError, LimitError, NotFoundError, StateError
 from hemicycle.core.problems import did_you_mean
 from hemicycle.core.request import NewLimits, check_length
+from hemicycle.core.source import Passage
 from hemicycle.core.text import one_line
 from hemicycle.engine import Engine
 from hemicycle.planning.options import Options, read_options
 from hemicycle.planning.planner import Past
 from hemicycle.protocols.forecast import Forecast
+from hemicycle.rules.in_place import passages_of
 from hemicycle.store import spending
 from hemicycle.store.listing import Selection
 from hemicycle.store.records import Allowance, Standing
@@ -94,10 +97,13 @@ class CallersChamber(Chamber):
         """Those that are waiting their turn, running or paused."""
         return await self._engine.store.page(Selection(self._only, ("created", "running", "paused")), _MOST_ACTIVE)
 
+    async def passages(self, debate_id: str) -> list[Passage]:
+        debate = await self.get(debate_id)
+        documents = await self._documents(debate.id)
+        return await asyncio.to_thread(passages_of, debate, documents)
+
     async def allowance(self) -> Allowance:
-        """The caller's monthly budget, and what has been spent or reserved this month."""
-        name, month = self.caller.client_name, spending.this_month()
-        return await self._engine.store.database.read(lambda connection: spending.allowance(connection, name, month))
+        return await self._engine.store.allowance(self.caller.client_name)
 
     async def check_alive(self, debate_id: str) -> None:
         """Raise StateError if the debate has lost its process, and will not be taken up."""
@@ -130,9 +136,11 @@ class CallersChamber(Chamber):
 
     async def _check_running(self) -> None:
         most = self._engine.catalogue.settings.server.running_per_owner
-        running = await self._engine.store.count(Selection(self._owner, ("created", "running")))
+        running = await self._engine.store.count(Selection(self._owner, ("created", "running", "paused")))
         if running >= most:
-            raise LimitError(f"You have {running} debates running and the limit is {most}. Wait for one, or cancel it.")
+            raise LimitError(
+                f"You have {running} debates running or paused and the limit is {most}. Wait for one, or cancel it."
+            )
 
     async def _plan(self, question: str, options: Options) -> Forecast:
         if self.caller.auth_type == "local":
@@ -143,7 +151,8 @@ class CallersChamber(Chamber):
         except InputError as error:
             # Where the server keeps its keys is no business of a caller's.
             home = str(self._engine.store.database.path.parent)
-            raise type(error)(str(error).replace(home, "the server's home folder")) from None
+            said = re.sub(rf"in the environment, or in {re.escape(home)}\W\.env", "on the server", str(error))
+            raise type(error)(said.replace(home, "(the server's home)")) from None
 
     def _check_names(self, question: str, options: Options) -> None:
         """A remote caller gets the catalogue only, and can name no path or address for the server to open."""

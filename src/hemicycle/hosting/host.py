@@ -6,7 +6,7 @@ import logging
 from collections.abc import Iterable
 from typing import Self
 
-from hemicycle.core.access import LOCAL_CALLER, Caller, NewToken, TokenRequest
+from hemicycle.core.access import ADMIN_NAME, LOCAL_CALLER, Caller, NewToken, TokenRequest
 from hemicycle.core.errors import AuthenticationError, HemicycleError
 from hemicycle.core.settings import Settings
 from hemicycle.engine import Engine
@@ -17,7 +17,6 @@ from hemicycle.models.scripted import ScriptedModel
 from hemicycle.store.tokens import Tokens, digest
 
 BOOTSTRAP_KEY = "HEMICYCLE_BOOTSTRAP_KEY"
-ADMIN_NAME = "admin"
 _SHORTEST_KEY = 16
 _SWEEP_SECONDS = 2.0
 
@@ -98,4 +97,6 @@ class Host:
                 await self._keeper.sweep()
             except HemicycleError as error:
                 log.warning("Unfinished debates could not be looked for. %s", error)
+            except Exception:
+                log.exception("A fault stopped a look for unfinished debates.")
             await asyncio.sleep(_SWEEP_SECONDS)

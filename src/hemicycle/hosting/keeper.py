@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from hemicycle.chamber import Chamber
 from hemicycle.core.data import now
-from hemicycle.core.errors import HemicycleError, NotFoundError, StateError
+from hemicycle.core.errors import HemicycleError, NotFoundError, StateError, StorageError
 from hemicycle.engine import Engine
 from hemicycle.models import scripted
 from hemicycle.runners.run import end
@@ -42,6 +42,10 @@ class Keeper(Chamber):
         debate_id, run = standing.summary.id, (standing.summary.id, standing.epoch.run)
         if standing.summary.status not in self._unfinished.statuses:
             return
+        if standing.summary.status == "paused" and standing.summary.owner is None:
+            # It was asked at the command line, whose user decides when to pay for the rest.
+            self._not_before[run] = _NEVER
+            return
         try:
             plan = await self._stored_plan(debate_id)
             if any(
@@ -51,13 +55,15 @@ class Keeper(Chamber):
                 self._not_before[run] = _NEVER
                 return
             debate = await self._resume(standing)
-        except (NotFoundError, StateError):
+        except (NotFoundError, StateError, StorageError):
             raise
-        except HemicycleError as error:
-            # Its viewers would otherwise wait for ever.
-            log.warning("Debate %s cannot go on. %s", debate_id[:8], error)
+        except Exception as error:
+            # Its viewers would otherwise wait for ever, and the debates after it never be taken up.
+            unreadable = f"This release cannot read the debate's plan ({type(error).__name__}). Upgrade, and resume."
+            cause = str(error) if isinstance(error, HemicycleError) else unreadable
+            log.warning("Debate %s cannot go on. %s", debate_id[:8], cause)
             self._not_before[run] = _NEVER
-            await end(self._engine.store, debate_id, standing.epoch, "error", str(error))
+            await end(self._engine.store, debate_id, standing.epoch, "error", cause)
             return
         if expiries := [asked.expires_at for asked in debate.pending_questions if asked.expires_at]:
             self._not_before[run] = max(expiries)

@@ -136,7 +136,7 @@ def keep_back(floor: Floor, sketch: Sketch, briefing: Briefing | None = None) ->
     The verdict's share is enough to read an opening of usual size. A longer debate is shortened to what is left.
     """
     preparing, dollars = briefing is None, 0.0
-    if floor.limits.budget is not None:
+    if floor.limits.budget is not None or floor.monthly_cap is not None:
         briefing = _sample_briefing(floor.plan, floor.library) if briefing is None else briefing
         speeches = sketch(Setting(floor.plan, briefing), "least")
         dollars = reservation(speech for speech in speeches if speech.closing or (preparing and _opens(speech)))

@@ -66,7 +66,11 @@ class Quotable:
         self._block_starts = [0, *accumulate(map(len, blocks))]
 
     def find(self, quote: str, near: int = 0) -> int | None:
-        """Where the quote begins: its first place from the offset `near`, or else before it."""
+        found = self.locate(quote, near)
+        return found[0] if found else None
+
+    def locate(self, quote: str, near: int = 0) -> tuple[int, int] | None:
+        """Where the quote begins and ends: its first place from the offset `near`, or else before it."""
         # Whoever quotes part of a sentence closes it with their own punctuation.
         quote = re.sub(r"^(?:\.\.\.|…)", "", _without_bold(quote).strip().strip(_QUOTE_MARKS).strip())
         quote = quote.rstrip(f" .,;:…。{_HYPHENS}")
@@ -80,7 +84,7 @@ class Quotable:
                     break
                 start, end = self._offset(at), self._offset(at + len(wanted) - 1) + 1
                 if (start >= near or not origin) and _faithful(quote, self._text, start, end):
-                    return start
+                    return start, end
         return None
 
     def _offset(self, squashed_at: int) -> int:

@@ -56,6 +56,8 @@ async def _play(
     await asyncio.gather(*map(gateway.prepare, plan.models))
     journal = Journal(store, debate_id, epoch, replay)
     floor = Floor(plan, limits_in_force(plan, replay.entries, epoch), journal, gateway, toolbox)
+    if plan.owner is not None:
+        floor.monthly_cap = (await store.allowance(plan.owner)).cap
     await floor.warn_of_lost_calls()
     try:
         verdict = await PROTOCOLS[plan.request.protocol].run(floor)

@@ -4,29 +4,13 @@ import asyncio
 import platform
 
 from fastapi import APIRouter
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.responses import RedirectResponse
 
 from hemicycle import __version__
 from hemicycle.core import wire
 from hemicycle.server.callers import TheChamber, TheHost
 from hemicycle.server.mcp.tools import toolset
 from hemicycle.server.models import rows_of
-
-_PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="color-scheme" content="light dark">
-<title>Hemicycle</title>
-<h1>Hemicycle</h1>
-<p>The server is running. These paths need the header <code>Authorization: Bearer TOKEN</code>.</p>
-<ul>
-<li><code>/api/v1</code> and <code>/admin/api</code>: the REST API, described at <code>/openapi.json</code>
-<li><code>/mcp</code>: MCP over Streamable HTTP
-<li><code>/v1</code>: for OpenAI clients
-</ul>
-</html>
-"""
 
 public = APIRouter(tags=["server"])
 router = APIRouter(prefix="/admin/api", tags=["server"])
@@ -35,12 +19,6 @@ router = APIRouter(prefix="/admin/api", tags=["server"])
 @public.get("/", include_in_schema=False)
 async def root() -> RedirectResponse:
     return RedirectResponse("/admin")
-
-
-@public.get("/admin", include_in_schema=False)
-@public.get("/admin/", include_in_schema=False)
-async def front_page() -> HTMLResponse:
-    return HTMLResponse(_PAGE)
 
 
 @public.head("/health", include_in_schema=False)

@@ -8,7 +8,7 @@ from fastapi import FastAPI
 
 from hemicycle import __version__
 from hemicycle.hosting.host import Host
-from hemicycle.server import about, debates, importing, logs, metrics, model_health, models, tokens
+from hemicycle.server import about, console, debates, importing, logs, metrics, model_health, models, passages, tokens
 from hemicycle.server.description import describe
 from hemicycle.server.guard import Guard
 from hemicycle.server.mcp.endpoint import mcp_routes
@@ -45,8 +45,17 @@ def build_app(host: Host) -> FastAPI:
     for prefix, own_shapes in PREFIXES.items():
         app.include_router(debates.router, prefix=prefix)
         app.include_router(importing.router, prefix=prefix)
+        app.include_router(passages.router, prefix=prefix)
         app.include_router(own_shapes, prefix=prefix)
-    for router in (about.public, about.router, models.router, model_health.router, logs.router, tokens.router):
+    for router in (
+        about.public,
+        console.router,
+        about.router,
+        models.router,
+        model_health.router,
+        logs.router,
+        tokens.router,
+    ):
         app.include_router(router)
     app.include_router(openai_routes.router)
     app.include_router(metrics.router)

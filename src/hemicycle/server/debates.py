@@ -11,7 +11,7 @@ from hemicycle.core import wire
 from hemicycle.core.debate import Debate, DebateList, Status
 from hemicycle.core.errors import NotFoundError
 from hemicycle.core.estimate import Estimate
-from hemicycle.core.request import NewLimits
+from hemicycle.core.request import NewLimits, Protocol
 from hemicycle.planning.options import Options
 from hemicycle.reports.as_json import to_json
 from hemicycle.reports.html import to_html
@@ -151,9 +151,10 @@ async def _page(
     limit: Annotated[int, Query(ge=1, le=10_000)] = 50,
     cursor: str | None = None,
     status: Status | None = None,
+    protocol: Protocol | None = None,
     q: str | None = None,
 ) -> DebateList:
-    return await chamber.list(limit=limit, cursor=cursor, status=status, q=q)
+    return await chamber.list(limit=limit, cursor=cursor, status=status, protocol=protocol, q=q)
 
 
 @admin_shapes.get("")

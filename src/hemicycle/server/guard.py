@@ -16,11 +16,12 @@ from hemicycle.core.errors import AuthenticationError, HemicycleError, LimitErro
 from hemicycle.core.text import one_line
 from hemicycle.core.wire import TooLargeError
 from hemicycle.hosting.host import Host
+from hemicycle.server.console import is_console
 from hemicycle.server.rates import Rate
 from hemicycle.server.refusals import no_such_path, refusal
 from hemicycle.server.request_log import LoggedRequest, RequestLog, without_secrets
 
-PUBLIC = frozenset({"/", "/health", "/admin", "/admin/"})
+PUBLIC = frozenset({"/", "/health"})
 _SERVED = ("/admin/api/", "/api/v1/", "/v1/", "/mcp/", "/metrics/", "/openapi.json/")
 """Elsewhere a stranger is told 404 and not 401, which would send an MCP client looking for an OAuth server."""
 _HEADERS = {
@@ -68,7 +69,7 @@ class Guard:
 
     async def _answer(self, scope: Scope, receive: Receive, outlet: "_Outlet") -> None:
         try:
-            if scope["path"] not in PUBLIC:
+            if scope["path"] not in PUBLIC and not is_console(scope["path"]):
                 scope["state"]["caller"] = caller = await self._authenticate(scope)
                 self._check_rate(caller)
                 receive = await self._limited(scope, receive)

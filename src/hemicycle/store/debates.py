@@ -17,7 +17,7 @@ from hemicycle.store import listing, spending
 from hemicycle.store.database import Database
 from hemicycle.store.listing import Selection
 from hemicycle.store.live import Live
-from hemicycle.store.records import Batch, Epoch, FencedError, Replay, Standing
+from hemicycle.store.records import Allowance, Batch, Epoch, FencedError, Replay, Standing
 from hemicycle.store.tables import debates, events, journal
 
 _ROW = sa.select(*(column for column in debates.c if column.name != "words")).where(
@@ -37,13 +37,19 @@ class Store:
     def __init__(self, home: Path) -> None:
         self.database = Database(home)
         self.live = Live()
+        self.in_flight = spending.InFlight()
 
     async def create(self, start: DebateStart, batch: Batch) -> Epoch:
         """Store a new debate, claimed by its first run."""
         epoch = Epoch(1)
 
         def change(connection: sa.Connection) -> None:
-            row = {"id": start.debate_id, "owner": start.owner, "created_at": start.timestamp.astimezone(UTC)}
+            row = {
+                "id": start.debate_id,
+                "owner": start.owner,
+                "protocol": start.protocol,
+                "created_at": start.timestamp.astimezone(UTC),
+            }
             if _standing(connection, start.debate_id):
                 raise StateError(f"Debate {start.debate_id[:8]} already exists. Delete it first to replace it.")
             standing = Standing(first_summary(start), epoch, 0, 0.0)
@@ -159,6 +165,12 @@ class Store:
 
     async def page(self, selection: Selection, limit: int, cursor: str | None = None) -> DebateList:
         return await self.database.read(lambda connection: listing.page(connection, selection, limit, cursor))
+
+    async def allowance(self, owner: str) -> Allowance:
+        """The owner's monthly budget, and what they have spent of it, less this process's calls in flight."""
+        month = spending.this_month()
+        cap, spent = await self.database.read(lambda connection: spending.allowance(connection, owner, month))
+        return Allowance(cap, max(0.0, spent - self.in_flight.of(owner)))
 
     async def count(self, selection: Selection) -> int:
         return await self.database.read(lambda connection: listing.count(connection, selection))

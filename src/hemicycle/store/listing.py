@@ -20,6 +20,7 @@ class Selection:
     """None selects every owner's debates."""
     statuses: tuple[Status, ...] = ()
     words: str = ""
+    protocol: str | None = None
 
     @property
     def conditions(self) -> list[sa.ColumnElement[bool]]:
@@ -27,6 +28,7 @@ class Selection:
         return [
             *([debates.c.owner == self.owner] if self.owner is not None else []),
             *([debates.c.status.in_(self.statuses)] if self.statuses else []),
+            *([debates.c.protocol == self.protocol] if self.protocol else []),
             *(debates.c.words.contains(word, autoescape=True) for word in words),
         ]
 

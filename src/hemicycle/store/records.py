@@ -28,6 +28,8 @@ class Spend(NamedTuple):
     usd: float | None
     """None when the price is unknown."""
     reserving: bool
+    kept_back: float = 0.0
+    """What a reservation must leave for the verdict."""
 
 
 class Allowance(NamedTuple):

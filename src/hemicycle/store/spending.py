@@ -1,5 +1,7 @@
 """What each owner has spent in each month. It outlives their debates, so deleting one frees no money."""
 
+import asyncio
+
 import sqlalchemy as sa
 
 from hemicycle.core.access import Token
@@ -10,17 +12,46 @@ from hemicycle.store.records import Allowance, Spend
 from hemicycle.store.tables import spending, tokens
 
 
+class ShortError(LimitError):
+    def __init__(self, message: str, missing: float) -> None:
+        super().__init__(message)
+        self.missing = missing
+
+
+class InFlight:
+    """This process's reservations that will soon be settled, mostly for far less. They are worth waiting for."""
+
+    def __init__(self) -> None:
+        self._held: dict[str, dict[object, float]] = {}
+        self.settled = asyncio.Event()
+        """Set, and replaced, each time that one is."""
+
+    def of(self, owner: str) -> float:
+        return sum(self._held.get(owner, {}).values())
+
+    def hold(self, owner: str, call: object, usd: float) -> None:
+        self._held.setdefault(owner, {})[call] = usd
+
+    def release(self, owner: str, call: object) -> None:
+        if self._held.get(owner, {}).pop(call, None) is not None:
+            self.settled.set()
+            self.settled = asyncio.Event()
+
+
 def this_month() -> str:
     """In UTC."""
     return f"{now():%Y-%m}"
 
 
 def allowance(connection: sa.Connection, owner: str, month: str) -> Allowance:
-    """The lowest budget among the owner's live tokens; with none left, among all, for debates that still run."""
+    """The budget is that of the owner's newest token that has one and is not revoked, so expiry lifts no cap.
+
+    Once all their tokens are revoked, it still holds for the debates that are running.
+    """
     bodies = connection.scalars(sa.select(tokens.c.body).where(tokens.c.owner == owner))
-    held = [Token.model_validate_json(body) for body in bodies]
-    live = [token for token in held if not (token.revoked or token.expired)] or held
-    cap = min((token.monthly_budget_usd for token in live if token.monthly_budget_usd is not None), default=None)
+    held = sorted(map(Token.model_validate_json, bodies), key=lambda token: token.created_at, reverse=True)
+    standing = [token for token in held if not token.revoked] or held
+    cap = next((token.monthly_budget_usd for token in standing if token.monthly_budget_usd is not None), None)
     spent = connection.scalar(sa.select(spending.c.usd).where(spending.c.owner == owner, spending.c.month == month))
     return Allowance(cap, max(0.0, spent or 0.0))
 
@@ -33,16 +64,17 @@ def check(allowed: Allowance, needed: float | None) -> None:
         raise LimitError("A model of unknown price cannot be used under a monthly budget. Choose another model.")
     if allowed.spent + needed > allowed.cap:
         left = max(0.0, allowed.cap - allowed.spent)
-        raise LimitError(
+        raise ShortError(
             f"The monthly budget of ${dollars(allowed.cap)} has ${dollars(left)} left, and ${dollars(needed)} must be "
-            "reserved. Wait for next month, or ask an admin for a larger one."
+            "reserved. Wait for next month, or ask an admin for a token with a larger one.",
+            allowed.spent + needed - allowed.cap,
         )
 
 
 def record(connection: sa.Connection, owner: str, spend: Spend) -> None:
     """In the transaction that journals a call, so that no two debates or processes can reserve the same dollar."""
     if spend.reserving:
-        check(allowance(connection, owner, spend.month), spend.usd)
+        check(allowance(connection, owner, spend.month), spend.usd and spend.usd + spend.kept_back)
     if spend.usd:
         row = (spending.c.owner == owner, spending.c.month == spend.month)
         if not connection.execute(sa.update(spending).where(*row).values(usd=spending.c.usd + spend.usd)).rowcount:

@@ -20,6 +20,8 @@ debates = sa.Table(
     sa.Column("summary", sa.Text, nullable=False),
     sa.Column("question", sa.Text, nullable=False),
     sa.Column("words", sa.Text, nullable=False, server_default=""),
+    sa.Column("protocol", sa.String(20), nullable=False, server_default="debate"),
+    sa.Index("debates_by_protocol", "protocol", "created_at", "owner"),
     sa.Index("debates_by_owner", "owner", "created_at"),
     sa.Index("debates_by_owner_and_status", "owner", "status", "created_at"),
     # A search scans it in place of the wide rows. Other databases limit the length of an index's entry.

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from hemicycle.core.access import HASH_PREFIX_CHARACTERS, NewToken, Token, TokenRequest
+from hemicycle.core.access import ADMIN_NAME, HASH_PREFIX_CHARACTERS, LOCAL_CALLER, NewToken, Token, TokenRequest
 from hemicycle.core.data import now
 from hemicycle.core.errors import InputError, NotFoundError
 from hemicycle.store.database import Database
@@ -26,6 +26,8 @@ class Tokens:
         self._database = database
 
     async def create(self, request: TokenRequest) -> NewToken:
+        if request.client_name in (ADMIN_NAME, LOCAL_CALLER.client_name) and "admin" not in request.permissions:
+            raise InputError(f"The name {request.client_name} owns the admin's own debates. Choose another name.")
         raw = f"hmc_{secrets.token_urlsafe(32)}"
         token = Token(
             **request.model_dump(include={"client_name", "email", "monthly_budget_usd"}),

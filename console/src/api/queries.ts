@@ -1,0 +1,51 @@
+import { QueryClient, useMutation, useQuery } from "@tanstack/react-query";
+
+import { token } from "../kept";
+import { api, ApiError } from "./http";
+import type { Debate, Identity, Reply } from "./types";
+
+export const cache = new QueryClient({
+  defaultOptions: {
+    // The server may well be on this machine, so being offline is no reason to wait.
+    queries: {
+      networkMode: "always",
+      retry: (count, error) => error instanceof ApiError && error.passing && count < 2,
+    },
+    mutations: { networkMode: "always" },
+  },
+});
+token.subscribe(() => cache.clear());
+
+export function useApi<T>(path: string, options: { every?: number; enabled?: boolean; freshFor?: number } = {}) {
+  return useQuery({
+    queryKey: [path],
+    queryFn: () => api<T>(path),
+    refetchInterval: options.every,
+    staleTime: options.freshFor,
+    enabled: options.enabled,
+  });
+}
+
+export const useIdentity = () => useApi<Identity>("/whoami", { freshFor: 10_000 });
+export const useModels = () => useApi<Reply<"Models">>("/models", { freshFor: 60_000 });
+export const useHealth = () => useApi<Reply<"ModelHealth">>("/model-health", { freshFor: 60_000 });
+
+export function useModelName() {
+  const models = useModels().data?.models;
+  return (id: string) => models?.find((model) => model.id === id)?.display_name ?? id;
+}
+
+export function useMay(permission: "write" | "admin") {
+  const held = useIdentity().data?.permissions ?? [];
+  return held.includes("admin") || held.includes(permission);
+}
+
+export const debatePath = (id: string) => `/debates/${encodeURIComponent(id)}`;
+
+export function useDebateAction(debate: Debate, action: "cancel" | "answer" | "resume") {
+  return useMutation({
+    mutationFn: (body: object) => api(`${debatePath(debate.id)}/${action}`, { body }),
+    // Also after a refusal, which mostly means that the debate has moved on.
+    onSettled: () => cache.invalidateQueries({ queryKey: [debatePath(debate.id)] }),
+  });
+}

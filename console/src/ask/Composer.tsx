@@ -1,0 +1,149 @@
+// The box in which a question is asked, whether a first one or a follow-up.
+import { useMutation } from "@tanstack/react-query";
+import { Paperclip, SlidersHorizontal, X } from "lucide-react";
+import { useRef, useState } from "react";
+import { useLocation } from "wouter";
+
+import { api, randomKey } from "../api/http";
+import { cache } from "../api/queries";
+import type { Debate, Protocol, Reply } from "../api/types";
+import { draft } from "../kept";
+import { useWords } from "../text";
+import { submitOnCtrlEnter } from "../ui/hooks";
+import { Problem } from "../ui/parts";
+import { withFiles } from "./files";
+import { BLANK, type Change, requestOf, signatureOf } from "./form";
+import { Options } from "./Options";
+import { Price } from "./Price";
+
+const PROTOCOLS: Protocol[] = ["debate", "council", "research"];
+
+export function Composer({ parent }: { parent?: Debate }) {
+  const { t, named } = useWords();
+  const [, navigate] = useLocation();
+  const [question, setQuestion] = useState(parent ? "" : (draft.get() ?? ""));
+  const [form, setForm] = useState({ ...BLANK, protocol: parent?.protocol ?? BLANK.protocol });
+  const [open, setOpen] = useState(false);
+  const picker = useRef<HTMLInputElement>(null);
+  const sent = useRef({ signature: "", key: "" });
+  const change: Change = (changes) => setForm((before) => ({ ...before, ...changes }));
+
+  const attach = useMutation({
+    mutationFn: (added: File[]) => withFiles(form.files, added, t),
+    onSuccess: (files) => change({ files }),
+  });
+  const start = useMutation({
+    mutationFn: () => {
+      // The same request keeps its key, so that trying again after a lost reply pays for no second debate.
+      const signature = question + signatureOf(form);
+      if (sent.current.signature !== signature) sent.current = { signature, key: randomKey() };
+      const body = requestOf(question, form, parent?.id);
+      return api<Reply<"Created">>("/debates?tokens=1", { body, idempotencyKey: sent.current.key });
+    },
+    onSuccess: ({ debate_id }) => {
+      if (!parent) draft.set(null);
+      cache.removeQueries({ predicate: ({ queryKey }) => String(queryKey[0]).startsWith("/debates?") });
+      navigate(`/debates/${debate_id}`);
+    },
+  });
+  const busy = start.isPending || attach.isPending;
+
+  return (
+    <form
+      className="space-y-3"
+      onSubmit={(event) => {
+        event.preventDefault();
+        if (!busy) start.mutate();
+      }}
+      onDragOver={(event) => event.dataTransfer.types.includes("Files") && event.preventDefault()}
+      onDrop={(event) => {
+        if (!event.dataTransfer.files.length) return;
+        event.preventDefault();
+        attach.mutate([...event.dataTransfer.files]);
+      }}
+    >
+      <div className="rounded-xl border border-edge bg-card shadow-xs has-[textarea:focus]:border-accent has-[textarea:focus]:ring-1 has-[textarea:focus]:ring-accent">
+        <textarea
+          aria-label={t(parent ? "followUp" : "question")}
+          placeholder={t(parent ? "followUpHint" : "questionHint")}
+          className={`block field-sizing-content max-h-[50vh] w-full resize-none bg-transparent p-4 outline-none ${parent ? "min-h-16" : "min-h-32 text-lg"}`}
+          dir="auto"
+          required
+          autoFocus={!parent}
+          value={question}
+          onKeyDown={submitOnCtrlEnter}
+          onChange={({ target }) => {
+            setQuestion(target.value);
+            if (!parent) draft.set(target.value, false);
+          }}
+        />
+        {form.files.length > 0 && (
+          <ul className="flex flex-wrap gap-2 px-3 pb-2">
+            {form.files.map((file) => (
+              <li key={file.key} className="flex items-center rounded-lg bg-well pl-2.5 text-sm">
+                {file.name}
+                <button
+                  type="button"
+                  className="button quiet min-h-7"
+                  aria-label={t("remove", { name: file.name })}
+                  onClick={() => change({ files: form.files.filter((other) => other !== file) })}
+                >
+                  <X className="size-3.5" />
+                </button>
+              </li>
+            ))}
+          </ul>
+        )}
+        <div className="flex flex-wrap items-center gap-1.5 p-3 pt-0">
+          <div role="radiogroup" aria-label={t("protocol")} className="flex rounded-lg bg-well p-0.5 text-sm">
+            {PROTOCOLS.map((protocol) => (
+              <label
+                key={protocol}
+                title={named("use", protocol)}
+                className="relative cursor-pointer rounded-md px-3 py-1.5 text-soft outline-accent has-checked:bg-card has-checked:font-medium has-checked:text-ink has-checked:shadow-xs has-focus-visible:outline-2"
+              >
+                <input
+                  type="radio"
+                  name="protocol"
+                  className="absolute inset-0 size-full opacity-0"
+                  checked={form.protocol === protocol}
+                  onChange={() => change({ protocol })}
+                />
+                {named("protocol", protocol)}
+              </label>
+            ))}
+          </div>
+          <button
+            type="button"
+            className="button quiet"
+            aria-label={t("attach")}
+            title={t("attach")}
+            onClick={() => picker.current?.click()}
+          >
+            <Paperclip className="size-4" />
+          </button>
+          <input
+            ref={picker}
+            type="file"
+            multiple
+            hidden
+            onChange={({ target }) => {
+              attach.mutate([...(target.files ?? [])]);
+              target.value = "";
+            }}
+          />
+          <button type="button" className="button quiet" aria-expanded={open} onClick={() => setOpen(!open)}>
+            <SlidersHorizontal className="size-4" />
+            {t("options")}
+          </button>
+          <button className="button primary ml-auto" disabled={busy}>
+            {t(start.isPending ? "starting" : "start")}
+          </button>
+        </div>
+      </div>
+      <Problem error={attach.error} />
+      <Price question={question} form={form} parent={parent?.id} failure={start.error} />
+      {open && <Options form={form} change={change} />}
+    </form>
+  );
+}

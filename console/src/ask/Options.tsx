@@ -1,0 +1,76 @@
+import { useModels } from "../api/queries";
+import { useWords } from "../text";
+import { Field, Tick } from "../ui/parts";
+import { type Change, type Form, mayOpenTheWeb } from "./form";
+import { ModelPicker } from "./ModelPicker";
+
+type Typed = { [Name in keyof Form]: string extends Form[Name] ? Name : never }[keyof Form];
+
+export function Options({ form, change }: { form: Form; change: Change }) {
+  const { t, named } = useWords();
+  const ready = useModels().data?.models.filter((model) => model.ready) ?? [];
+  const bound = (name: Typed, id: string) => ({
+    id,
+    className: "input",
+    value: form[name],
+    onChange: (event: { target: { value: string } }) => change({ [name]: event.target.value }),
+  });
+  const select = (name: Typed, label: string, options: [value: string, text: string][]) => (
+    <Field label={label}>
+      {(id) => (
+        <select {...bound(name, id)}>
+          <option value="">{t("automatic")}</option>
+          {options.map(([value, text]) => (
+            <option key={value} value={value}>
+              {text}
+            </option>
+          ))}
+        </select>
+      )}
+    </Field>
+  );
+  const oneOf = (name: "mode" | "level" | "length", values: string[]) =>
+    select(
+      name,
+      t(name),
+      values.map((value) => [value, named(name, value)]),
+    );
+  const count = (name: "rounds" | "passes", most: number) => (
+    <Field label={t(name)}>
+      {(id) => <input {...bound(name, id)} type="number" min={1} max={most} placeholder={t("automatic")} />}
+    </Field>
+  );
+
+  return (
+    <div className="card space-y-5">
+      <ModelPicker form={form} change={change} />
+      <div className="grid gap-4 sm:grid-cols-3">
+        {select(
+          "judge",
+          named("judge", form.protocol),
+          ready.map((model) => [model.id, model.display_name]),
+        )}
+        {form.protocol === "debate" && oneOf("mode", ["parallel", "standard", "blitz"])}
+        {form.protocol === "debate" && count("rounds", 20)}
+        {form.protocol === "council" && oneOf("level", ["trivial", "standard", "complex"])}
+        {form.protocol === "research" && count("passes", 10)}
+        {oneOf("length", ["short", "normal", "long"])}
+        <Field label={t("budget")}>
+          {(id) => <input {...bound("budget", id)} type="number" min={0} step="any" placeholder={t("noCap")} />}
+        </Field>
+      </div>
+      <div className="grid gap-4 sm:grid-cols-2">
+        <Field label={t("choices")}>{(id) => <textarea {...bound("choices", id)} rows={2} />}</Field>
+        <Field label={t("instructions")}>{(id) => <textarea {...bound("instructions", id)} rows={2} />}</Field>
+      </div>
+      <div className="space-y-2">
+        <Tick label={t("private")} value={form.private} onChange={(on) => change({ private: on })} />
+        <Tick label={t("noTools")} value={form.noTools} onChange={(on) => change({ noTools: on })} />
+        {mayOpenTheWeb(form) && <Tick label={t("web")} value={form.web} onChange={(on) => change({ web: on })} />}
+        {form.protocol === "debate" && (
+          <Tick label={t("askUser")} value={form.askUser} onChange={(on) => change({ askUser: on })} />
+        )}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,73 @@
+// What the debate would cost and who would sit, before it is started.
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+
+import { api } from "../api/http";
+import type { Reply } from "../api/types";
+import { useWords } from "../text";
+import { useSettled } from "../ui/hooks";
+import { Notice, Problem } from "../ui/parts";
+import { type Form, requestOf, signatureOf } from "./form";
+
+/** A few more words hardly change the price, and each estimate sends the files again. */
+const CHARACTERS_A_STEP = 200;
+
+interface Props {
+  question: string;
+  form: Form;
+  parent?: string;
+  failure: Error | null;
+}
+
+export function Price({ question, form, parent, failure }: Props) {
+  const { t, named, dollars, warned } = useWords();
+  const steps = Math.ceil(question.trim().length / CHARACTERS_A_STEP);
+  const alone = form.protocol === "debate" && form.models.length === 1;
+  const wanted = `${steps} ${signatureOf(form)}`;
+  const settled = useSettled(wanted, 500);
+  const { data, error, isPlaceholderData } = useQuery({
+    queryKey: ["estimate", parent, settled],
+    queryFn: () => api<Reply<"Estimate">>("/debates/estimate", { body: requestOf(question, form, parent) }),
+    enabled: steps > 0 && !alone && settled === wanted,
+    placeholderData: keepPreviousData,
+    refetchOnWindowFocus: false,
+    retry: false,
+    gcTime: 0,
+  });
+  if (alone) return <p className="px-1 text-sm text-soft">{t("oneMore")}</p>;
+  if (failure ?? (steps && error)) return <Problem error={failure ?? error} />;
+  if (!data || !steps)
+    return (
+      <p className="px-1 text-sm text-soft">
+        {parent ? t("priceHint") : `${named("use", form.protocol)} ${t("priceHint")}`}
+      </p>
+    );
+
+  const { cost_usd: cost } = data.expected;
+  const calls = t("calls", { count: data.expected.calls });
+  const panel = [...new Set(data.participants.map((seat) => seat.display_name))].join(", ");
+  const notes = [
+    cost ? t("atWorst", { cost: dollars(data.worst.cost_usd) }) : "",
+    panel,
+    data.tools.includes("web_search") ? t("maySearch") : "",
+  ];
+  return (
+    <div className="space-y-2" aria-busy={isPlaceholderData || settled !== wanted}>
+      <p role="status" className="px-1 text-sm text-soft">
+        <strong className="font-medium text-ink">
+          {t(cost === null ? "priceNone" : cost ? "price" : "priceFree", { cost: dollars(cost), calls })}
+        </strong>
+        {notes.filter(Boolean).map((note) => ` · ${note}`)}
+      </p>
+      {data.downloads.length > 0 && (
+        <Notice tone="warn">
+          {t("mustDownload")} <code>hemicycle models pull {data.downloads.map(({ model }) => model).join(" ")}</code>
+        </Notice>
+      )}
+      <ul className="space-y-1 px-1 text-sm text-soft">
+        {data.warnings.map((warning) => (
+          <li key={warning.code}>{warned(warning)}</li>
+        ))}
+      </ul>
+    </div>
+  );
+}

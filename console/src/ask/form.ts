@@ -1,0 +1,73 @@
+// What the user has set for a new debate, and the request that it makes.
+import type { NewDebate, Protocol } from "../api/types";
+
+export interface Attached {
+  name: string;
+  data: string;
+  size: number;
+  key: string;
+}
+
+export const BLANK = {
+  protocol: "debate" as Protocol,
+  models: [] as string[],
+  persona: {} as Record<string, string>,
+  files: [] as Attached[],
+  judge: "",
+  mode: "",
+  rounds: "",
+  level: "",
+  passes: "",
+  length: "",
+  choices: "",
+  instructions: "",
+  budget: "",
+  private: false,
+  web: false,
+  noTools: false,
+  askUser: true,
+};
+export type Form = typeof BLANK;
+export type Change = (changes: Partial<Form>) => void;
+
+/** What is left blank, or belongs to another protocol, is left to the server. */
+export function requestOf(question: string, form: Form, parent?: string): NewDebate {
+  const persona = Object.entries(form.persona).filter(([model, text]) => text.trim() && form.models.includes(model));
+  const own: Partial<Record<Protocol, object>> = {
+    debate: {
+      mode: form.mode,
+      rounds: numberOf(form.rounds),
+      persona: Object.fromEntries(persona),
+      ask_user: form.askUser,
+    },
+    council: { level: form.level },
+    research: { passes: numberOf(form.passes) },
+  };
+  const given = {
+    question,
+    follow_up: parent,
+    protocol: form.protocol,
+    models: form.models,
+    judge: form.judge,
+    length: form.length,
+    choices: form.choices.split("\n").filter((choice) => choice.trim()),
+    instructions: form.instructions,
+    budget: numberOf(form.budget),
+    private: form.private,
+    no_tools: form.noTools,
+    web: form.web && mayOpenTheWeb(form),
+    attachments: form.files.map(({ name, data }) => ({ name, data })),
+    ...own[form.protocol],
+  };
+  return Object.fromEntries(Object.entries(given).filter(([, value]) => value !== "" && value !== undefined));
+}
+
+export function mayOpenTheWeb(form: Form) {
+  const blitz = form.protocol === "debate" && form.mode === "blitz";
+  return form.files.length > 0 && !form.private && !form.noTools && !blitz;
+}
+
+/** The same for two forms that make the same request, without the weight of their files. */
+export const signatureOf = (form: Form) => JSON.stringify({ ...form, files: form.files.map((file) => file.key) });
+
+const numberOf = (typed: string) => (typed === "" ? undefined : Number(typed));

@@ -1,0 +1,53 @@
+// Values that the browser keeps between visits.
+import { useSyncExternalStore } from "react";
+
+export class Kept {
+  private value: string | null;
+  private readonly listeners = new Set<() => void>();
+
+  constructor(private readonly name: string) {
+    this.value = this.stored();
+    addEventListener("storage", (event) => {
+      if (event.key === name) this.change(this.stored());
+    });
+  }
+
+  get = () => this.value;
+
+  /** What is not `lasting` is forgotten with the tab. */
+  set(value: string | null, lasting = true) {
+    try {
+      localStorage.removeItem(this.name);
+      sessionStorage.removeItem(this.name);
+      if (value !== null) (lasting ? localStorage : sessionStorage).setItem(this.name, value);
+    } catch {
+      // Storage is off or full. The value still holds until the page is left.
+    }
+    this.change(value);
+  }
+
+  subscribe = (listener: () => void) => {
+    this.listeners.add(listener);
+    return () => void this.listeners.delete(listener);
+  };
+
+  private change(value: string | null) {
+    this.value = value;
+    for (const listener of this.listeners) listener();
+  }
+
+  private stored() {
+    try {
+      return sessionStorage.getItem(this.name) ?? localStorage.getItem(this.name);
+    } catch {
+      return null;
+    }
+  }
+}
+
+export const useKept = (kept: Kept) => useSyncExternalStore(kept.subscribe, kept.get);
+
+export const token = new Kept("hemicycle.token");
+export const theme = new Kept("hemicycle.theme");
+export const language = new Kept("hemicycle.language");
+export const draft = new Kept("hemicycle.draft");

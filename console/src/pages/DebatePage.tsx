@@ -1,0 +1,152 @@
+import { useMemo } from "react";
+import { Link, Redirect, useLocation } from "wouter";
+
+import { ApiError } from "../api/http";
+import { cache, debatePath, useApi, useMay } from "../api/queries";
+import type { Debate, Reply, Verdict } from "../api/types";
+import { Composer } from "../ask/Composer";
+import { Cancel, Delete, Exports, QuestionBox, Stopped } from "../debate/Actions";
+import { Charts } from "../debate/Charts";
+import { Floor } from "../debate/Floor";
+import { Hemicycle } from "../debate/Hemicycle";
+import { type Camp, campsOf, isLive } from "../debate/reading";
+import { Sources } from "../debate/Sources";
+import { Stages } from "../debate/Stages";
+import { Transcript } from "../debate/Transcript";
+import { useLive } from "../debate/useLive";
+import { Answer, Trust, Vote, Warnings } from "../debate/Verdict";
+import { Workings } from "../debate/Workings";
+import { useWords } from "../text";
+import { shortened, useTitle } from "../ui/hooks";
+import { Badge, Folded, Notice, Pending, Section, StatusBadge } from "../ui/parts";
+
+const TITLE_CHARACTERS = 220;
+/** In case the fetch that an event asked for was lost, or someone resumes the debate elsewhere. */
+const POLL_MS = 10_000;
+
+export function DebatePage({ id }: { id: string }) {
+  const { t } = useWords();
+  const path = debatePath(id);
+  const done = cache.getQueryData<Reply<"Found">>([path])?.debate.status === "completed";
+  const query = useApi<Reply<"Found">>(path, done ? { freshFor: Infinity } : { every: POLL_MS });
+  const gone = query.error instanceof ApiError && query.error.status === 404;
+  const debate = gone ? undefined : query.data?.debate;
+  useTitle(debate ? `${debate.status === "paused" ? "(?) " : ""}${shortened(debate.question, 60)}` : t("debate"));
+  if (!debate) return <Pending query={query} />;
+  return debate.id === id ? <Shown debate={debate} /> : <Redirect to={`/debates/${debate.id}`} replace />;
+}
+
+function Shown({ debate }: { debate: Debate }) {
+  const { t } = useWords();
+  const camps = useMemo(() => campsOf(debate), [debate]);
+  const live = useLive(debate.id, isLive(debate.status));
+  return (
+    <div className="space-y-5">
+      <Heading debate={debate} />
+      {!live.connected && <Notice tone="warn">{t("reconnecting")}</Notice>}
+      {debate.verdict ? (
+        <Decided debate={debate} verdict={debate.verdict} camps={camps} />
+      ) : (
+        <>
+          {debate.status === "paused" && <QuestionBox debate={debate} />}
+          {isLive(debate.status) ? <Stages debate={debate} sections={live.sections} /> : <Stopped debate={debate} />}
+          <Floor debate={debate} camps={camps} live={live} />
+          <Warnings debate={debate} />
+          <Workings debate={debate} />
+          <Sources debate={debate} />
+          {!isLive(debate.status) && <Exports id={debate.id} />}
+        </>
+      )}
+      <Transcript debate={debate} camps={camps} />
+    </div>
+  );
+}
+
+function Heading({ debate }: { debate: Debate }) {
+  const { t, named, dollars, date, seconds } = useWords();
+  const [, navigate] = useLocation();
+  const { question, usage } = debate;
+  const cost = usage.cost_usd === null ? t("priceUnknown") : dollars(usage.cost_usd);
+  const facts = [
+    named("protocol", debate.protocol),
+    usage.approximate ? t("about", { amount: cost }) : cost,
+    t("calls", { count: usage.calls }),
+    t("tokenCount", { count: debate.total_tokens }),
+    debate.verdict && seconds(debate.stats.total_duration_ms),
+    date(debate.created_at),
+  ];
+  const leave = () => {
+    navigate("/debates");
+    cache.removeQueries({ predicate: ({ queryKey }) => String(queryKey[0]).startsWith("/debates") });
+  };
+  return (
+    <div className="space-y-2">
+      <h1 dir="auto" className="title max-w-4xl max-sm:text-xl">
+        {shortened(question, TITLE_CHARACTERS)}
+      </h1>
+      {(question.length > TITLE_CHARACTERS || question.includes("\n")) && (
+        <Folded title={t("wholeQuestion")}>
+          <p className="card text-sm whitespace-pre-wrap">{question}</p>
+        </Folded>
+      )}
+      <div className="flex flex-wrap items-center gap-x-3 gap-y-1 text-sm text-soft">
+        <span role="status">
+          <StatusBadge status={debate.status} />
+        </span>
+        {debate.private && <Badge>{t("isPrivate")}</Badge>}
+        <p className="tabular-nums max-sm:order-last max-sm:w-full">
+          {facts.flatMap((fact) => (fact ? fact.replaceAll(" ", "\u00a0") : [])).join(" · ")}
+        </p>
+        {debate.parent_id && (
+          <Link href={`/debates/${debate.parent_id}`} className="link">
+            {t("follows")}
+          </Link>
+        )}
+        <div className="ml-auto flex items-center gap-2 text-ink">
+          {isLive(debate.status) ? (
+            <Cancel debate={debate} />
+          ) : (
+            <Delete id={debate.id} question={question} onDone={leave} />
+          )}
+        </div>
+      </div>
+    </div>
+  );
+}
+
+function Decided({ debate, verdict, camps }: { debate: Debate; verdict: Verdict; camps: Camp[] }) {
+  const { t } = useWords();
+  const may = useMay("write");
+  return (
+    <div className="grid items-start gap-4 lg:grid-cols-[1fr_22rem] lg:grid-rows-[auto_1fr]">
+      <Answer debate={debate} verdict={verdict} />
+      <div className="min-w-0 space-y-4 lg:row-span-2">
+        {verdict.type !== "unopposed" && (
+          <Section card title={t("vote")}>
+            <Hemicycle debate={debate} camps={camps} />
+            <Vote debate={debate} verdict={verdict} camps={camps} />
+          </Section>
+        )}
+        <Trust debate={debate} verdict={verdict} />
+        <Warnings debate={debate} />
+      </div>
+      <div className="min-w-0 space-y-4">
+        <Sources debate={debate} />
+        <Workings debate={debate} />
+        {may && (
+          <Section title={t("followUp")}>
+            <Composer parent={debate} />
+          </Section>
+        )}
+        <Section title={t("export")}>
+          <Exports id={debate.id} />
+        </Section>
+        {debate.rounds.length > 1 && (
+          <div className="grid gap-4 empty:hidden sm:grid-cols-2">
+            <Charts debate={debate} />
+          </div>
+        )}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,54 @@
+import { language, useKept } from "../kept";
+import { asking } from "./asking";
+import { common } from "./common";
+import { debating } from "./debating";
+import { managing } from "./managing";
+
+/** Each phrase is a pair, English then French, so that neither can be missing. `a|b` is one and many of `{count}`. */
+const phrases = { ...common, ...asking, ...debating, ...managing } satisfies Record<string, readonly [string, string]>;
+
+export type Phrase = keyof typeof phrases;
+type Values = Record<string, string | number>;
+
+function wordsIn(code: "en" | "fr") {
+  const plural = new Intl.PluralRules(code);
+  const number = new Intl.NumberFormat(code, { maximumFractionDigits: 2 });
+  const dates = new Intl.DateTimeFormat(code, { dateStyle: "medium", timeStyle: "short" });
+
+  function t(key: Phrase, values: Values = {}) {
+    const forms = phrases[key][code === "fr" ? 1 : 0].split("|");
+    const form = forms[plural.select(Number(values.count)) === "one" ? 0 : forms.length - 1] ?? "";
+    const spaced = code === "fr" ? form.replace(/ ([:;?»%])/g, "\u00a0$1").replaceAll("« ", "«\u00a0") : form;
+    return spaced.replace(/\{(\w+)\}/g, (_, name: string) => {
+      const value = values[name] ?? "";
+      return typeof value === "number" ? number.format(value) : value;
+    });
+  }
+
+  return {
+    code,
+    t,
+    /** For a value of an enum, which a newer server may extend. */
+    named: (kind: string, value: string) => (`${kind}.${value}` in phrases ? t(`${kind}.${value}` as Phrase) : value),
+    /** The server's words, except where they name a flag of the command line. */
+    warned: ({ code, message }: { code: string; message: string }) =>
+      `warning.${code}` in phrases ? t(`warning.${code}` as Phrase) : message,
+    number: (value: number) => number.format(value),
+    date: (moment: string | number) => dates.format(new Date(moment)),
+    day: (moment: string | number) => new Date(moment).toLocaleDateString(code, { day: "numeric", month: "short" }),
+    seconds: (ms: number) =>
+      ms < 90_000 ? `${number.format(Math.round(ms / 100) / 10)} s` : `${Math.round(ms / 60_000)} min`,
+    dollars: (amount: number | null | undefined) => {
+      if (amount === null || amount === undefined) return t("unknownPrice");
+      const maximumFractionDigits = amount > 0 && amount < 0.1 ? 4 : 2;
+      const style = { style: "currency", currency: "USD", currencyDisplay: "narrowSymbol" } as const;
+      return amount.toLocaleString(code, { ...style, maximumFractionDigits });
+    },
+  };
+}
+
+const words = { en: wordsIn("en"), fr: wordsIn("fr") };
+
+export function useWords() {
+  return (useKept(language) ?? navigator.language).startsWith("fr") ? words.fr : words.en;
+}

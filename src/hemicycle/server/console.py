@@ -1,0 +1,62 @@
+"""Serves the built console. It holds no data, so it needs no token."""
+
+import gzip
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from fastapi import APIRouter, Request, Response
+
+_FOLDER = Path(__file__).parent / "console_files"
+_ROOT = "/admin"
+_PAGES = ("", "/", "/new", "/debates", "/activity", "/tokens")
+_DEBATE_PAGE = f"{_ROOT}/debates/"
+# Not `mimetypes`, which on Windows asks the registry, where .js is often text/plain.
+_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+
+router = APIRouter(prefix=_ROOT, include_in_schema=False)
+
+
+@dataclass(frozen=True)
+class _File:
+    plain: bytes
+    packed: bytes
+    media_type: str
+
+
+@cache
+def _files() -> dict[str, _File]:
+    """By address. No part of a request ever becomes a path on disk."""
+    found = {path: path.read_bytes() for path in _FOLDER.rglob("*") if path.suffix in _TYPES}
+    return {
+        f"{_ROOT}/{path.relative_to(_FOLDER).as_posix()}": _File(content, gzip.compress(content), _TYPES[path.suffix])
+        for path, content in found.items()
+    }
+
+
+def is_console(path: str) -> bool:
+    return path in _files() or _is_page(path)
+
+
+def _is_page(path: str) -> bool:
+    of_a_debate = path.startswith(_DEBATE_PAGE) and "/" not in path.removeprefix(_DEBATE_PAGE)
+    return of_a_debate or any(path == _ROOT + page for page in _PAGES)
+
+
+async def _serve(request: Request) -> Response:
+    path = request.scope["path"]
+    file = _files()[path if path in _files() else f"{_ROOT}/index.html"]
+    # An asset's name holds a hash of its content.
+    caching = "public, max-age=31536000, immutable" if path.startswith(f"{_ROOT}/assets/") else "no-cache"
+    headers = {"Content-Security-Policy": POLICY, "Cache-Control": caching, "Vary": "Accept-Encoding"}
+    if "gzip" in request.headers.get("accept-encoding", ""):
+        return Response(file.packed, media_type=file.media_type, headers=headers | {"Content-Encoding": "gzip"})
+    return Response(file.plain, media_type=file.media_type, headers=headers)
+
+
+for _path in (*_PAGES, "/debates/{debate_id}", *(address.removeprefix(_ROOT) for address in _files())):
+    router.add_api_route(_path, _serve, methods=["GET"])
