@@ -48,3 +48,4 @@ async def _announce(host: "Host", url: str) -> None:
     if not on_this_machine(url):
         note("Other machines can connect, and this is plain HTTP. Put a proxy with TLS in front of it.")
     note(f"Hemicycle is listening on {url}")
+    note(f"The console is at {url}/admin")
