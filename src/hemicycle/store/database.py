@@ -6,8 +6,8 @@ import queue
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,6 +24,10 @@ _Job = tuple[Callable[[sa.Connection], Any], Future[Any]]
 
 FILE_NAME = "hemicycle.db"
 _BUSY_SECONDS = 30
+_READERS = 8
+# A checkpoint keeps every write waiting while it waits for a reader.
+_CHECKPOINT_MILLISECONDS = 100
+_SCRUB_AGAIN_SECONDS = 5.0
 
 
 class Database:
@@ -33,9 +37,14 @@ class Database:
         self._opening = threading.Lock()
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._writer: threading.Thread | None = None
+        self._readers: ThreadPoolExecutor | None = None
+        self._scrubbing: asyncio.Task[None] | None = None
 
     async def read(self, query: Callable[[sa.Connection], T]) -> T:
-        return await asyncio.to_thread(self._read, query)
+        """On the store's own threads, so that no other work can keep a token from being checked."""
+        if self._readers is None:
+            self._readers = ThreadPoolExecutor(_READERS, "hemicycle-reader")
+        return await asyncio.get_running_loop().run_in_executor(self._readers, self._read, query)
 
     def write(self, change: Callable[[sa.Connection], T]) -> "asyncio.Future[T]":
         """Queue a change. It is committed in order, even if its caller is cancelled: a paid reply is never dropped.
@@ -51,8 +60,18 @@ class Database:
         return asyncio.wrap_future(future)
 
     async def scrub(self) -> None:
-        """Empty the write-ahead log, which still holds the text of deleted debates."""
-        await self.read(lambda connection: connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all())
+        """Empty the write-ahead log, which still holds the text of deleted debates: later, if a reader needs it."""
+        if not await self.read(_checkpoint):
+            if self._scrubbing:
+                self._scrubbing.cancel()
+            self._scrubbing = asyncio.create_task(self._scrub_later())
+
+    async def _scrub_later(self) -> None:
+        while True:
+            await asyncio.sleep(_SCRUB_AGAIN_SECONDS)
+            with suppress(StorageError):
+                if await self.read(_checkpoint):
+                    return
 
     async def verify(self) -> None:
         """Raise StorageError unless the file is sound and can be written to."""
@@ -69,6 +88,13 @@ class Database:
         if writer:
             self._jobs.put(None)
             await asyncio.to_thread(writer.join)
+        scrubbing, self._scrubbing = self._scrubbing, None
+        if scrubbing and scrubbing.cancel():
+            with suppress(StorageError):
+                await self.read(_checkpoint)
+        readers, self._readers = self._readers, None
+        if readers:
+            await asyncio.to_thread(readers.shutdown)
         engine, self._engine = self._engine, None
         if engine:
             await asyncio.to_thread(engine.dispose)
@@ -141,6 +167,15 @@ def _connect(path: Path) -> sqlite3.Connection:
     for pragma in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")
     return connection
+
+
+def _checkpoint(connection: sa.Connection) -> bool:
+    """Whether the log was emptied."""
+    connection.exec_driver_sql(f"PRAGMA busy_timeout={_CHECKPOINT_MILLISECONDS}").close()
+    try:
+        return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+    finally:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout={_BUSY_SECONDS * 1000}").close()
 
 
 @contextmanager
