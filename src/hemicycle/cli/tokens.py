@@ -82,17 +82,19 @@ def revoke(hash_prefix: str, as_json: bool) -> None:
 @click.command(short_help="Print whose token is in use, and what it may do.")
 @flags.as_json
 def whoami(as_json: bool) -> None:
-    """Print the owner and the permissions of HEMICYCLE_TOKEN. Without a server, no token is needed."""
+    """Print the owner, permissions, budget and spending of HEMICYCLE_TOKEN. Without a server, no token is needed."""
     from hemicycle.cli.opening import with_client
     from hemicycle.client.address import configured_url
     from hemicycle.core.access import LOCAL_CALLER
 
     url = configured_url()
-    caller = with_client(lambda client: client.whoami()) if url else LOCAL_CALLER
+    remote = with_client(lambda client: client.whoami()) if url else None
+    caller = remote or LOCAL_CALLER
     if as_json:
         print_json(caller)
         return
     from hemicycle.cli.terminal import consoles, inventory
+    from hemicycle.rules.money import dollars
 
     facts = {
         "Name": caller.client_name,
@@ -101,6 +103,10 @@ def whoami(as_json: bool) -> None:
         "Token": "the bootstrap key" if caller.auth_type == "bootstrap" else caller.hash_prefix,
         "Server": url or "none: HEMICYCLE_URL is not set",
     }
+    if remote:
+        budget = remote.monthly_budget_usd
+        facts["Monthly budget"] = "none" if budget is None else f"${dollars(budget)}"
+        facts["Spent this month"] = f"${dollars(remote.spent_this_month_usd)}"
     with printing():
         inventory.print_facts(consoles.out(), facts)
 

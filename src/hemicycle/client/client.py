@@ -12,9 +12,9 @@ from hemicycle.client.address import server_url, token_for
 from hemicycle.client.connection import Connection
 from hemicycle.client.following import follow, watching_advice
 from hemicycle.client.reading import read, read_event
-from hemicycle.client.replies import Health, ServedModel
+from hemicycle.client.replies import Health, Identity, ServedModel
 from hemicycle.core import limits
-from hemicycle.core.access import Caller, NewToken, Permission, Token, TokenRequest
+from hemicycle.core.access import NewToken, Permission, Token, TokenRequest
 from hemicycle.core.debate import Debate, DebateList, Status
 from hemicycle.core.errors import InputError, NotFoundError, ServerError
 from hemicycle.core.estimate import Estimate
@@ -129,9 +129,9 @@ class Client:
         """Stop a debate, and remove all that is stored of it."""
         await self._connection.change("DELETE", _path(debate_id))
 
-    async def whoami(self) -> Caller:
-        """The token's owner and permissions."""
-        return read(Caller, await self._connection.get("/admin/api/whoami"))
+    async def whoami(self) -> Identity:
+        """The token's owner, permissions, monthly budget and spending."""
+        return read(Identity, await self._connection.get("/admin/api/whoami"))
 
     async def health(self) -> Health:
         """The server's state and version. With a token, also its tools and how many models it has."""

@@ -1,7 +1,13 @@
 """What a server says of itself."""
 
+from hemicycle.core.access import Caller
 from hemicycle.core.data import Data
 from hemicycle.core.model_spec import Price
+
+
+class Identity(Caller):
+    monthly_budget_usd: float | None = None
+    spent_this_month_usd: float = 0.0
 
 
 class Health(Data):
