@@ -1,9 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import httpx2
 import openai
 import pytest
 
+from hemicycle.core.data import now
 from tests.loopback.exchange import error
 from tests.openai_style.chats import ask, assistant, debates, text_of, user
 from tests.server.harness import serving
@@ -78,3 +80,15 @@ def test_a_retry_finds_its_debate_after_a_restart(bench, connect, gate):
     with serving() as served:
         assert stopped.headers["x-debate-id"] in text_of(ask(connect(served), extra_headers=RETRY))
         assert len(debates(served)) == 1
+
+
+def test_a_retry_joins_a_failure_only_while_it_is_fresh(client, served, server, monkeypatch):
+    usually, server.usually = server.usually, lambda asked: error(401, "No such key")
+    for headers in ({}, RETRY):
+        with pytest.raises(openai.InternalServerError):
+            ask(client, extra_headers=headers)
+    assert [bool(debate["completed_at"]) for debate in debates(served)] == [True]
+    server.usually = usually
+    monkeypatch.setattr("hemicycle.server.openai.retries.now", lambda: now() + timedelta(minutes=3))
+    assert ask(client, extra_headers=RETRY).id == ask(client, extra_headers=RETRY).id
+    assert len(debates(served)) == 2

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 from hemicycle.core.data import now
-from hemicycle.core.debate import Debate
+from hemicycle.core.debate import Debate, DebateSummary
 from hemicycle.core.errors import NotFoundError
 from hemicycle.core.plan import PLAN_KEY, Plan
 from hemicycle.core.request import Request
@@ -18,6 +18,8 @@ from hemicycle.store.listing import Selection
 
 # The official client waits ten minutes, three times. An older debate was started by some other request.
 _RETRIED_WITHIN = timedelta(hours=2)
+# A failure is told at once to the attempt that waits on it, and the client pauses for a minute at most.
+_FAILED_WITHIN = timedelta(minutes=2)
 _MOST_COMPARED = 200
 
 _turnstile = Turnstile()
@@ -50,5 +52,10 @@ async def _begun(store: Store, owner: str, chat: Chat) -> str | None:
             with suppress(NotFoundError):
                 plan = Plan.model_validate_json(await store.entry(summary.id, PLAN_KEY))
                 if plan.request == request and plan.earlier == list(chat.past.earlier):
-                    return summary.id
+                    return None if _failed_long_ago(summary) else summary.id
     return None
+
+
+def _failed_long_ago(summary: DebateSummary) -> bool:
+    stopped = summary.status in ("error", "cancelled", "interrupted")
+    return stopped and (summary.completed_at or summary.created_at) < now() - _FAILED_WITHIN
