@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 
 from hemicycle.archives import adviceroom
 from hemicycle.archives.soundness import check_version, tidied, validated
@@ -33,10 +34,11 @@ class Entry:
 def entries(raw: bytes) -> Iterator[Entry]:
     """One value, several end to end, or JSON Lines, of which a broken line spoils no other."""
     text = decode(raw)
-    found = list(_values(text))
+    values = _values(text)
+    found = list(islice(values, 2))
     if not found:
         yield Entry("", InputError("It is empty."))
-    for line, value in found:
+    for line, value in chain(found, values):
         place = f"line {line}" if len(found) > 1 else ""
         items = value.get("debates") if isinstance(value, dict) and "question" not in value else value
         if not isinstance(items, list):

@@ -1,12 +1,14 @@
 """Holds a debate from outside to what the store and the displays count on in Hemicycle's own."""
 
 import math
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from pydantic import ValidationError
 
+from hemicycle.archives.retelling import retell
 from hemicycle.core import limits
+from hemicycle.core.data import now
 from hemicycle.core.debate import FORMAT_VERSION, Debate
 from hemicycle.core.errors import InputError
 from hemicycle.core.problems import first_problem
@@ -19,7 +21,21 @@ _LARGEST = 2**53
 _YEARS = range(1971, 3000)
 _FREE_FORM = ("data", "arguments", "metadata")
 # Far above what a debate reaches. The time to render grows with the product of some of these.
-_MOST = {"participants": 50, "rounds": 100, "turns": 2_000, "sources": 5_000, "pages": 1_000_000}
+_MOST = {
+    "participants": 50,
+    "rounds": 100,
+    "turns": 2_000,
+    "sources": 5_000,
+    "pages": 1_000_000,
+    "warnings": 5_000,
+    "answers": 2_000,
+    "tool calls": 20_000,
+}
+_PARTICIPANT_CHARACTERS = 20_000
+# Events repeat a turn's speaker and its tools' results. The spare is for the longest persona in each of the most turns.
+_RETOLD_TIMES, _RETOLD_SPARE = 3, 10_000_000
+# A time without a zone is read as UTC, and another machine's clock may be fast.
+_AHEAD = timedelta(days=1)
 
 
 def check_version(version: object) -> None:
@@ -52,7 +68,9 @@ def sound(given: Debate) -> Debate:
     numbers = [held.number for held in debate.rounds]
     if numbers != sorted(set(numbers)) or not all(1 <= number <= _MOST["rounds"] for number in numbers):
         raise InputError(f"Its rounds must be numbered upwards, from 1 to at most {_MOST['rounds']}.")
+    _check_dates(debate)
     _check_sizes(debate)
+    _check_retold_size(debate)
     return debate
 
 
@@ -80,10 +98,31 @@ def tidied(value: Any, name: str = "", depth: int = 0, free: bool = False) -> An
     return value
 
 
+def _check_dates(debate: Debate) -> None:
+    for name, moment in (("created_at", debate.created_at), ("completed_at", debate.completed_at)):
+        if moment and moment > now() + _AHEAD:
+            raise InputError(f"Its `{name}` is {moment:%Y-%m-%d}, which is in the future. Check the clocks.")
+
+
+def _check_retold_size(debate: Debate) -> None:
+    left = most = _RETOLD_TIMES * len(debate.model_dump_json()) + _RETOLD_SPARE
+    start, rest = retell(debate)
+    for event in (start, *rest):
+        left -= len(event.model_dump_json())
+        if left < 0:
+            raise InputError(f"It would take over {most:,} characters to store, since each turn repeats its speaker.")
+
+
 def _check_sizes(debate: Debate) -> None:
+    for member in debate.participants:
+        check_length("One of its participants", member.model_dump_json(), _PARTICIPANT_CHARACTERS)
+    turns = [*debate.opening_turns, *(turn for held in debate.rounds for turn in held.turns)]
     sizes = {
         "participants": len(debate.participants),
-        "turns": len(debate.opening_turns) + sum(len(held.turns) for held in debate.rounds),
+        "turns": len(turns),
+        "tool calls": sum(max(len(turn.tool_calls), len(turn.tool_results)) for turn in turns),
+        "warnings": len(debate.warnings),
+        "answers": len(debate.user_answers),
         "sources": len(debate.sources),
         "pages": sum(abs(source.pages or 0) for source in debate.sources),
     }

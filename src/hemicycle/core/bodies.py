@@ -4,7 +4,7 @@ import base64
 from itertools import accumulate, pairwise
 from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from hemicycle.core import limits
 from hemicycle.core.attachment import AlreadyRead, Attachment, Folder, Held
@@ -117,12 +117,22 @@ class SeatBody(Data):
 
 
 class ConfigBody(Data):
-    """AdviceRoom's spelling of some options. Like AdviceRoom, it ignores other keys."""
+    """AdviceRoom's spelling of some options. Other keys are ignored, unless they name a top-level option."""
 
     max_rounds: Rounds | None = None
     tools_enabled: bool | None = None
     synthesizer_model: str | None = None
     mode: Mode | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misplaced(cls, given: Any) -> Any:
+        """A `budget` or a `private` that was ignored here would cost money or a secret."""
+        options = {*NewDebate.model_fields, "file", "no_questions"} - {*cls.model_fields}
+        if isinstance(given, dict) and (misplaced := sorted(options & given.keys())):
+            names = ", ".join(f"`{name}`" for name in misplaced)
+            raise ValueError(f"should not hold {names}: such options go at the top level of the body")
+        return given
 
 
 _Names = Annotated[list[str], Field(max_length=_MOST_NAMES)]

@@ -1,6 +1,7 @@
 """Puts the server together."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
@@ -34,6 +35,7 @@ def build_app(host: Host) -> FastAPI:
     app.state.host = host
     app.state.metrics = metrics.Metrics(host.engine)
     app.state.requests = RequestLog()
+    app.state.open_streams = Counter()
     app.state.checker = model_health.Checker(host.engine.catalogue)
     # Set when the server begins to stop. A reply that waits on a debate ends with it, or would hold the exit up.
     app.state.closing = asyncio.Event()

@@ -17,6 +17,8 @@ from hemicycle.reports.as_json import to_json
 from hemicycle.reports.html import to_html
 from hemicycle.reports.markdown import to_markdown
 from hemicycle.server.callers import TheChamber, TheHost, WritersChamber
+from hemicycle.server.heavy_work import heavy_work
+from hemicycle.server.open_streams import COUNTED_AS_STREAM
 from hemicycle.server.progress import progress_of
 from hemicycle.server.streaming import EventStream
 
@@ -85,7 +87,7 @@ async def status(debate_id: str, chamber: TheChamber) -> wire.ProgressReply:
     return wire.ProgressReply(debate=await progress_of(chamber, debate_id))
 
 
-@router.get("/{debate_id}/stream", response_class=EventStream)
+@router.get("/{debate_id}/stream", response_class=EventStream, dependencies=[COUNTED_AS_STREAM])
 async def stream(
     debate_id: str,
     chamber: TheChamber,
@@ -106,13 +108,15 @@ async def export(
     debate_id: str, chamber: TheChamber, format: Literal["markdown", "html", "json"] = "markdown"
 ) -> Response:
     """The whole debate, as a file to save."""
-    debate = await chamber.get(debate_id)
     write, media_type, extension = _EXPORTS[format]
+    async with heavy_work():
+        debate = await chamber.get(debate_id)
+        written = await asyncio.to_thread(write, debate)
     headers = {
         "Content-Disposition": f'attachment; filename="debate-{debate.id[:8]}.{extension}"',
         "Content-Security-Policy": _EXPORT_POLICY,
     }
-    return Response(await asyncio.to_thread(write, debate), media_type=media_type, headers=headers)
+    return Response(written, media_type=media_type, headers=headers)
 
 
 @router.post("/{debate_id}/cancel")

@@ -5,7 +5,6 @@ It is plain ASGI, so it covers mounted applications too, and buffers no stream.
 
 import logging
 import time
-from collections import deque
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import ClientDisconnect
@@ -14,8 +13,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from hemicycle.core.access import Caller
 from hemicycle.core.errors import AuthenticationError, HemicycleError, LimitError, ServerError
 from hemicycle.core.text import one_line
-from hemicycle.core.wire import TooLargeError
 from hemicycle.hosting.host import Host
+from hemicycle.server.body_limits import limited
 from hemicycle.server.console import is_console
 from hemicycle.server.rates import Rate
 from hemicycle.server.refusals import no_such_path, refusal
@@ -72,7 +71,7 @@ class Guard:
             if scope["path"] not in PUBLIC and not is_console(scope["path"]):
                 scope["state"]["caller"] = caller = await self._authenticate(scope)
                 self._check_rate(caller)
-                receive = await self._limited(scope, receive)
+                receive = await limited(scope, receive, caller, self._megabytes)
             await self._app(scope, receive, outlet)
         except ClientDisconnect:
             return
@@ -112,34 +111,6 @@ class Guard:
         if seconds := self._requests.wait(key):
             raise _TooFastError("This token has been used", self._requests.per_minute, seconds)
         self._requests.count(key)
-
-    async def _limited(self, scope: Scope, receive: Receive) -> Receive:
-        """A body of unknown length is read here, since an application could mistake an error raised as it reads."""
-        headers = Headers(scope=scope)
-        if "transfer-encoding" not in headers and "content-length" in headers:
-            self._check_size(int(headers["content-length"]), "")
-            return receive
-        body, more = bytearray(), True
-        while more:
-            message = await receive()
-            if message["type"] == "http.disconnect":
-                raise ClientDisconnect
-            body += message.get("body", b"")
-            more = message.get("more_body", False)
-            self._check_size(len(body), "at least ")
-        unread: deque[Message] = deque([{"type": "http.request", "body": bytes(body), "more_body": False}])
-
-        async def replay() -> Message:
-            return unread.popleft() if unread else await receive()
-
-        return replay
-
-    def _check_size(self, size: int, about: str) -> None:
-        if size > (most := self._megabytes * 1024 * 1024):
-            raise TooLargeError(
-                f"The request has {about}{size:,} bytes and the limit is {most:,} ({self._megabytes} MB). "
-                "Send fewer or smaller attachments."
-            )
 
 
 class _Outlet:

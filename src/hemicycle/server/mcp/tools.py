@@ -14,6 +14,7 @@ from hemicycle import __version__
 from hemicycle.core.errors import InputError, ServerError
 from hemicycle.reports.as_json import to_json
 from hemicycle.reports.markdown import to_markdown
+from hemicycle.server.heavy_work import heavy_work
 from hemicycle.server.mcp import arguments, inventory, replies
 from hemicycle.server.mcp.desk import Desk
 from hemicycle.server.mcp.sizes import Reply, pages
@@ -83,7 +84,8 @@ async def debate_report(call: Call, given: arguments.Report) -> list[str]:
     debate = await call.desk.debates.get(given.debate_id)
     write = to_markdown if given.format == "markdown" else to_json
     # A long debate takes long enough to write out that other callers would feel it.
-    found = pages(await asyncio.to_thread(write, debate))
+    async with heavy_work():
+        found = pages(await asyncio.to_thread(write, debate))
     if not 1 <= given.page <= len(found):
         raise InputError(f"There is no page {given.page}. Give one from 1 to {len(found)}.")
     more = f" For more, call debate_report with page {given.page + 1}." if given.page < len(found) else ""

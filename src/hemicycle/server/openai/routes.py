@@ -16,6 +16,7 @@ from hemicycle.reports.as_json import to_json
 from hemicycle.reports.safe import inert_line
 from hemicycle.server.callers import TheHost, WritersChamber
 from hemicycle.server.guard import bearer
+from hemicycle.server.open_streams import COUNTED_AS_STREAM
 from hemicycle.server.openai import shapes
 from hemicycle.server.openai.chat import MODELS, protocol_of, read_chat
 from hemicycle.server.openai.errors import in_both_shapes
@@ -44,6 +45,7 @@ async def get_protocol(model: str) -> shapes.ChatModel:
 
 @router.post(
     "/chat/completions",
+    dependencies=[COUNTED_AS_STREAM],
     response_model=shapes.ChatCompletion,
     responses={200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}},
 )
