@@ -17,6 +17,7 @@ HEAD = """# Commands
 | 1 | Failed |
 | 2 | Bad usage or input |
 | 3 | The debate is waiting for your answer |
+| 10, 11 | With `--gate`: acting on the hypothesis needs approval; it is blocked |
 | 130 | Interrupted. The command that resumes is printed first. |
 
 `hemicycle debate start` is the same command as `hemicycle ask`.

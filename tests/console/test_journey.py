@@ -192,3 +192,16 @@ def test_an_admin_makes_a_readers_token_and_revokes_it(open_tab, served):
     button(page, "Sign in").click()
     expect(page.get_by_role("alert")).to_contain_text("unknown, expired or revoked")
     reader.errors = [said for said in reader.errors if "status of 401" not in said]
+
+
+def test_a_hypothesis_is_graded_by_the_judges_that_are_ticked(open_tab, served, server):
+    Cast(server).on("grade", lambda asked: {"grade": "REJECTED" if asked.model == "c" else "NUANCED"})
+    page = open_tab(served).sign_in(path="/new")
+    page.get_by_label("Question", exact=True).fill("Sharding helps.")
+    page.get_by_role("radio", name="Hypothesis").check()
+    button(page, "Options").click()
+    for judge in "cde":
+        page.get_by_role("group", name="Judges").get_by_label(judge, exact=True).check()
+    button(page, "Start").click()
+    expect(verdict(page)).to_contain_text("NUANCEDAction needs approvalc: REJECTED · d: NUANCED · e: NUANCED")
+    expect(turns(page)).to_have_count(14)

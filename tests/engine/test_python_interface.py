@@ -22,7 +22,7 @@ def test_the_public_names_are_these():
 def test_python_options_are_named_as_the_flags():
     from hemicycle.cli.ask import ask
 
-    flags = {parameter.name for parameter in ask.params} - {"dry_run", "detach", "as_json", "out", "yes"}
+    flags = {parameter.name for parameter in ask.params} - {"dry_run", "detach", "gate", "as_json", "out", "yes"}
     assert flags == set(Request.model_fields) == {"question", *Options.__annotations__}
 
 

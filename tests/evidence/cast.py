@@ -28,6 +28,7 @@ _STEPS = {
     "criticise": "You are the critic",
     "write": "You write the team's answer",
     "judge": "You are the judge",
+    "grade": "You grade a hypothesis",
 }
 _AUTHORS = {
     "adversary": "You doubt.",
@@ -76,6 +77,7 @@ def _usual(step, asked):
         "check": {"reason": "It says so.", **next(iter(first_fact(asked)), {}), "label": "CONFIRMED"},
         "analyse": {"analysis": "The claims agree.", "conclusion": "No."},
         "criticise": {"critique": "Sound.", "score": 8, "decision": "APPROVED", "instructions": []},
+        "grade": {"reasoning": f"The reasons of {asked.model}.", "grade": "CONFIRMED", "confidence": 90},
         "write": {"report": "It is forbidden.", "answer": "No", "confidence": 90, "summary": "The lease says so."},
     }[step]
 
@@ -94,6 +96,8 @@ class Cast:
         step = step_of(asked)
         change = self._changes.get(step, {})
         change = change(asked) if callable(change) else change
+        if step == "seat" and "is a hypothesis" in asked.messages[0][1] and not isinstance(change, Act):
+            change = {"answer": "true"} | change
         act = change if isinstance(change, Act) else Act(change)
         if step in ("opinion", "focused", "seat", "judge") or act.text is not None:
             return act

@@ -211,10 +211,16 @@ async def test_reservations_in_flight_are_waited_for_and_fail_no_debate(server):
 
 
 async def test_a_monthly_budget_keeps_the_verdicts_share_back(server):
-    server.usually = lambda asked: Act({} if asked.judging else {"answer": f"{asked.model}{asked.round}"}, tokens=(900, 2000))
+    server.usually = lambda asked: Act(
+        {} if asked.judging else {"answer": f"{asked.model}{asked.round}"}, tokens=(900, 2000)
+    )
     async with Host() as host:
         debate = await finished(await desk(host, monthly_budget_usd=0.06), no_tools=True)
-    assert (debate.status, "monthly_budget" in codes(debate), debate.usage.cost_usd <= 0.06) == ("completed", True, True)
+    assert (debate.status, "monthly_budget" in codes(debate), debate.usage.cost_usd <= 0.06) == (
+        "completed",
+        True,
+        True,
+    )
 
 
 async def test_the_newest_budget_holds_until_its_token_is_revoked():

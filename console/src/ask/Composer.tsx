@@ -16,7 +16,7 @@ import { BLANK, type Change, requestOf, signatureOf } from "./form";
 import { Options } from "./Options";
 import { Price } from "./Price";
 
-const PROTOCOLS: Protocol[] = ["debate", "council", "research"];
+const PROTOCOLS: Protocol[] = ["debate", "council", "hypothesis", "research"];
 
 export function Composer({ parent }: { parent?: Debate }) {
   const { t, named } = useWords();
@@ -95,12 +95,12 @@ export function Composer({ parent }: { parent?: Debate }) {
           </ul>
         )}
         <div className="flex flex-wrap items-center gap-1.5 p-3 pt-0">
-          <div role="radiogroup" aria-label={t("protocol")} className="flex rounded-lg bg-well p-0.5 text-sm">
+          <div role="radiogroup" aria-label={t("protocol")} className="flex flex-wrap rounded-lg bg-well p-0.5 text-sm">
             {PROTOCOLS.map((protocol) => (
               <label
                 key={protocol}
                 title={named("use", protocol)}
-                className="relative cursor-pointer rounded-md px-3 py-1.5 text-soft outline-accent has-checked:bg-card has-checked:font-medium has-checked:text-ink has-checked:shadow-xs has-focus-visible:outline-2"
+                className="relative cursor-pointer rounded-md px-2 py-1.5 sm:px-3 text-soft outline-accent has-checked:bg-card has-checked:font-medium has-checked:text-ink has-checked:shadow-xs has-focus-visible:outline-2"
               >
                 <input
                   type="radio"

@@ -9,6 +9,7 @@ type Typed = { [Name in keyof Form]: string extends Form[Name] ? Name : never }[
 export function Options({ form, change }: { form: Form; change: Change }) {
   const { t, named } = useWords();
   const ready = useModels().data?.models.filter((model) => model.ready) ?? [];
+  const grading = form.protocol === "hypothesis";
   const bound = (name: Typed, id: string) => ({
     id,
     className: "input",
@@ -44,14 +45,22 @@ export function Options({ form, change }: { form: Form; change: Change }) {
   return (
     <div className="card space-y-5">
       <ModelPicker form={form} change={change} />
+      {grading && (
+        <fieldset className="flex flex-wrap gap-x-5 gap-y-2">
+          <legend className="mb-2 text-sm font-medium">{t("judges")}</legend>
+          {ready.map(({ id, display_name }) => (
+            <Tick key={id} label={display_name} value={form.judges.includes(id)} onChange={(on) => change({ judges: on ? [...form.judges, id] : form.judges.filter((other) => other !== id) })} />
+          ))}
+        </fieldset>
+      )}
       <div className="grid gap-4 sm:grid-cols-3">
-        {select(
+        {!grading && select(
           "judge",
           named("judge", form.protocol),
           ready.map((model) => [model.id, model.display_name]),
         )}
         {form.protocol === "debate" && oneOf("mode", ["parallel", "standard", "blitz"])}
-        {form.protocol === "debate" && count("rounds", 20)}
+        {(form.protocol === "debate" || grading) && count("rounds", 20)}
         {form.protocol === "council" && oneOf("level", ["trivial", "standard", "complex"])}
         {form.protocol === "research" && count("passes", 10)}
         {oneOf("length", ["short", "normal", "long"])}
@@ -60,7 +69,7 @@ export function Options({ form, change }: { form: Form; change: Change }) {
         </Field>
       </div>
       <div className="grid gap-4 sm:grid-cols-2">
-        <Field label={t("choices")}>{(id) => <textarea {...bound("choices", id)} rows={2} />}</Field>
+        {!grading && <Field label={t("choices")}>{(id) => <textarea {...bound("choices", id)} rows={2} />}</Field>}
         <Field label={t("instructions")}>{(id) => <textarea {...bound("instructions", id)} rows={2} />}</Field>
       </div>
       <div className="space-y-2">

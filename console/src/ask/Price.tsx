@@ -3,6 +3,7 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 
 import { api } from "../api/http";
 import type { Reply } from "../api/types";
+import { isSeated } from "../debate/reading";
 import { useWords } from "../text";
 import { useSettled } from "../ui/hooks";
 import { Notice, Problem } from "../ui/parts";
@@ -21,7 +22,7 @@ interface Props {
 export function Price({ question, form, parent, failure }: Props) {
   const { t, named, dollars, warned } = useWords();
   const steps = Math.ceil(question.trim().length / CHARACTERS_A_STEP);
-  const alone = form.protocol === "debate" && form.models.length === 1;
+  const alone = isSeated(form.protocol) && form.models.length === 1;
   const wanted = `${steps} ${signatureOf(form)}`;
   const settled = useSettled(wanted, 500);
   const { data, error, isPlaceholderData } = useQuery({

@@ -12,6 +12,7 @@ export const BLANK = {
   protocol: "debate" as Protocol,
   models: [] as string[],
   persona: {} as Record<string, string>,
+  judges: [] as string[],
   files: [] as Attached[],
   judge: "",
   mode: "",
@@ -41,6 +42,7 @@ export function requestOf(question: string, form: Form, parent?: string): NewDeb
       ask_user: form.askUser,
     },
     council: { level: form.level },
+    hypothesis: { rounds: numberOf(form.rounds), choices: [], judge: form.judges },
     research: { passes: numberOf(form.passes) },
   };
   const given = {
@@ -64,7 +66,7 @@ export function requestOf(question: string, form: Form, parent?: string): NewDeb
 
 export function mayOpenTheWeb(form: Form) {
   const blitz = form.protocol === "debate" && form.mode === "blitz";
-  return form.files.length > 0 && !form.private && !form.noTools && !blitz;
+  return form.files.length > 0 && !form.private && !form.noTools && !blitz && form.protocol !== "hypothesis";
 }
 
 /** The same for two forms that make the same request, without the weight of their files. */

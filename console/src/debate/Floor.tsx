@@ -6,7 +6,7 @@ import { Section } from "../ui/parts";
 import { Prose } from "../ui/Prose";
 import { Charts } from "./Charts";
 import { Hemicycle } from "./Hemicycle";
-import { type Camp, lastTurn, rankIn, turnsOf } from "./reading";
+import { type Camp, isSeated, lastTurn, rankIn, turnsOf } from "./reading";
 import { SeatName, ToolLine, TurnBody } from "./Turn";
 import type { Live, Speaking } from "./useLive";
 
@@ -35,7 +35,7 @@ export function Floor({ debate, camps, live }: { debate: Debate; camps: Camp[]; 
         </div>
       </div>
       <div className="grid min-w-0 gap-4 sm:grid-cols-2">
-        {debate.status === "running" && debate.phase === "verdict" && debate.protocol === "debate" && (
+        {debate.status === "running" && debate.phase === "verdict" && isSeated(debate.protocol) && (
           <div className="sm:col-span-2">
             <Section
               card

@@ -31,7 +31,7 @@ export function Stages({ debate, sections }: { debate: Debate; sections: Live["s
   const { details, rounds } = debate;
   const further: Record<string, string | false | null> = {
     reading: sections && t("sections", { done: Math.min(sections.done, sections.total), total: sections.total }),
-    debate: details.protocol === "debate" && `${rounds.length}/${Math.max(rounds.length, details.max_rounds)}`,
+    debate: "max_rounds" in details && `${rounds.length}/${Math.max(rounds.length, details.max_rounds)}`,
   };
   return (
     <div className="flex flex-wrap items-center gap-x-4 gap-y-2 text-sm">

@@ -3,7 +3,7 @@ import { memo } from "react";
 import { useModelName } from "../api/queries";
 import type { Debate, Turn } from "../api/types";
 import { useWords } from "../text";
-import { type Camp, keyOf } from "./reading";
+import { type Camp, isSeated, keyOf } from "./reading";
 import { SeatName, TurnBody } from "./Turn";
 
 export const Transcript = memo(function Transcript({ debate, camps }: { debate: Debate; camps: Camp[] }) {
@@ -12,7 +12,7 @@ export const Transcript = memo(function Transcript({ debate, camps }: { debate: 
   const modelName = useModelName();
   const ranks = new Map(camps.map((camp) => [keyOf(camp.answer), camp.rank]));
   const titleOf = ({ round_number: number, phase }: Turn) =>
-    protocol === "debate" && number
+    isSeated(protocol) && number
       ? t("round", { number })
       : `${protocol === "research" && number ? `${t("pass", { number })} · ` : ""}${named("phase", phase)}`;
   const parts = [{ number: 0, turns: debate.opening_turns, stability_score: null }, ...debate.rounds].flatMap(

@@ -31,13 +31,13 @@ export function Answer({ debate, verdict }: { debate: Debate; verdict: Verdict }
         >
           {answer ?? t("noAnswer")}
         </h2>
-        <p className="flex flex-wrap items-center gap-2 text-sm text-soft">
+        {verdict.ruling ? <Ruling ruling={verdict.ruling} /> : <p className="flex flex-wrap items-center gap-2 text-sm text-soft">
           <Badge tone={verdict.type === "consensus" ? "good" : verdict.type === "dissensus" ? "warn" : "plain"}>
             {named("type", verdict.type)}
           </Badge>
           {answer && seats > 1 && t("heldBy", { votes: tally.final[answer] ?? 0, seats })}
           {verdict.overruled_vote && <Badge tone="warn">{t("overruled")}</Badge>}
-        </p>
+        </p>}
       </div>
       <Prose text={short || verdict.report} />
       {short && (
@@ -60,6 +60,17 @@ export function Answer({ debate, verdict }: { debate: Debate; verdict: Verdict }
           </Folded>
         ))}
     </section>
+  );
+}
+
+function Ruling({ ruling: { action, votes } }: { ruling: NonNullable<Verdict["ruling"]> }) {
+  const { t, named } = useWords();
+  const modelName = useModelName();
+  return (
+    <p className="flex flex-wrap items-center gap-2 text-sm text-soft">
+      <Badge tone={action === "candidate" ? "good" : action === "blocked" ? "bad" : "warn"}>{named("action", action)}</Badge>
+      {votes.map(({ judge, grade }) => t("graded", { name: modelName(judge), grade: grade ?? t("noJudgment") })).join(" · ")}
+    </p>
   );
 }
 

@@ -3,6 +3,9 @@ import type { Debate, Evidence, Participant, Turn } from "../api/types";
 
 export const isLive = (status: string) => ["created", "running", "paused"].includes(status);
 
+/** Whether each model has one seat, and they speak in rounds. */
+export const isSeated = (protocol: string) => ["debate", "hypothesis"].includes(protocol);
+
 export const turnsOf = (debate: Debate) => [...debate.opening_turns, ...debate.rounds.flatMap((round) => round.turns)];
 
 export function nameOf(participants: Participant[], id: string) {

@@ -14,6 +14,9 @@ export const asking = {
     "Nine roles build a dossier, give opinions and review them blind.",
     "Neuf rôles montent un dossier, donnent des avis et les évaluent à l’aveugle.",
   ],
+  "use.hypothesis": ["State a claim. An empiricist and a rationalist try it, and judges grade it.", "Énoncez une affirmation. Un empiriste et un rationaliste l’éprouvent, et des juges la notent."],
+  judges: ["Judges, of whom a strict majority decides", "Juges, dont la majorité absolue décide"],
+  "judge.hypothesis": ["Judge", "Juge"],
   "use.research": [
     "A team searches, checks its claims and writes them up with sources.",
     "Une équipe cherche, vérifie ses affirmations et les rédige avec leurs sources.",

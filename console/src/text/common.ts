@@ -55,6 +55,7 @@ export const common = {
   "type.unopposed": ["One voice", "Une seule voix"],
   "protocol.debate": ["Debate", "Débat"],
   "protocol.council": ["Council", "Conseil"],
+  "protocol.hypothesis": ["Hypothesis", "Hypothèse"],
   "protocol.research": ["Research", "Recherche"],
   "residency.local": ["local", "local"],
   "residency.secnumcloud": ["SecNumCloud", "SecNumCloud"],

@@ -23,7 +23,7 @@ def _start(debate: Debate) -> e.DebateStart:
         debate_id=debate.id,
         timestamp=debate.created_at,
         private=debate.private,
-        max_rounds=details.max_rounds if details.protocol == "debate" else max(1, len(debate.rounds)),
+        max_rounds=details.max_rounds if details.protocol in ("debate", "hypothesis") else max(1, len(debate.rounds)),
         participants=[_speaker(member) for member in debate.participants],
         imported=e.Imported(
             metadata=debate.metadata,

@@ -20,7 +20,7 @@ from hemicycle.core import limits
     "--protocol",
     type=flags.PROTOCOLS,
     default="debate",
-    help="Seats that argue (the default), nine roles that deliberate, or a team that looks things up.",
+    help="Seats that argue (the default), nine roles, a graded trial of a claim, or a team that looks things up.",
 )
 @click.option(
     "-m",
@@ -29,7 +29,12 @@ from hemicycle.core import limits
     metavar="A,B,C",
     help="Ids from `hemicycle models`, or provider:model. A debate seats two to five.",
 )
-@click.option("--judge", multiple=True, metavar="A[,B]", help="The judge, chair or writer, then any stand-ins for it.")
+@click.option(
+    "--judge",
+    multiple=True,
+    metavar="A[,B]",
+    help="The judge, chair or writer, then its stand-ins. For a hypothesis, all of them judge.",
+)
 @click.option(
     "--persona",
     cls=OwnOption,
@@ -49,7 +54,7 @@ from hemicycle.core import limits
     "-r",
     "--rounds",
     cls=OwnOption,
-    heading="Options of debate",
+    heading="Options of debate and hypothesis",
     type=int,
     metavar="1..20",
     help="The most rounds after the opening.",
@@ -94,6 +99,15 @@ from hemicycle.core import limits
     help="Skip the router.",
 )
 @click.option(
+    "--repeats",
+    cls=OwnOption,
+    heading="Options of hypothesis",
+    type=int,
+    metavar="1..9",
+    help="How often each judge grades. Default: 1.",
+)
+@click.option("--gate", cls=OwnOption, heading="Options of hypothesis", is_flag=True, help=flags.GATE_HELP)
+@click.option(
     "--critic",
     cls=OwnOption,
     heading="Options of research",
@@ -119,7 +133,14 @@ from hemicycle.core import limits
     help="Fail if no source can be had. Default: only for legal questions.",
 )
 def ask(
-    question: tuple[str, ...], dry_run: bool, detach: bool, as_json: bool, out: Path | None, yes: bool, **options: Any
+    question: tuple[str, ...],
+    dry_run: bool,
+    detach: bool,
+    as_json: bool,
+    out: Path | None,
+    yes: bool,
+    gate: bool,
+    **options: Any,
 ) -> int:
     """Put QUESTION to a panel of models and print the verdict. A final "-" adds standard input to it.
 
@@ -141,12 +162,16 @@ def ask(
     # Before the engine is imported, so that a slip is refused at once.
     Request.checked(text, options)
 
+    if gate and (detach or dry_run or options["protocol"] != "hypothesis"):
+        raise click.UsageError(
+            "--gate waits for the grade of a hypothesis. Use -p hypothesis, with no --detach or --dry-run."
+        )
     if dry_run:
         return _estimate(text, options, as_json)
 
     from hemicycle.cli.sitting import Sitting
 
-    sitting = Sitting(as_json, out, yes)
+    sitting = Sitting(as_json, out, yes, gate)
     if detach and not sitting.remote:
         raise click.UsageError(
             "--detach needs a server to hold the debate. Run `hemicycle serve`, and set HEMICYCLE_URL."

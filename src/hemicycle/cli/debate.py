@@ -146,16 +146,19 @@ def answer(debate_id: str, words: tuple[str, ...], skip: bool, as_json: bool, ou
 @flags.debate_id
 @flags.budget
 @flags.deadline
+@flags.gate
 @flags.as_json
 @flags.out
 @flags.yes
 def resume(
-    debate_id: str, budget: float | None, deadline: float | None, as_json: bool, out: Path | None, yes: bool
+    debate_id: str, budget: float | None, deadline: float | None, gate: bool, as_json: bool, out: Path | None, yes: bool
 ) -> int:
     """Go on with a debate that failed or was stopped. No stored reply is paid for again."""
     from hemicycle.cli.sitting import Sitting
 
-    return Sitting(as_json, out, yes).hold(lambda chamber: chamber.resume(debate_id, budget=budget, deadline=deadline))
+    return Sitting(as_json, out, yes, gate).hold(
+        lambda chamber: chamber.resume(debate_id, budget=budget, deadline=deadline)
+    )
 
 
 @debate.command()

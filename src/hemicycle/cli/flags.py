@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-PROTOCOLS = click.Choice(["debate", "council", "research"])
+PROTOCOLS = click.Choice(["debate", "council", "hypothesis", "research"])
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 budget = click.option("--budget", type=float, metavar="USD", help="A hard cap on the debate's whole cost.")
@@ -15,5 +15,7 @@ out = click.option(
     metavar="DIR",
     help="Also write the JSON and a Markdown report into this folder.",
 )
+GATE_HELP = "Exit 10 if acting on the hypothesis needs approval, and 11 if it is blocked."
+gate = click.option("--gate", is_flag=True, help=GATE_HELP)
 yes = click.option("-y", "--yes", is_flag=True, help="Download embedded models without asking.")
 debate_id = click.argument("debate_id", metavar="ID")

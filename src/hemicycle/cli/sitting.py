@@ -24,7 +24,11 @@ from hemicycle.reports.safe import inert_line
 Begin = Callable[[AnyChamber], Awaitable[Debate]]
 
 
-def exit_status(debate: Debate) -> int:
+def exit_status(debate: Debate, *, gate: bool = False) -> int:
+    if gate and debate.status == "completed":
+        # What was not graded opens no gate.
+        action = debate.verdict.ruling.action if debate.verdict and debate.verdict.ruling else "blocked"
+        return {"candidate": status.DONE, "needs_approval": status.NEEDS_APPROVAL}.get(action, status.BLOCKED)
     return {"completed": status.DONE, "paused": status.WAITING}.get(debate.status, status.FAILED)
 
 
@@ -59,6 +63,7 @@ class Sitting:
     as_json: bool
     out: Path | None
     download_unasked: bool
+    gate: bool = False
     debate_id: str | None = None
     waiting: Debate | None = None
     remote: bool = field(default_factory=is_remote)
@@ -86,7 +91,7 @@ class Sitting:
             if self.debate_id:
                 error.add_note(f"The debate is kept: hemicycle debate resume {short_id(self.debate_id)}")
             raise
-        return exit_status(debate)
+        return exit_status(debate, gate=self.gate)
 
     def detach(self, begin: Begin) -> int:
         """Start a debate on the server, and print its id."""

@@ -82,6 +82,8 @@ class Turn(Data):
     duration_ms: int = 0
     timestamp: datetime
     error: str | None = None
+    temperature: float | None = None
+    """The one that was really sent."""
     data: dict[str, Any] | None = None
     """The typed reply of a turn that is no card."""
 

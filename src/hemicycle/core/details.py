@@ -21,6 +21,15 @@ class DebateDetails(Data):
     stability_threshold: float = 0.75
 
 
+class HypothesisDetails(Data):
+    protocol: Literal["hypothesis"] = "hypothesis"
+    max_rounds: int
+    judge: str = ""
+    """The first of `judges`."""
+    judges: list[str] = []
+    repeats: int = 1
+
+
 class Route(Data):
     level: Level
     sources_needed: bool = False
@@ -111,4 +120,6 @@ class ResearchDetails(Data):
     approved: bool = False
 
 
-Details = Annotated[DebateDetails | CouncilDetails | ResearchDetails, Field(discriminator="protocol")]
+Details = Annotated[
+    DebateDetails | CouncilDetails | HypothesisDetails | ResearchDetails, Field(discriminator="protocol")
+]

@@ -10,6 +10,7 @@ from hemicycle.core.data import Data, now
 from hemicycle.core.debate import Phase, Position, Status, StopReason, Usage
 from hemicycle.core.details import Details
 from hemicycle.core.request import Mode, Protocol, Request
+from hemicycle.core.ruling import Ruling
 from hemicycle.core.source import Coverage, Evidence, Fact, Source
 from hemicycle.core.tools import ToolCall, ToolResult
 from hemicycle.core.verdict import Tally, Trust, VerdictType
@@ -113,6 +114,7 @@ class TurnEnd(_Stored):
     error: str | None = None
     flags: list[str] = []
     user_question: str | None = None
+    temperature: float | None = None
 
 
 class SourceAdded(_Stored):
@@ -225,6 +227,7 @@ class VerdictReached(_Stored):
     overruled_vote: bool = False
     tally: Tally = Tally()
     trust: Trust = Trust()
+    ruling: Ruling | None = None
     synthesizer_model: str | None = None
     tokens_used: int = 0
     duration_ms: int = 0

@@ -14,6 +14,7 @@ MAX_SEED = 2**31 - 1
 MAX_POOL = 9
 """The most models among which `council` and `research` share their roles."""
 MAX_PASSES = 10
+MAX_REPEATS = 9
 MAX_ATTACHMENTS = 20
 ATTACHMENT_BYTES = 25 * 1024 * 1024
 ATTACHED_CHARACTERS = 5_000_000

@@ -31,6 +31,8 @@ class ModelSpec(Data):
     name: str
     display_name: str
     maker: str
+    family: str | None = None
+    """The maker that its name shows, whatever the settings say."""
     base_url: str | None = None
     own_address: bool = False
     """`base_url` comes from the model's own entry, not from its provider."""

@@ -5,7 +5,7 @@ from hemicycle.core.debate import Notice
 from hemicycle.core.events import Speaker
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.request import Decide, Length, Mode, Request
-from hemicycle.core.settings import Calls, CouncilTuning, EvidenceTuning, ResearchTuning, Tuning
+from hemicycle.core.settings import Calls, CouncilTuning, EvidenceTuning, HypothesisTuning, ResearchTuning, Tuning
 from hemicycle.core.source import Source
 
 PLAN_KEY = "plan"
@@ -90,6 +90,7 @@ class Plan(Data):
     earlier: list[EarlierDebate] = []
     tuning: Tuning
     council: CouncilTuning = CouncilTuning()
+    hypothesis: HypothesisTuning = HypothesisTuning()
     research: ResearchTuning = ResearchTuning()
     evidence: EvidenceTuning = EvidenceTuning()
     calls: Calls

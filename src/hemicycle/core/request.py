@@ -12,7 +12,9 @@ from hemicycle.core.errors import InputError
 from hemicycle.core.problems import did_you_mean, first_problem
 from hemicycle.core.text import storable
 
-Protocol = Literal["debate", "council", "research"]
+Protocol = Literal["debate", "council", "hypothesis", "research"]
+SEATED = ("debate", "hypothesis")
+"""The protocols in which each model has one seat, and they speak in rounds."""
 Mode = Literal["standard", "parallel", "blitz"]
 Decide = Literal["judge", "vote"]
 Length = Literal["short", "normal", "long"]
@@ -20,7 +22,10 @@ Level = Literal["trivial", "standard", "complex"]
 Critic = Literal["score", "binary"]
 
 _ONLY_FOR = {
-    **dict.fromkeys(("mode", "rounds", "persona"), ("debate",)),
+    **dict.fromkeys(("mode", "persona"), ("debate",)),
+    **dict.fromkeys(("choices", "web", "allow"), ("debate", "council", "research")),
+    "rounds": ("debate", "hypothesis"),
+    "repeats": ("hypothesis",),
     **dict.fromkeys(("critic", "passes", "no_fact_check"), ("research",)),
     "level": ("council",),
     "decide": ("debate", "council"),
@@ -56,6 +61,7 @@ Text = Annotated[str, BeforeValidator(_tidy)]
 Language = Annotated[str, AfterValidator(_language_code)]
 Rounds = Annotated[int, Field(ge=1, le=limits.MAX_ROUNDS)]
 Passes = Annotated[int, Field(ge=1, le=limits.MAX_PASSES)]
+Repeats = Annotated[int, Field(ge=1, le=limits.MAX_REPEATS)]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
@@ -90,6 +96,7 @@ class Request(Data):
     critic: Critic | None = None
     passes: Passes | None = None
     no_fact_check: bool = False
+    repeats: Repeats | None = None
 
     @field_validator("persona", mode="before")
     @classmethod

@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 from hemicycle.core.errors import SettingsError
 from hemicycle.core.model_spec import Output, Residency, Tier
 from hemicycle.core.problems import did_you_mean, first_problem
-from hemicycle.core.request import Amount, Critic, Decide, Language, Length, Mode, Names, Passes, Rounds
+from hemicycle.core.request import Amount, Critic, Decide, Language, Length, Mode, Names, Passes, Repeats, Rounds
 from hemicycle.core.sections import Address, Count, Name, Rate, Section, Share, Variable
 from hemicycle.core.server_settings import ServerSettings
 from hemicycle.core.text import decode
@@ -115,6 +115,13 @@ class CouncilTuning(Section):
     """Of each side's analysis in the focused debate."""
 
 
+class HypothesisTuning(Section):
+    rounds: Rounds = 6
+    temperature: Annotated[float, Field(ge=0, le=2)] = 0.7
+    repeats: Repeats = 1
+    """How often each judge grades."""
+
+
 class ResearchTuning(Section):
     critic: Critic = "score"
     pass_score: Annotated[float, Field(ge=0, le=10)] = 7
@@ -153,6 +160,7 @@ class Settings(ToolSettings):
     models: dict[str, ModelEntry] = {}
     debate: Tuning = Tuning()
     council: CouncilTuning = CouncilTuning()
+    hypothesis: HypothesisTuning = HypothesisTuning()
     research: ResearchTuning = ResearchTuning()
     evidence: EvidenceTuning = EvidenceTuning()
     server: ServerSettings = ServerSettings()

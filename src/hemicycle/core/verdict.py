@@ -3,6 +3,7 @@
 from typing import Literal
 
 from hemicycle.core.data import Data
+from hemicycle.core.ruling import Ruling
 from hemicycle.core.source import Evidence
 
 VerdictType = Literal["consensus", "consensus_partiel", "dissensus", "unopposed"]
@@ -63,6 +64,8 @@ class Verdict(Data):
     overruled_vote: bool = False
     tally: Tally = Tally()
     trust: Trust = Trust()
+    ruling: Ruling | None = None
+    """For a hypothesis, whose `answer` is the grade."""
     synthesizer_model: str | None = None
     """The judge; None when a deadline left only the count."""
     tokens_used: int = 0

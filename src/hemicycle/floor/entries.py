@@ -47,6 +47,7 @@ class Outcome(Data):
     failure: Failure | None = None
     tokens: int = 0
     duration_ms: int = 0
+    temperature: float | None = None
     tool_calls: list[ToolCall] = []
     tool_results: list[ToolResult] = []
 

@@ -175,6 +175,7 @@ def turn_end(spoken: Spoken[Any], **said: Any) -> TurnEnd:
         tokens_used=spoken.tokens,
         duration_ms=spoken.duration_ms,
         tool_calls=spoken.tool_calls,
+        temperature=spoken.temperature,
         tool_results=spoken.tool_results,
         error=spoken.failure.message if spoken.failure else None,
         **said,
@@ -199,4 +200,5 @@ def _spoken(speech: Speech[D], outcome: Outcome) -> Spoken[D]:
         outcome.duration_ms,
         outcome.tool_calls,
         outcome.tool_results,
+        outcome.temperature,
     )

@@ -80,3 +80,5 @@ class Spoken(Generic[D]):
     duration_ms: int
     tool_calls: list[ToolCall]
     tool_results: list[ToolResult]
+    temperature: float | None
+    """The one that was really sent with the request that gave the value."""

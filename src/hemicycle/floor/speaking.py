@@ -37,6 +37,7 @@ class Speaking(Generic[D]):
         self._failure: Failure | None = None
         self._asked_again = False
         self._note = ""
+        self._temperature: float | None = None
         self._more_room = False
         self._prompt_ceiling = self._model.context_window
         self._passing_failures = 0
@@ -62,6 +63,7 @@ class Speaking(Generic[D]):
             incomplete=value is not None and self._speech.form.lack(value) is not None,
             failure=self._failure if value is None else None,
             tokens=tokens,
+            temperature=self._temperature,
             duration_ms=duration_ms + sum(result.duration_ms for result in self._exchange.results),
             tool_calls=self._exchange.calls,
             tool_results=self._exchange.results,
@@ -86,6 +88,7 @@ class Speaking(Generic[D]):
         """Read a reply, and say whether to ask again. A speech has one second chance."""
         try:
             self._value = self._speech.form.read(reply.text)
+            self._temperature = reply.temperature
             problem = self._speech.form.lack(self._value)
         except UnreadableError as error:
             self._more_room = reply.cut or not (reply.tool_calls or without_reasoning(reply.text).strip())

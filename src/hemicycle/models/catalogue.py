@@ -100,6 +100,7 @@ class Catalogue:
             provider=entry.provider,
             name=name,
             display_name=entry.display_name or model_id,
+            family=_family(name),
             maker=(entry.maker or provider.maker or _maker(name)).lower(),
             base_url=base_url,
             own_address=entry.base_url is not None,
@@ -168,8 +169,11 @@ class Catalogue:
 
 def _maker(name: str) -> str:
     """A model of no known family is taken for its own maker, or its gateway prefix's."""
-    known = (maker for maker, pattern in _shipped().makers.items() if re.search(pattern, name.lower()))
-    return next(known, None) or re.split("[/:]", name)[0] or name
+    return _family(name) or re.split("[/:]", name)[0] or name
+
+
+def _family(name: str) -> str | None:
+    return next((maker for maker, pattern in _shipped().makers.items() if re.search(pattern, name.lower())), None)
 
 
 def _residency(provider_name: str, name: str, base_url: str | None) -> Residency:

@@ -51,6 +51,16 @@ def cast(
     )
 
 
+def opposed(models: Sequence[ModelSpec], judges: Sequence[ModelSpec], language: str | None) -> Cast:
+    """The two sides of a hypothesis. Every judge is heard, and none stands in for another."""
+    sides = zip("AB", ("empiricist", "rationalist"), models, strict=True)
+    seats = [
+        Seat(model=model, label=label, persona=role("hypothesis", name, language).persona)
+        for label, name, model in sides
+    ]
+    return Cast(seats, [Seat(model=model, role="judge") for model in {judge.id: judge for judge in judges}.values()])
+
+
 def _pick(
     pool: Sequence[ModelSpec], tier: Tier, apart: Sequence[ModelSpec], busy: Sequence[ModelSpec], name: str
 ) -> ModelSpec:

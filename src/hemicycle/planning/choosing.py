@@ -1,25 +1,27 @@
 """Turns the models that a user named, or did not, into those that may be called."""
 
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 
 from hemicycle.core import limits
 from hemicycle.core.errors import InputError
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.plan import Plan
-from hemicycle.core.request import Request
+from hemicycle.core.request import SEATED, Request
 from hemicycle.core.text import one_line
 from hemicycle.models import scripted
 from hemicycle.models.catalogue import Catalogue
 from hemicycle.planning import panel
+from hemicycle.rules.makers import shared_maker
 
-_CALLED = {"debate": "A debate", "council": "A council", "research": "Research"}
+_CALLED = {"debate": "A debate", "council": "A council", "hypothesis": "A hypothesis", "research": "Research"}
 
 
 async def choose_models(
     request: Request, catalogue: Catalogue, before: Plan | None, *, private: bool, budgeted: bool
 ) -> tuple[list[ModelSpec], list[ModelSpec]]:
     """The seats' models, or the pool that shares the roles; and the judges, of which a pool may have none."""
-    defaults, debating = catalogue.settings.defaults, request.protocol == "debate"
+    defaults, debating = catalogue.settings.defaults, request.protocol in SEATED
 
     def admits(model: ModelSpec) -> bool:
         return (model.confidential or not private) and (model.price is not None or not budgeted)
@@ -28,11 +30,14 @@ async def choose_models(
     names = request.models or (_panel_of(inherited, request) if inherited else defaults.models)
     _check_count(names, request)
     models = [catalogue.spec(name) for name in names] or await panel.default_seats(catalogue, admits)
+    if request.protocol == "hypothesis":
+        models = _two_makers(models)
     if not names and not debating:
         models += panel.other_tiers(catalogue, models, admits)
     judges = [catalogue.spec(name) for name in request.judge]
     if not judges and inherited:
-        judges = [model for model in [catalogue.spec(inherited.judges[0].model.id)] if admits(model)]
+        kept = inherited.judges if inherited.request.protocol == "hypothesis" else inherited.judges[:1]
+        judges = [model for judge in kept if admits(model := catalogue.spec(judge.model.id))]
     if not judges and not all(model.provider == scripted.PROVIDER for model in models):
         judges = [model for model in map(catalogue.spec, defaults.judge) if admits(model)]
     if not judges and debating:
@@ -44,16 +49,28 @@ async def choose_models(
     return models, judges
 
 
+def _two_makers(models: Sequence[ModelSpec]) -> list[ModelSpec]:
+    pairs = list(combinations(models, 2))
+    pair = next((pair for pair in pairs if not shared_maker(pair)), pairs[0])
+    if problem := shared_maker(pair):
+        raise InputError(problem)
+    return list(pair)
+
+
 def _panel_of(before: Plan, request: Request) -> list[str]:
     return (before.pool or [seat.id for seat in before.seats])[: _seats_allowed(request)[1]]
 
 
 def _seats_allowed(request: Request) -> tuple[int, int]:
-    return (limits.MIN_SEATS, limits.MAX_SEATS) if request.protocol == "debate" else (1, limits.MAX_POOL)
+    return (limits.MIN_SEATS, limits.MAX_SEATS) if request.protocol in SEATED else (1, limits.MAX_POOL)
 
 
 def _check_count(names: Sequence[str], request: Request) -> None:
     (least, most), judges = _seats_allowed(request), request.judge
+    if request.protocol == "hypothesis" and len(request.models) not in (0, least):
+        raise InputError(
+            f"A hypothesis takes 2 models and got {len(names)}. Name the empiricist, then the rationalist."
+        )
     if names and not least <= len(names) <= most:
         raise InputError(
             f"{_CALLED[request.protocol]} takes {least} to {most} models and got {len(names)}. "

@@ -42,6 +42,7 @@ class Options(TypedDict, total=False):
     critic: Critic | None
     passes: int | None
     no_fact_check: bool
+    repeats: int | None
 
 
 def read_options(question: str, options: Mapping[str, Any]) -> tuple[Request, list[ScriptedModel], list[File]]:

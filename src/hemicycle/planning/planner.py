@@ -12,13 +12,14 @@ from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.phrases import say
 from hemicycle.core.plan import EarlierDebate, Persona, Plan, Seat
 from hemicycle.core.request import Mode, Request
+from hemicycle.core.ruling import STANCES
 from hemicycle.core.settings import Settings
 from hemicycle.core.text import one_line
 from hemicycle.core.tools import LEGIFRANCE, WEB_SEARCH
 from hemicycle.evidence.background import in_background
 from hemicycle.models.catalogue import Catalogue
 from hemicycle.planning import panel
-from hemicycle.planning.casting import Cast, cast
+from hemicycle.planning.casting import Cast, cast, opposed
 from hemicycle.planning.choosing import choose_models
 from hemicycle.planning.sources import Stock
 from hemicycle.planning.weaknesses import warnings_of
@@ -60,6 +61,9 @@ async def make_plan(request: Request, catalogue: Catalogue, past: Past | None, s
     if protocol == "debate":
         stand_ins = {model.id: model for model in (*judges, *panel.by_strength(models))}.values()
         seated = Cast(_seats(models, request, before, language), [Seat(model=m, role="judge") for m in stand_ins])
+    elif protocol == "hypothesis":
+        seated = opposed(models, judges, language)
+        request = request.model_copy(update={"choices": list(STANCES)})
     else:
         seated = cast(protocol, models, judges, seed, language)
     mode = (request.mode or defaults.mode) if protocol == "debate" else "parallel"
@@ -86,6 +90,7 @@ async def make_plan(request: Request, catalogue: Catalogue, past: Past | None, s
         earlier=list(past.earlier),
         tuning=settings.debate,
         council=settings.council,
+        hypothesis=settings.hypothesis,
         research=settings.research,
         evidence=settings.evidence,
         calls=settings.calls,
@@ -98,6 +103,7 @@ async def make_plan(request: Request, catalogue: Catalogue, past: Past | None, s
 def _with_panel_of(imported: Debate, request: Request, catalogue: Catalogue, private: bool) -> Request:
     """An archive's models sit again if all can be called here. Only the catalogue's count: a file may name anything."""
     names = list(dict.fromkeys(member.model_id for member in imported.participants))[: limits.MAX_SEATS]
+    names = names[: limits.MIN_SEATS] if request.protocol == "hypothesis" else names
     if request.models or len(names) < limits.MIN_SEATS or not set(names) <= set(catalogue.ids()):
         return request
     if any(catalogue.keys.problem(spec) or (private and not spec.confidential) for spec in map(catalogue.spec, names)):
@@ -107,7 +113,11 @@ def _with_panel_of(imported: Debate, request: Request, catalogue: Catalogue, pri
 
 def _seats(models: list[ModelSpec], request: Request, before: Plan | None, language: str | None) -> list[Seat]:
     ids = [model.id for model in models]
-    chosen: dict[str, Persona] = {seat.id: seat.persona for seat in before.seats if seat.id in ids} if before else {}
+    chosen: dict[str, Persona] = (
+        {seat.id: seat.persona for seat in before.seats if seat.id in ids}
+        if before and before.request.protocol == "debate"
+        else {}
+    )
     for model_id, text in request.persona.items():
         if model_id not in ids:
             raise InputError(
@@ -127,6 +137,8 @@ def _seats(models: list[ModelSpec], request: Request, before: Plan | None, langu
 
 
 def _rounds(request: Request, settings: Settings, mode: Mode, small: bool) -> int:
+    if request.protocol == "hypothesis":
+        return request.rounds or settings.hypothesis.rounds
     if request.protocol != "debate":
         return (request.passes or settings.research.passes) if request.protocol == "research" else 1
     chosen = settings.debate.rounds.get(mode) or (None if mode == "blitz" else settings.defaults.rounds)

@@ -13,6 +13,8 @@ from hemicycle.protocols.council import sketch as council_sketch
 from hemicycle.protocols.debate import protocol as debate
 from hemicycle.protocols.debate import sketch as debate_sketch
 from hemicycle.protocols.forecast import Sketch
+from hemicycle.protocols.hypothesis import protocol as hypothesis
+from hemicycle.protocols.hypothesis import sketch as hypothesis_sketch
 from hemicycle.protocols.research import protocol as research
 from hemicycle.protocols.research import sketch as research_sketch
 
@@ -29,5 +31,8 @@ class Definition:
 PROTOCOLS = {
     "debate": Definition(debate.debate, debate_sketch.sketch, debate.audience, debate.first_details),
     "council": Definition(council.council, council_sketch.sketch, council.audience, council.first_details),
+    "hypothesis": Definition(
+        hypothesis.hypothesis, hypothesis_sketch.sketch, hypothesis.audience, hypothesis.first_details
+    ),
     "research": Definition(research.research, research_sketch.sketch, research.audience, research.first_details),
 }

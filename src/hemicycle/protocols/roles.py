@@ -1,4 +1,4 @@
-"""The roles of `council` and `research`, kept as Markdown files: a TOML header, then what the role is told."""
+"""The roles of the protocols that have them, kept as Markdown files: a TOML header, then what the role is told."""
 
 import tomllib
 from dataclasses import dataclass

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hemicycle.core.debate import Debate
+from hemicycle.core.request import SEATED
 from hemicycle.reports.roster import Roster
 from hemicycle.reports.transcript import Sitting, course
 from hemicycle.reports.voice import Voice
@@ -98,7 +99,7 @@ def _y(share: float) -> float:
 
 def benches(debate: Debate) -> list[tuple[Mark, bool]]:
     """The final vote as seats on a half circle, camp by camp, each with whether it holds the answer."""
-    if debate.verdict is None or (debate.protocol != "debate" and debate.verdict.type == "unopposed"):
+    if debate.verdict is None or (debate.protocol not in SEATED and debate.verdict.type == "unopposed"):
         return []
     roster, camps, answer = Roster(debate.participants), debate.verdict.tally.camps, debate.verdict.answer
     winner = None if answer is None else find(answer, camps, debate.language)

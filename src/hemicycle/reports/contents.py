@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from hemicycle.core.debate import Debate
+from hemicycle.core.request import SEATED
 from hemicycle.reports.outline import Outline, Section, outline
 from hemicycle.reports.particulars import particulars
 from hemicycle.reports.quotes import Quote, verdict_quotes
@@ -37,5 +38,5 @@ def contents(debate: Debate) -> Contents:
     meaning = Voice.of(debate).say("checked_means")
     if meaning not in sources.legend and any(source.notes for source in debate.sources):
         sources.legend.insert(0, meaning)
-    rounds = course(held) if debate.protocol == "debate" else {}
+    rounds = course(held) if debate.protocol in SEATED else {}
     return Contents(told, quotes, sources, held, rounds, particulars(debate))

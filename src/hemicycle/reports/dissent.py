@@ -4,6 +4,7 @@ import re
 
 from hemicycle.core import phrases
 from hemicycle.core.debate import Debate
+from hemicycle.core.ruling import SIDE_OF
 from hemicycle.core.verdict import Verdict
 from hemicycle.reports.repeats import Repeats
 from hemicycle.reports.rewriting import introduced, snippet
@@ -21,17 +22,20 @@ def dissent(debate: Debate, verdict: Verdict, vote: Vote, repeats: Repeats) -> l
     repeats.fresh(case)
     lines = [introduced(head, case) if quoted else snippet(account)]
 
+    # A hypothesis's answer is a grade, so the seats that it goes against are those on another side than that grade's.
+    winner = SIDE_OF.get(verdict.ruling.grade) if verdict.ruling else vote.winner
+
     def argued(key: str, seat: str, answer: str, turn: int) -> str:
         points = debate.stats.position_evolution.get(seat)
         thesis = repeats.fresh(Repeats(answer).fresh(points[turn].thesis)) if points else ""
         return thesis and introduced(say(key, seat=roster.name(seat), answer=vote.mention(answer)), thesis)
 
     for answer, seats in verdict.tally.camps.items():
-        lines += [argued("holds", seat, answer, -1) for seat in seats if answer != vote.winner and seat != quoted]
+        lines += [argued("holds", seat, answer, -1) for seat in seats if answer != winner and seat != quoted]
     if not any(lines):
         # Seats that were won over still made a case. A seat's first switch tells what it began with.
         began = {switch.participant_id: switch.from_answer for switch in reversed(verdict.tally.switches)}
-        lines = [argued("first_held", seat, answer, 0) for seat, answer in began.items() if answer != vote.winner]
+        lines = [argued("first_held", seat, answer, 0) for seat, answer in began.items() if answer != winner]
     return lines
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from hemicycle.core.debate import Debate
 from hemicycle.core.text import one_line
 from hemicycle.core.verdict import Verdict
-from hemicycle.reports import council, research
+from hemicycle.reports import council, hypothesis, research
 from hemicycle.reports.chapter import Chapter
 from hemicycle.reports.dissent import dissent
 from hemicycle.reports.repeats import Repeats
@@ -132,6 +132,12 @@ class _Outliner:
         if details.protocol == "research":
             passes = sections(self.voice, passes=research.pass_lines(debate, details))
             return research.standing(details, self.voice), passes
+        if ruling := debate.verdict and debate.verdict.ruling:
+            judges = sections(self.voice, judges=hypothesis.judge_lines(ruling, self.voice, self.roster))
+            return hypothesis.standing(ruling, self.voice), [
+                *judges,
+                Section("vote", self.say("vote"), vote.lines(), vote.rows()),
+            ]
         if council.heard_alone(details):
             return self.say("heard_alone"), []
         return vote.standing(), [Section("vote", self.say("vote"), list(filter(None, vote.lines())), vote.rows())]

@@ -1,6 +1,7 @@
 """Who took part in a debate, and how it was run."""
 
 from hemicycle.core.debate import Debate
+from hemicycle.core.request import SEATED
 from hemicycle.reports.council import heard_alone
 from hemicycle.reports.outline import Section, sections
 from hemicycle.reports.quotes import turns_of
@@ -11,7 +12,7 @@ from hemicycle.reports.voice import Voice
 
 def particulars(debate: Debate) -> list[Section]:
     voice, roster = Voice.of(debate), Roster(debate.participants)
-    if debate.protocol == "debate":
+    if debate.protocol in SEATED:
         people = _panel(debate, voice, roster)
     else:
         people = {"roles": _roles(debate, voice, roster), "protocol": [debate.protocol]}

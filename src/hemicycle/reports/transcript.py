@@ -6,6 +6,7 @@ from itertools import groupby
 
 from hemicycle.core.debate import Debate, Position, Turn
 from hemicycle.core.events import TurnEnd
+from hemicycle.core.request import SEATED
 from hemicycle.reports.council import review_in_words
 from hemicycle.reports.quotes import Quote, Quoter, turns_of
 from hemicycle.reports.repeats import Repeats
@@ -149,7 +150,7 @@ class Stenographer:
 def sittings(debate: Debate) -> list[Sitting]:
     voice, roster = Voice.of(debate), Roster(debate.participants)
     stenographer = Stenographer(roster, voice, Quoter.of(debate) if debate.sources else None)
-    if debate.protocol != "debate":
+    if debate.protocol not in SEATED:
         return _phases(debate, stenographer, voice)
     rounds = [(0, debate.opening_turns, None), *((r.number, r.turns, r.stability_score) for r in debate.rounds)]
     return [

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from hemicycle.core.debate import Debate
+from hemicycle.core.request import SEATED
 from hemicycle.core.verdict import Verdict
 from hemicycle.reports.roster import Roster
 from hemicycle.reports.safe import inert_line
@@ -23,7 +24,7 @@ class VoteRow:
 
 def _called(debate: Debate, roster: Roster) -> int:
     """How many seats were asked. A council's route may leave some out."""
-    if debate.protocol == "debate":
+    if debate.protocol in SEATED:
         return len(roster.seats)
     return len({turn.participant_id for turn in debate.opening_turns if turn.phase == "opinions"})
 
@@ -107,9 +108,11 @@ class Vote:
 
     def _decider(self) -> str:
         verdict = self._verdict
+        details = self._debate.details
+        if details.protocol == "hypothesis":
+            return ""
         if verdict.synthesizer_model is None:
             return self._say("count_only")
-        details = self._debate.details
         if details.protocol == "research" or details.decide != "vote" or verdict.overruled_vote:
             key = "judged_by"
         elif len(self._tally.leaders) > 1:

@@ -7,6 +7,7 @@ from hemicycle.core import events as e
 from hemicycle.core.debate import Phase
 from hemicycle.core.details import Details
 from hemicycle.core.fold import participant
+from hemicycle.core.request import SEATED
 from hemicycle.reports.council import heard_alone
 from hemicycle.reports.news import news
 from hemicycle.reports.roster import Roster, short_id
@@ -61,7 +62,7 @@ class Log:
                 self._end(event)
             case e.StabilityMeasured():
                 self.remark(self.voice.stability(event.score, event.threshold))
-            case e.Chunk(role="judge") if self.voice.protocol == "debate":
+            case e.Chunk(role="judge") if self.voice.protocol in SEATED:
                 self._hear(event.participant_id)
             case e.CallMade():
                 self._call(event)
@@ -89,7 +90,7 @@ class Log:
         self.stenographer = Stenographer(self.roster, self.voice)
         self.details, self.judge = start.details, start.details.judge
         name = f"{self.voice.say('debate')} {short_id(start.debate_id)}"
-        if start.protocol == "debate":
+        if start.protocol in SEATED:
             self.remark(self.voice.say("pair", name=name, value=self.roster.names(s.id for s in self.roster.seats)))
         else:
             # Each role is named when it speaks, since the route decides which ones do.
@@ -126,7 +127,7 @@ class Log:
         """The judge and the reader have no turns, so their failures are known only by their calls."""
         self.unseen_replies += self.muted and not call.error
         if self.judging:
-            self._hear(call.participant_id if self.voice.protocol == "debate" else call.model)
+            self._hear(call.participant_id if self.voice.protocol in SEATED else call.model)
             if call.error:
                 self.remark(
                     self.voice.say("call_failed", cause=self.stenographer.cause(call.participant_id, call.error))
@@ -164,7 +165,7 @@ class Log:
         """What other turns found is told when it enters the details."""
         if speech.stance:
             model = [speech.persona] if self.roster.has_role(event.participant_id) else []
-            phase = "debate" if self.voice.protocol == "debate" else event.phase
+            phase = "debate" if self.voice.protocol in SEATED else event.phase
             who = ", ".join([self.voice.phase_title(phase, event.round), speech.seat, *model])
             self.remark(self.voice.say("pair", name=who, value=speech.stance))
 

@@ -9,6 +9,7 @@ from hemicycle.cli.terminal.log import Log
 from hemicycle.cli.terminal.region import Region
 from hemicycle.core import events as e
 from hemicycle.core.fold import SEAT_DROPPED
+from hemicycle.core.request import SEATED
 from hemicycle.core.text import one_line
 from hemicycle.reports.safe import inert_line
 from hemicycle.reports.transcript import Speech
@@ -72,7 +73,7 @@ class Screen(Log):
             self.board.desks = {self._key(self.judge): Desk(self._judges_name(self.judge), since=event.timestamp)}
         elif event.phase == "reading":
             self.board.progress = (0, 0)
-        elif self.voice.protocol == "debate":
+        elif self.voice.protocol in SEATED:
             seats = [seat.id for seat in self.roster.seats if seat.id not in self.dropped]
             self.board.desks = {self._key(seat): self._new_desk(seat) for seat in seats}
         if self.judging and self.roster.presiding and self.judge:
@@ -163,7 +164,7 @@ class Screen(Log):
             return
         lines = self._heading()
         for speech in sorted(self.unprinted, key=lambda speech: speech.place):
-            lines.append(indented(stance(speech, with_model=self.voice.protocol != "debate")))
+            lines.append(indented(stance(speech, with_model=self.voice.protocol not in SEATED)))
             if speech.challenge:
                 lines.append(indented(Text(one_line(speech.challenge, _LONGEST_CHALLENGE), "dim"), 4))
         self.unprinted = []

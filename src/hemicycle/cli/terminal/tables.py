@@ -10,6 +10,7 @@ from hemicycle.cli.terminal.layout import bullets, labelled, print_blocks
 from hemicycle.core.data import now
 from hemicycle.core.debate import DebateList, DebateSummary, Usage
 from hemicycle.core.estimate import Download, Estimate
+from hemicycle.core.request import SEATED
 from hemicycle.core.source import Source
 from hemicycle.reports.coverage import page_ranges
 from hemicycle.reports.roster import Roster, short_id
@@ -147,7 +148,7 @@ def _flaws(source: Source) -> list[str]:
 
 
 def _facts(estimate: Estimate) -> Iterator[tuple[str, RenderableType]]:
-    yield from (_panel if estimate.protocol == "debate" else _roles)(estimate, Roster(estimate.participants))
+    yield from (_panel if estimate.protocol in SEATED else _roles)(estimate, Roster(estimate.participants))
     if attached := [source for source in estimate.sources if source.kind == "attachment"]:
         yield "Attachments", _sources(attached)
     if earlier := len(estimate.sources) - len(attached):

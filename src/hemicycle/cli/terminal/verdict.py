@@ -9,6 +9,7 @@ from rich.text import Text
 from hemicycle.cli.terminal import evidence
 from hemicycle.cli.terminal.layout import Prose, bullets, fact, indented, labelled, print_blocks, stance
 from hemicycle.core.debate import Debate
+from hemicycle.core.request import SEATED
 from hemicycle.reports.council import ranks_line, telling
 from hemicycle.reports.outline import Outline, Section, outline
 from hemicycle.reports.rewriting import introduced
@@ -105,12 +106,12 @@ def _transcript(debate: Debate) -> Iterator[RenderableType]:
     for sitting in sittings(debate):
         yield Text(sitting.title, "bold underline")
         for speech in sitting.speeches:
-            yield from _speech(speech, by_role=debate.protocol != "debate")
+            yield from _speech(speech, by_role=debate.protocol not in SEATED)
         if sitting.stability:
             yield Text(sitting.stability, "dim")
         if sitting.exchanges:
             yield Text("\n".join(sitting.exchanges))
-    if debate.protocol != "debate":
+    if debate.protocol not in SEATED:
         yield from _left_out_of_the_verdict(debate)
 
 

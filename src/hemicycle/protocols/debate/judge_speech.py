@@ -53,7 +53,7 @@ def judge_speech(
         preamble = [Message("system", render(f"{folder}judge", **shared))]
         if judge.model.small:
             preamble += small.example(plan, sourced=bool(transcript.briefing))
-        for turns, detail, folded in _readings(transcript.said):
+        for turns, detail, folded in readings(transcript.said):
             ordered = material.in_reading_order(turns, plan, "", transcript.last_round + 1)
             if judge.model.small:
                 # It leans to the last card that it reads. Its own is a better tie-break than the luck of the draw.
@@ -75,7 +75,7 @@ def judge_speech(
     return Speech(place, judge, transcript.last_round, prompts, form, temperature, closing=True, phase="verdict")
 
 
-def _readings(said: list[Said]) -> Iterator[tuple[list[Said], Detail, bool]]:
+def readings(said: list[Said]) -> Iterator[tuple[list[Said], Detail, bool]]:
     """The whole trajectory, then ever less of it."""
     last = latest(said)
     yield said, Detail.ANALYSIS, False

@@ -31,6 +31,8 @@ class Panel:
         self.transcript = Transcript(briefing=briefing)
         self.seconds_a_round = 0.0
         """How long the last round took."""
+        self.untempered: set[str] = set()
+        """Seats that spoke with no temperature, since their models take none."""
         self._failures_in_a_row: Counter[str] = Counter()
 
     @property
@@ -85,6 +87,7 @@ class Panel:
         seat, failure = turn.speech.seat, turn.failure
         if failure is None:
             self._failures_in_a_row[seat.id] = 0
+            self.untempered |= {seat.id} if turn.temperature is None else set()
             return
         self._failures_in_a_row[seat.id] += 1
         dropped = failure.lasting or self._failures_in_a_row[seat.id] >= self.plan.tuning.failures_before_drop

@@ -40,6 +40,8 @@ def seat_speech(plan: Plan, seat: Seat, round_number: int, transcript: Transcrip
         lack=partial(_missing_challenge, peers=peers, least=plan.tuning.challenge_characters),
     )
     temperature = small.TEMPERATURE if seat.model.small else plan.tuning.temperature
+    if plan.request.protocol == "hypothesis":
+        temperature = plan.hypothesis.temperature
     debating = plan.request.protocol == "debate"
     return Speech(
         f"round/{round_number}/seat/{seat.label}",

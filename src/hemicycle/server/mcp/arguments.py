@@ -79,12 +79,14 @@ class Seat(Data):
 class Create(Arguments):
     question: str = Field(description="Self-contained: the models see nothing of your conversation")
     protocol: Protocol = Field(
-        "debate", description="debate: models argue. council: reviewed opinions on a decision. research: checked facts"
+        "debate",
+        description="debate: models argue. council: reviewed opinions on a decision. hypothesis: a claim graded. "
+        "research: checked facts",
     )
     context: str = Field("", description="Text to weigh (code, a document), attached as a source")
     models: Names = Field([], description="Ids from provider_list, 2 to 5 in a debate. Omit for the default panel")
     participants: Annotated[list[Seat], BeforeValidator(_unquoted)] = Field([], description="Instead of models")
-    judge: str | None = Field(None, description="Model that writes the verdict")
+    judge: str | None = Field(None, description="Model that writes the verdict; for a hypothesis, a,b,c all vote")
     choices: Names = Field([], description="The only answers allowed")
     decide: Decide | None = None
     instructions: str | None = Field(None, description="What to focus on")

@@ -130,6 +130,7 @@ def _verdict(verdict: Verdict) -> Reply:
         **_filled(
             tally=verdict.tally.model_dump(include={"opening", "final"}, exclude_defaults=True),
             overruled_vote=verdict.overruled_vote,
+            action=verdict.ruling and verdict.ruling.action,
             trust=verdict.trust.model_dump(exclude_defaults=True),
             evidence=[quote.model_dump(exclude_none=True) for quote in verdict.evidence],
         ),
