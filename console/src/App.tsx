@@ -12,6 +12,7 @@ import { History } from "./pages/History";
 import { SignIn } from "./pages/SignIn";
 import { Tokens } from "./pages/Tokens";
 import { type Phrase, useWords } from "./text";
+import { Outage } from "./ui/Outage";
 import { Notice, Pending } from "./ui/parts";
 
 export function App() {
@@ -50,6 +51,7 @@ export function App() {
         </div>
       </header>
       <main id="main" ref={main} tabIndex={-1} className="mx-auto max-w-6xl px-4 pt-6 pb-16 sm:pt-8">
+        {signedIn && <Outage />}
         <Net key={location} message={t("broken")}>
           {signedIn ? <Pages /> : <SignIn />}
         </Net>
@@ -92,7 +94,7 @@ function Menu() {
   return (
     <nav
       aria-label={t("mainMenu")}
-      className="order-last flex w-full gap-4 overflow-x-auto text-sm md:order-none md:w-auto md:gap-5"
+      className="order-last flex w-full justify-between gap-2.5 overflow-x-auto sm:justify-start sm:gap-5 text-sm md:order-none md:w-auto md:gap-5"
     >
       {entries
         .filter(([, , shown]) => shown)

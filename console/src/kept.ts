@@ -17,9 +17,9 @@ export class Kept {
   /** What is not `lasting` is forgotten with the tab. */
   set(value: string | null, lasting = true) {
     try {
-      localStorage.removeItem(this.name);
       sessionStorage.removeItem(this.name);
-      if (value !== null) (lasting ? localStorage : sessionStorage).setItem(this.name, value);
+      if (value === null) localStorage.removeItem(this.name);
+      else (lasting ? localStorage : sessionStorage).setItem(this.name, value);
     } catch {
       // Storage is off or full. The value still holds until the page is left.
     }
@@ -50,4 +50,6 @@ export const useKept = (kept: Kept) => useSyncExternalStore(kept.subscribe, kept
 export const token = new Kept("hemicycle.token");
 export const theme = new Kept("hemicycle.theme");
 export const language = new Kept("hemicycle.language");
+export const outage = new Kept("hemicycle.outage");
+export const refused = new Kept("hemicycle.refused");
 export const draft = new Kept("hemicycle.draft");

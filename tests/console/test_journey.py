@@ -188,6 +188,7 @@ def test_an_admin_makes_a_readers_token_and_revokes_it(open_tab, served):
     expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(["Dashboard", "History", "Activity"])
     button(admin, "Revoke the token of bob").click()
     button(admin.get_by_role("dialog"), "Revoke").click()
+    expect(page.get_by_text("Your token was revoked")).to_be_visible()
     page.get_by_label("Access token").fill(raw)
     button(page, "Sign in").click()
     expect(page.get_by_role("alert")).to_contain_text("unknown, expired or revoked")
@@ -205,3 +206,24 @@ def test_a_hypothesis_is_graded_by_the_judges_that_are_ticked(open_tab, served, 
     button(page, "Start").click()
     expect(verdict(page)).to_contain_text("NUANCEDAction needs approvalc: REJECTED · d: NUANCED · e: NUANCED")
     expect(turns(page)).to_have_count(14)
+
+
+def test_a_draft_and_a_follow_up_keep_what_guards_them(open_tab, served):
+    tab = open_tab(served)
+    page = tab.sign_in(path="/new")
+    page.get_by_label("Question", exact=True).fill(QUESTION)
+    page.locator("input[type=file]").set_input_files({"name": "a.txt", "mimeType": "", "buffer": LEASE.encode()})
+    button(page, "Options").click()
+    page.get_by_label("Use no tool").check()
+    page.get_by_label("Budget").fill("0.001")
+    button(page, "Start").click()
+    expect(page.get_by_role("alert")).to_contain_text("too small")
+    page.get_by_label("Budget").fill("2")
+    expect(page.get_by_text(re.compile("^About .* calls"))).to_be_visible()
+    page.get_by_role("link", name="History").click()
+    page.go_back()
+    expect(page.get_by_role("main")).to_contain_text(re.compile(r"a\.txt.*No tools≤ \$2\.00", re.S))
+    button(page, "Start").click()
+    expect(page.get_by_role("region", name="Ask a follow-up")).to_contain_text("No tools≤ $2.00")
+    expect(tab.go("/debates/0000").get_by_role("heading", level=1)).to_contain_text("was deleted")
+    tab.errors = [said for said in tab.errors if not re.search("status of 40[04]", said)]

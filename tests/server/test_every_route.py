@@ -109,7 +109,7 @@ def status_of(served, route, token, values, export):
 
 def test_each_route_admits_only_those_it_should(served, callers, asking):
     export = served.get(f"/api/v1/debates/{served.finished()}").json()
-    values = {"debate_id": served.paused(callers["writer"][0]), "hash": digest(served.token("spare"))}
+    values = {"debate_id": served.paused(callers["writer"][0]), "shown": "any", "hash": digest(served.token("spare"))}
     got, wanted = {}, {}
     for route, (needed, _) in ROUTES.items():
         for caller, (token, held) in callers.items():

@@ -1,4 +1,4 @@
-import { token } from "../kept";
+import { outage, refused, token } from "../kept";
 
 /** `status` is 0 when the server could not be reached. */
 export class ApiError extends Error {
@@ -31,13 +31,21 @@ export async function request(path: string, options: Options = {}): Promise<Resp
   const method = options.method ?? (body ? "POST" : "GET");
   const reply = await fetch(`/admin/api${path}`, { method, headers, body, signal: options.signal }).catch(
     (error: unknown) => {
-      throw options.signal?.aborted ? error : new ApiError("", 0);
+      if (options.signal?.aborted) throw error;
+      outage.set("yes", false);
+      throw new ApiError("", 0);
     },
   );
+  // A proxy answers for a server that is away.
+  if ([502, 504].includes(reply.status)) outage.set("yes", false);
+  else if (outage.get()) outage.set(null);
   if (reply.ok) return reply;
   // A proxy's error page is no JSON.
   const said = (await reply.json().catch(() => null)) as { message?: string } | null;
-  if (reply.status === 401 && !options.as) token.set(null);
+  if (reply.status === 401 && !options.as && token.get()) {
+    refused.set("yes", false);
+    token.set(null);
+  }
   throw new ApiError(said?.message ?? `HTTP ${reply.status}`, reply.status);
 }
 

@@ -45,6 +45,8 @@ export const debatePath = (id: string) => `/debates/${encodeURIComponent(id)}`;
 export function useDebateAction(debate: Debate, action: "cancel" | "answer" | "resume") {
   return useMutation({
     mutationFn: (body: object) => api(`${debatePath(debate.id)}/${action}`, { body }),
+    // The button that had the focus is about to go.
+    onSuccess: () => document.querySelector("main")?.focus({ preventScroll: true }),
     // Also after a refusal, which mostly means that the debate has moved on.
     onSettled: () => cache.invalidateQueries({ queryKey: [debatePath(debate.id)] }),
   });

@@ -1118,7 +1118,7 @@ export interface components {
         };
         /**
          * ConfigBody
-         * @description AdviceRoom's spelling of some options. Like AdviceRoom, it ignores other keys.
+         * @description AdviceRoom's spelling of some options. Other keys are ignored, unless they name a top-level option.
          */
         ConfigBody: {
             /** Max Rounds */
@@ -1183,7 +1183,7 @@ export interface components {
              * @default debate
              * @enum {string}
              */
-            protocol: "debate" | "council" | "research";
+            protocol: "debate" | "council" | "hypothesis" | "research";
             /**
              * Mode
              * @enum {string}
@@ -1294,7 +1294,7 @@ export interface components {
              * @default debate
              * @enum {string}
              */
-            protocol: "debate" | "council" | "research";
+            protocol: "debate" | "council" | "hypothesis" | "research";
             /**
              * Mode
              * @enum {string}
@@ -1391,7 +1391,7 @@ export interface components {
              */
             private: boolean;
             /** Details */
-            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["ResearchDetails"];
+            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"];
             /**
              * Metadata
              * @default {}
@@ -1521,7 +1521,7 @@ export interface components {
              * @default debate
              * @enum {string}
              */
-            protocol: "debate" | "council" | "research";
+            protocol: "debate" | "council" | "hypothesis" | "research";
             /**
              * Mode
              * @enum {string}
@@ -1645,6 +1645,31 @@ export interface components {
             /** Llm Models Count */
             llm_models_count: number;
         };
+        /** HypothesisDetails */
+        HypothesisDetails: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            protocol: "hypothesis";
+            /** Max Rounds */
+            max_rounds: number;
+            /**
+             * Judge
+             * @default
+             */
+            judge: string;
+            /**
+             * Judges
+             * @default []
+             */
+            judges: string[];
+            /**
+             * Repeats
+             * @default 1
+             */
+            repeats: number;
+        };
         /** Identity */
         Identity: {
             /**
@@ -1674,6 +1699,17 @@ export interface components {
              */
             spent_this_month_usd: number;
         };
+        /** JudgeVote */
+        JudgeVote: {
+            /** Judge */
+            judge: string;
+            /** Grade */
+            grade: ("CONFIRMED" | "NUANCED" | "REJECTED" | "PENDING") | null;
+            /** Grades */
+            grades: (("CONFIRMED" | "NUANCED" | "REJECTED" | "PENDING") | null)[];
+            /** Temperature */
+            temperature?: number | null;
+        };
         /** Listed */
         Listed: {
             /** Id */
@@ -1685,7 +1721,7 @@ export interface components {
              * @default debate
              * @enum {string}
              */
-            protocol: "debate" | "council" | "research";
+            protocol: "debate" | "council" | "hypothesis" | "research";
             /**
              * Mode
              * @enum {string}
@@ -1868,7 +1904,7 @@ export interface components {
              * @default debate
              * @enum {string}
              */
-            protocol: "debate" | "council" | "research";
+            protocol: "debate" | "council" | "hypothesis" | "research";
             /** Models */
             models?: string[] | null;
             /** Judge */
@@ -1936,6 +1972,8 @@ export interface components {
              * @default false
              */
             no_fact_check: boolean;
+            /** Repeats */
+            repeats?: number | null;
             /** Participants */
             participants?: components["schemas"]["SeatBody"][] | null;
             /** Persona Overrides */
@@ -2198,7 +2236,7 @@ export interface components {
              * Protocol
              * @enum {string}
              */
-            protocol: "debate" | "council" | "research";
+            protocol: "debate" | "council" | "hypothesis" | "research";
             /**
              * Status
              * @enum {string}
@@ -2303,7 +2341,7 @@ export interface components {
              * @default debate
              * @enum {string}
              */
-            protocol: "debate" | "council" | "research";
+            protocol: "debate" | "council" | "hypothesis" | "research";
             /**
              * Models
              * @default []
@@ -2389,6 +2427,8 @@ export interface components {
              * @default false
              */
             no_fact_check: boolean;
+            /** Repeats */
+            repeats?: number | null;
         };
         /** Requests */
         Requests: {
@@ -2515,6 +2555,41 @@ export interface components {
              * @enum {string}
              */
             decided_by: "router" | "user" | "default";
+        };
+        /** Ruling */
+        Ruling: {
+            /**
+             * Grade
+             * @enum {string}
+             */
+            grade: "CONFIRMED" | "NUANCED" | "REJECTED" | "PENDING";
+            /** Confidence */
+            confidence: number;
+            /**
+             * Agreement
+             * @default []
+             */
+            agreement: string[];
+            /**
+             * Disagreement
+             * @default []
+             */
+            disagreement: string[];
+            /**
+             * Reasoning
+             * @default
+             */
+            reasoning: string;
+            /**
+             * Votes
+             * @default []
+             */
+            votes: components["schemas"]["JudgeVote"][];
+            /**
+             * Action
+             * @enum {string}
+             */
+            action: "candidate" | "needs_approval" | "blocked";
         };
         /** SeatBody */
         SeatBody: {
@@ -2965,6 +3040,8 @@ export interface components {
             timestamp: string;
             /** Error */
             error?: string | null;
+            /** Temperature */
+            temperature?: number | null;
             /** Data */
             data?: {
                 [key: string]: unknown;
@@ -3110,6 +3187,7 @@ export interface components {
              *     }
              */
             trust: components["schemas"]["Trust"];
+            ruling?: components["schemas"]["Ruling"] | null;
             /** Synthesizer Model */
             synthesizer_model?: string | null;
             /**
@@ -3376,10 +3454,10 @@ export interface components {
              * @default debate
              * @enum {string}
              */
-            protocol: "debate" | "council" | "research";
+            protocol: "debate" | "council" | "hypothesis" | "research";
             request: components["schemas"]["Request"];
             /** Details */
-            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["ResearchDetails"];
+            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"];
             /**
              * Parent Id
              * @default null
@@ -3430,7 +3508,7 @@ export interface components {
              */
             type: "details";
             /** Details */
-            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["ResearchDetails"];
+            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"];
         };
         /** ErrorRaised */
         ErrorRaised: {
@@ -3821,6 +3899,11 @@ export interface components {
              * @default null
              */
             user_question: string | null;
+            /**
+             * Temperature
+             * @default null
+             */
+            temperature: number | null;
         };
         /** TurnStart */
         TurnStart: {
@@ -4017,6 +4100,8 @@ export interface components {
              *     }
              */
             trust: components["schemas"]["Trust"];
+            /** @default null */
+            ruling: components["schemas"]["Ruling"] | null;
             /**
              * Synthesizer Model
              * @default null
@@ -4093,7 +4178,7 @@ export interface operations {
                 limit?: number;
                 cursor?: string | null;
                 status?: ("created" | "running" | "paused" | "completed" | "error" | "cancelled" | "interrupted") | null;
-                protocol?: ("debate" | "council" | "research") | null;
+                protocol?: ("debate" | "council" | "hypothesis" | "research") | null;
                 q?: string | null;
             };
             header?: never;
@@ -4556,7 +4641,7 @@ export interface operations {
                 limit?: number;
                 cursor?: string | null;
                 status?: ("created" | "running" | "paused" | "completed" | "error" | "cancelled" | "interrupted") | null;
-                protocol?: ("debate" | "council" | "research") | null;
+                protocol?: ("debate" | "council" | "hypothesis" | "research") | null;
                 q?: string | null;
             };
             header?: never;

@@ -5,18 +5,13 @@ import type { StreamEvent } from "./types";
 const SILENCE_MS = 40_000;
 const LONGEST_PAUSE_MS = 5000;
 
-interface Listener {
-  onEvents: (events: StreamEvent[]) => void;
-  onLink: (connected: boolean) => void;
-}
-
 /** Gives each event once, through any number of broken connections, until the debate ends or `signal` aborts. */
-export async function follow(id: string, signal: AbortSignal, { onEvents, onLink }: Listener) {
+export async function follow(id: string, signal: AbortSignal, onEvents: (events: StreamEvent[]) => void) {
   let after = 0;
   let pause = 0;
   for (;;) {
     try {
-      for await (const events of batches(`/debates/${id}/stream?tokens=1&after=${after}`, signal, () => onLink(true))) {
+      for await (const events of batches(`/debates/${id}/stream?tokens=1&after=${after}`, signal)) {
         after = events.reduce((last, event) => ("seq" in event ? event.seq : last), after);
         pause = 0;
         onEvents(events);
@@ -26,20 +21,18 @@ export async function follow(id: string, signal: AbortSignal, { onEvents, onLink
       if (error instanceof ApiError && !error.passing && error.status !== 429) return;
     }
     if (signal.aborted) return;
-    onLink(false);
     pause = Math.min(LONGEST_PAUSE_MS, pause * 2 || 400);
     await new Promise((resolve) => setTimeout(resolve, pause));
   }
 }
 
-async function* batches(path: string, signal: AbortSignal, onOpen: () => void): AsyncGenerator<StreamEvent[]> {
+async function* batches(path: string, signal: AbortSignal): AsyncGenerator<StreamEvent[]> {
   const silence = new AbortController();
   const watch = () => setTimeout(() => silence.abort(), SILENCE_MS);
   let timer = watch();
   try {
     const { body } = await request(path, { signal: AbortSignal.any([signal, silence.signal]) });
     if (!body) return;
-    onOpen();
     const reader = body.pipeThrough(new TextDecoderStream()).getReader();
     let rest = "";
     for (let read = await reader.read(); !read.done; read = await reader.read()) {

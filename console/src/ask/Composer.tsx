@@ -1,36 +1,37 @@
 // The box in which a question is asked, whether a first one or a follow-up.
 import { useMutation } from "@tanstack/react-query";
 import { Paperclip, SlidersHorizontal, X } from "lucide-react";
-import { useRef, useState } from "react";
+import { useEffect, useRef, useState } from "react";
 import { useLocation } from "wouter";
 
 import { api, randomKey } from "../api/http";
 import { cache } from "../api/queries";
 import type { Debate, Protocol, Reply } from "../api/types";
-import { draft } from "../kept";
 import { useWords } from "../text";
 import { submitOnCtrlEnter } from "../ui/hooks";
-import { Problem } from "../ui/parts";
-import { withFiles } from "./files";
-import { BLANK, type Change, requestOf, signatureOf } from "./form";
+import { Badge, Problem } from "../ui/parts";
+import { type Draft, draftFor, keep } from "./drafts";
+import { readFiles } from "./files";
+import { type Change, requestOf, signatureOf } from "./form";
 import { Options } from "./Options";
 import { Price } from "./Price";
 
 const PROTOCOLS: Protocol[] = ["debate", "council", "hypothesis", "research"];
 
 export function Composer({ parent }: { parent?: Debate }) {
-  const { t, named } = useWords();
+  const { t, named, dollars } = useWords();
   const [, navigate] = useLocation();
-  const [question, setQuestion] = useState(parent ? "" : (draft.get() ?? ""));
-  const [form, setForm] = useState({ ...BLANK, protocol: parent?.protocol ?? BLANK.protocol });
+  const [written, setWritten] = useState(() => draftFor(parent));
+  const { question, form } = written;
+  useEffect(() => keep(parent, written), [parent, written]);
   const [open, setOpen] = useState(false);
   const picker = useRef<HTMLInputElement>(null);
   const sent = useRef({ signature: "", key: "" });
-  const change: Change = (changes) => setForm((before) => ({ ...before, ...changes }));
 
   const attach = useMutation({
-    mutationFn: (added: File[]) => withFiles(form.files, added, t),
-    onSuccess: (files) => change({ files }),
+    mutationFn: (added: File[]) => readFiles(form.files, added, t),
+    onSuccess: (files) =>
+      edit((before) => ({ ...before, form: { ...before.form, files: [...before.form.files, ...files] } })),
   });
   const start = useMutation({
     mutationFn: () => {
@@ -41,11 +42,16 @@ export function Composer({ parent }: { parent?: Debate }) {
       return api<Reply<"Created">>("/debates?tokens=1", { body, idempotencyKey: sent.current.key });
     },
     onSuccess: ({ debate_id }) => {
-      if (!parent) draft.set(null);
+      keep(parent, null);
       cache.removeQueries({ predicate: ({ queryKey }) => String(queryKey[0]).startsWith("/debates?") });
       navigate(`/debates/${debate_id}`);
     },
   });
+  function edit(changed: (before: Draft) => Draft) {
+    setWritten(changed);
+    if (start.isError) start.reset();
+  }
+  const change: Change = (changes) => edit((before) => ({ ...before, form: { ...before.form, ...changes } }));
   const busy = start.isPending || attach.isPending;
 
   return (
@@ -53,7 +59,7 @@ export function Composer({ parent }: { parent?: Debate }) {
       className="space-y-3"
       onSubmit={(event) => {
         event.preventDefault();
-        if (!busy) start.mutate();
+        if (!busy && question.trim()) start.mutate();
       }}
       onDragOver={(event) => event.dataTransfer.types.includes("Files") && event.preventDefault()}
       onDrop={(event) => {
@@ -72,10 +78,7 @@ export function Composer({ parent }: { parent?: Debate }) {
           autoFocus={!parent}
           value={question}
           onKeyDown={submitOnCtrlEnter}
-          onChange={({ target }) => {
-            setQuestion(target.value);
-            if (!parent) draft.set(target.value, false);
-          }}
+          onChange={({ target: { value } }) => edit((before) => ({ ...before, question: value }))}
         />
         {form.files.length > 0 && (
           <ul className="flex flex-wrap gap-2 px-3 pb-2">
@@ -136,6 +139,9 @@ export function Composer({ parent }: { parent?: Debate }) {
             <SlidersHorizontal className="size-4" />
             {t("options")}
           </button>
+          {form.private && <Badge tone="accent">{t("isPrivate")}</Badge>}
+          {form.noTools && <Badge>{t("withoutTools")}</Badge>}
+          {form.budget && <Badge>≤ {dollars(Number(form.budget))}</Badge>}
           <button className="button primary ml-auto" disabled={busy}>
             {t(start.isPending ? "starting" : "start")}
           </button>
@@ -143,7 +149,7 @@ export function Composer({ parent }: { parent?: Debate }) {
       </div>
       <Problem error={attach.error} />
       <Price question={question} form={form} parent={parent?.id} failure={start.error} />
-      {open && <Options form={form} change={change} />}
+      {open && <Options form={form} change={change} forcedPrivate={parent?.private} />}
     </form>
   );
 }

@@ -6,7 +6,7 @@ import { ModelPicker } from "./ModelPicker";
 
 type Typed = { [Name in keyof Form]: string extends Form[Name] ? Name : never }[keyof Form];
 
-export function Options({ form, change }: { form: Form; change: Change }) {
+export function Options({ form, change, forcedPrivate }: { form: Form; change: Change; forcedPrivate?: boolean }) {
   const { t, named } = useWords();
   const ready = useModels().data?.models.filter((model) => model.ready) ?? [];
   const grading = form.protocol === "hypothesis";
@@ -49,16 +49,24 @@ export function Options({ form, change }: { form: Form; change: Change }) {
         <fieldset className="flex flex-wrap gap-x-5 gap-y-2">
           <legend className="mb-2 text-sm font-medium">{t("judges")}</legend>
           {ready.map(({ id, display_name }) => (
-            <Tick key={id} label={display_name} value={form.judges.includes(id)} onChange={(on) => change({ judges: on ? [...form.judges, id] : form.judges.filter((other) => other !== id) })} />
+            <Tick
+              key={id}
+              label={display_name}
+              value={form.judges.includes(id)}
+              onChange={(on) =>
+                change({ judges: on ? [...form.judges, id] : form.judges.filter((other) => other !== id) })
+              }
+            />
           ))}
         </fieldset>
       )}
       <div className="grid gap-4 sm:grid-cols-3">
-        {!grading && select(
-          "judge",
-          named("judge", form.protocol),
-          ready.map((model) => [model.id, model.display_name]),
-        )}
+        {!grading &&
+          select(
+            "judge",
+            named("judge", form.protocol),
+            ready.map((model) => [model.id, model.display_name]),
+          )}
         {form.protocol === "debate" && oneOf("mode", ["parallel", "standard", "blitz"])}
         {(form.protocol === "debate" || grading) && count("rounds", 20)}
         {form.protocol === "council" && oneOf("level", ["trivial", "standard", "complex"])}
@@ -73,7 +81,11 @@ export function Options({ form, change }: { form: Form; change: Change }) {
         <Field label={t("instructions")}>{(id) => <textarea {...bound("instructions", id)} rows={2} />}</Field>
       </div>
       <div className="space-y-2">
-        <Tick label={t("private")} value={form.private} onChange={(on) => change({ private: on })} />
+        <Tick
+          label={t("private")}
+          value={form.private}
+          onChange={(on) => change({ private: on || Boolean(forcedPrivate) })}
+        />
         <Tick label={t("noTools")} value={form.noTools} onChange={(on) => change({ noTools: on })} />
         {mayOpenTheWeb(form) && <Tick label={t("web")} value={form.web} onChange={(on) => change({ web: on })} />}
         {form.protocol === "debate" && (

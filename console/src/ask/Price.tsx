@@ -34,7 +34,7 @@ export function Price({ question, form, parent, failure }: Props) {
     retry: false,
     gcTime: 0,
   });
-  if (alone) return <p className="px-1 text-sm text-soft">{t("oneMore")}</p>;
+  if (alone && !failure) return <p className="px-1 text-sm text-soft">{t("oneMore")}</p>;
   if (failure ?? (steps && error)) return <Problem error={failure ?? error} />;
   if (!data || !steps)
     return (

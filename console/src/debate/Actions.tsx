@@ -31,18 +31,21 @@ export function QuestionBox({ debate }: { debate: Debate }) {
         answer.mutate({ answer: text });
       }}
     >
-      {debate.pending_questions.map(({ asked_by, question }) => (
-        <div key={asked_by} role="alert">
-          <h2 className="heading text-warn">{t("asksYou", { name: nameOf(debate.participants, asked_by) })}</h2>
-          <p dir="auto" className="font-serif text-xl">
-            {question}
-          </p>
-        </div>
-      ))}
+      {[...new Map(debate.pending_questions.map((asked) => [asked.question, asked])).values()].map(
+        ({ asked_by, question }) => (
+          <div key={asked_by} role="alert">
+            <h2 className="heading text-warn">{t("asksYou", { name: nameOf(debate.participants, asked_by) })}</h2>
+            <p dir="auto" className="font-serif text-xl">
+              {question}
+            </p>
+          </div>
+        ),
+      )}
       {may && (
         <>
           <textarea
             aria-label={t("yourAnswer")}
+            placeholder={t("yourAnswer")}
             className="input"
             rows={2}
             required
@@ -75,7 +78,7 @@ export function QuestionBox({ debate }: { debate: Debate }) {
 export function Stopped({ debate }: { debate: Debate }) {
   const { t } = useWords();
   const resume = useDebateAction(debate, "resume");
-  const may = useMay("write") && !debate.error?.includes("A resume cannot help");
+  const may = useMay("write") && !("imported" in debate.metadata) && !debate.error?.includes("A resume cannot help");
   const limits = [
     ["budget", t("newBudget")],
     ["deadline", t("newDeadline")],

@@ -20,9 +20,10 @@ export function Floor({ debate, camps, live }: { debate: Debate; camps: Camp[]; 
   const shown = debate.participants.filter(
     (seat) => seat.role === "seat" || speeches(seat).length || lastTurn(turns, seat.id),
   );
+  const voting = shown.some((seat) => seat.label);
   return (
-    <div className="grid items-start gap-4 lg:grid-cols-[22rem_1fr]">
-      <div className="min-w-0 space-y-4">
+    <div className={`grid items-start gap-4 ${voting ? "lg:grid-cols-[22rem_1fr]" : ""}`}>
+      <div className="min-w-0 space-y-4" hidden={!voting}>
         <Section card title={t("floor")}>
           <Hemicycle
             debate={debate}

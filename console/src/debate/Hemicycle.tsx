@@ -25,9 +25,10 @@ function arrow(from: { x: number; y: number }, to: { x: number; y: number }) {
 
 export function Hemicycle({ debate, camps, speaking = [] }: { debate: Debate; camps: Camp[]; speaking?: string[] }) {
   const { t } = useWords();
-  // Beside a verdict it shows the vote, in which a council's other roles have no part.
+  // It shows the vote, in which a council's other roles have no part.
   const seats = debate.participants.filter(
-    (seat) => !debate.verdict || seat.role === "seat" || rankIn(camps, seat.id) !== undefined,
+    (seat) =>
+      seat.role === "seat" || rankIn(camps, seat.id) !== undefined || (seat.label && speaking.includes(seat.id)),
   );
   const places = new Map(seats.map((seat, rank) => [seat.id, placeOf(rank, seats.length)]));
   const challenges = turnsOf(debate).filter((turn) => turn.position?.challenged);

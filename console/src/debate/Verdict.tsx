@@ -15,6 +15,7 @@ export function Answer({ debate, verdict }: { debate: Debate; verdict: Verdict }
   // Its first paragraph is the answer, which is already above it.
   const short =
     debate.details.protocol === "council" ? debate.details.short_version.replace(/^\*\*.*\*\*\n\n/, "") : "";
+  const dropped = debate.participants.filter((seat) => !seat.active).length;
   const lists = [
     [t("agreement"), verdict.agreement_points],
     [t("divergence"), verdict.divergence_points],
@@ -31,13 +32,18 @@ export function Answer({ debate, verdict }: { debate: Debate; verdict: Verdict }
         >
           {answer ?? t("noAnswer")}
         </h2>
-        {verdict.ruling ? <Ruling ruling={verdict.ruling} /> : <p className="flex flex-wrap items-center gap-2 text-sm text-soft">
-          <Badge tone={verdict.type === "consensus" ? "good" : verdict.type === "dissensus" ? "warn" : "plain"}>
-            {named("type", verdict.type)}
-          </Badge>
-          {answer && seats > 1 && t("heldBy", { votes: tally.final[answer] ?? 0, seats })}
-          {verdict.overruled_vote && <Badge tone="warn">{t("overruled")}</Badge>}
-        </p>}
+        {verdict.ruling ? (
+          <Ruling ruling={verdict.ruling} />
+        ) : (
+          <p className="flex flex-wrap items-center gap-2 text-sm text-soft">
+            <Badge tone={verdict.type === "consensus" ? "good" : verdict.type === "dissensus" ? "warn" : "plain"}>
+              {named("type", verdict.type)}
+            </Badge>
+            {answer && seats > 1 && t("heldBy", { votes: tally.final[answer] ?? 0, seats })}
+            {verdict.overruled_vote && <Badge tone="warn">{t("overruled")}</Badge>}
+            {dropped > 0 && <Badge tone="bad">{t("seatsDropped", { count: dropped })}</Badge>}
+          </p>
+        )}
       </div>
       <Prose text={short || verdict.report} />
       {short && (
@@ -68,8 +74,12 @@ function Ruling({ ruling: { action, votes } }: { ruling: NonNullable<Verdict["ru
   const modelName = useModelName();
   return (
     <p className="flex flex-wrap items-center gap-2 text-sm text-soft">
-      <Badge tone={action === "candidate" ? "good" : action === "blocked" ? "bad" : "warn"}>{named("action", action)}</Badge>
-      {votes.map(({ judge, grade }) => t("graded", { name: modelName(judge), grade: grade ?? t("noJudgment") })).join(" · ")}
+      <Badge tone={action === "candidate" ? "good" : action === "blocked" ? "bad" : "warn"}>
+        {named("action", action)}
+      </Badge>
+      {votes
+        .map(({ judge, grade }) => t("graded", { name: modelName(judge), grade: grade ?? t("noJudgment") }))
+        .join(" · ")}
     </p>
   );
 }
@@ -130,7 +140,7 @@ export function Vote({ debate, verdict: { tally }, camps }: { debate: Debate; ve
   );
 }
 
-export function Trust({ debate, verdict }: { debate: Debate; verdict: Verdict }) {
+export function Trust({ verdict }: { verdict: Verdict }) {
   const { t } = useWords();
   const { probability } = verdict.trust;
   const modelName = useModelName();

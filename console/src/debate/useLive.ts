@@ -19,12 +19,11 @@ export interface Speaking {
 }
 
 export interface Live {
-  connected: boolean;
   speaking: Record<string, Speaking>;
   sections: { done: number; total: number } | null;
 }
 
-const QUIET: Live = { connected: true, speaking: {}, sections: null };
+const QUIET: Live = { speaking: {}, sections: null };
 
 export function useLive(id: string, running: boolean): Live {
   const [live, setLive] = useState(QUIET);
@@ -32,12 +31,9 @@ export function useLive(id: string, running: boolean): Live {
     if (!running) return;
     const stop = new AbortController();
     const refetch = spaced(() => cache.refetchQueries({ queryKey: [debatePath(id)] }), stop.signal);
-    void follow(id, stop.signal, {
-      onLink: (connected) => setLive((before) => ({ ...before, connected })),
-      onEvents: (events) => {
-        setLive((before) => events.reduce(after, before));
-        if (events.some((event) => "seq" in event)) refetch();
-      },
+    void follow(id, stop.signal, (events) => {
+      setLive((before) => events.reduce(after, before));
+      if (events.some((event) => "seq" in event)) refetch();
     }).then(refetch);
     return () => {
       stop.abort();

@@ -79,7 +79,7 @@ function Figures({ debates, total }: { debates: Listed[]; total: number }) {
     [
       t("thisMonth"),
       dollars(me?.spent_this_month_usd),
-      me?.monthly_budget_usd ? t("ofBudget", { amount: dollars(me.monthly_budget_usd) }) : t("noBudget"),
+      me?.monthly_budget_usd ? t("ofBudget", { amount: dollars(me.monthly_budget_usd) }) : t("withCutCalls"),
     ],
   ];
   return (
@@ -87,7 +87,7 @@ function Figures({ debates, total }: { debates: Listed[]; total: number }) {
       {figures.map(([name, value, note]) => (
         <div key={name} className="card">
           <dt className="text-sm text-soft">{name}</dt>
-          <dd className="font-serif text-3xl">{value}</dd>
+          <dd className="font-serif text-2xl sm:text-3xl">{value}</dd>
           <dd className="text-xs text-soft">{note}</dd>
         </div>
       ))}

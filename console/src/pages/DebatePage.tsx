@@ -18,7 +18,7 @@ import { Answer, Trust, Vote, Warnings } from "../debate/Verdict";
 import { Workings } from "../debate/Workings";
 import { useWords } from "../text";
 import { shortened, useTitle } from "../ui/hooks";
-import { Badge, Folded, Notice, Pending, Section, StatusBadge } from "../ui/parts";
+import { Badge, Folded, Pending, Section, StatusBadge } from "../ui/parts";
 
 const TITLE_CHARACTERS = 220;
 /** In case the fetch that an event asked for was lost, or someone resumes the debate elsewhere. */
@@ -28,22 +28,30 @@ export function DebatePage({ id }: { id: string }) {
   const { t } = useWords();
   const path = debatePath(id);
   const done = cache.getQueryData<Reply<"Found">>([path])?.debate.status === "completed";
-  const query = useApi<Reply<"Found">>(path, done ? { freshFor: Infinity } : { every: POLL_MS });
+  const query = useApi<Reply<"Found">>(path, done ? {} : { every: POLL_MS });
   const gone = query.error instanceof ApiError && query.error.status === 404;
   const debate = gone ? undefined : query.data?.debate;
   useTitle(debate ? `${debate.status === "paused" ? "(?) " : ""}${shortened(debate.question, 60)}` : t("debate"));
+  if (gone || (query.data && !debate)) {
+    return (
+      <div className="space-y-3">
+        <h1 className="title">{t("noDebate")}</h1>
+        <Link href="/debates" className="link">
+          {t("history")}
+        </Link>
+      </div>
+    );
+  }
   if (!debate) return <Pending query={query} />;
   return debate.id === id ? <Shown debate={debate} /> : <Redirect to={`/debates/${debate.id}`} replace />;
 }
 
 function Shown({ debate }: { debate: Debate }) {
-  const { t } = useWords();
   const camps = useMemo(() => campsOf(debate), [debate]);
   const live = useLive(debate.id, isLive(debate.status));
   return (
     <div className="space-y-5">
       <Heading debate={debate} />
-      {!live.connected && <Notice tone="warn">{t("reconnecting")}</Notice>}
       {debate.verdict ? (
         <Decided debate={debate} verdict={debate.verdict} camps={camps} />
       ) : (
@@ -97,6 +105,7 @@ function Heading({ debate }: { debate: Debate }) {
         <p className="tabular-nums max-sm:order-last max-sm:w-full">
           {facts.flatMap((fact) => (fact ? fact.replaceAll(" ", "\u00a0") : [])).join(" · ")}
         </p>
+        {"imported" in debate.metadata && <Badge tone="warn">{t("imported")}</Badge>}
         {debate.parent_id && (
           <Link href={`/debates/${debate.parent_id}`} className="link">
             {t("follows")}
@@ -127,7 +136,7 @@ function Decided({ debate, verdict, camps }: { debate: Debate; verdict: Verdict;
             <Vote debate={debate} verdict={verdict} camps={camps} />
           </Section>
         )}
-        <Trust debate={debate} verdict={verdict} />
+        <Trust verdict={verdict} />
         <Warnings debate={debate} />
       </div>
       <div className="min-w-0 space-y-4">

@@ -1,5 +1,4 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { useState } from "react";
 import { useSearchParams } from "wouter";
 
 import { api } from "../api/http";
@@ -18,7 +17,7 @@ const PROTOCOLS = ["debate", "council", "hypothesis", "research"];
 export function History() {
   const { t, named } = useWords();
   const [params, setParams] = useSearchParams();
-  const [typed, setTyped] = useState(params.get("q") ?? "");
+  const typed = params.get("q") ?? "";
   const cursors = params.getAll("after");
   useTitle(t("history"));
 
@@ -70,10 +69,7 @@ export function History() {
           className="input col-span-2"
           maxLength={500}
           value={typed}
-          onChange={({ target }) => {
-            setTyped(target.value);
-            go({ q: target.value }, []);
-          }}
+          onChange={({ target }) => go({ q: target.value }, [])}
         />
         {filter("status", t("anyStatus"), STATUSES)}
         {filter("protocol", t("anyProtocol"), PROTOCOLS)}

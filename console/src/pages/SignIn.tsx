@@ -2,7 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 
 import { api, ApiError } from "../api/http";
-import { token } from "../kept";
+import { refused, token, useKept } from "../kept";
 import { useWords } from "../text";
 import { useTitle } from "../ui/hooks";
 import { Field, Notice, Problem, Tick } from "../ui/parts";
@@ -18,10 +18,12 @@ export function SignIn() {
       // A header cannot hold such a character, and the browser's refusal would read as a server that is down.
       if (!/^[ -~]+$/.test(given)) throw new ApiError("", 401);
       await api("/whoami", { as: given });
+      refused.set(null);
       token.set(given, lasting);
     },
   });
-  const refused = signIn.error instanceof ApiError && signIn.error.status === 401;
+  const sentHere = useKept(refused) !== null && signIn.isIdle;
+  const wrong = signIn.error instanceof ApiError && signIn.error.status === 401;
   return (
     <form
       className="card mx-auto mt-6 max-w-md space-y-4 sm:mt-16 sm:p-8"
@@ -46,7 +48,8 @@ export function SignIn() {
         )}
       </Field>
       <Tick label={t("remember")} value={lasting} onChange={setLasting} />
-      {refused ? <Notice tone="bad">{t("badToken")}</Notice> : <Problem error={signIn.error} />}
+      {sentHere && <Notice tone="warn">{t("signedOut")}</Notice>}
+      {wrong ? <Notice tone="bad">{t("badToken")}</Notice> : <Problem error={signIn.error} />}
       <button className="button primary w-full" disabled={signIn.isPending}>
         {t("signIn")}
       </button>

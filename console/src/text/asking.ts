@@ -14,7 +14,10 @@ export const asking = {
     "Nine roles build a dossier, give opinions and review them blind.",
     "Neuf rôles montent un dossier, donnent des avis et les évaluent à l’aveugle.",
   ],
-  "use.hypothesis": ["State a claim. An empiricist and a rationalist try it, and judges grade it.", "Énoncez une affirmation. Un empiriste et un rationaliste l’éprouvent, et des juges la notent."],
+  "use.hypothesis": [
+    "State a claim. An empiricist and a rationalist try it, and judges grade it.",
+    "Énoncez une affirmation. Un empiriste et un rationaliste l’éprouvent, et des juges la notent.",
+  ],
   judges: ["Judges, of whom a strict majority decides", "Juges, dont la majorité absolue décide"],
   "judge.hypothesis": ["Judge", "Juge"],
   "use.research": [
@@ -44,6 +47,11 @@ export const asking = {
   options: ["Options", "Options"],
   models: ["Models", "Modèles"],
   modelsHint: ["Tick none to let the server choose.", "N’en cochez aucun pour laisser le serveur choisir."],
+  withoutTools: ["No tools", "Sans outils"],
+  noModel: [
+    "No model is set up. Restart the server with one of {keys}; or, for small free models, run there:",
+    "Aucun modèle n’est configuré. Relancez le serveur avec l’une des clés {keys} ; ou, pour de petits modèles gratuits, lancez-y :",
+  ],
   oneMore: ["A debate needs a second model.", "Un débat demande un second modèle."],
   modelsChosen: ["{count} chosen", "{count} choisi|{count} choisis"],
   notReady: [
@@ -108,7 +116,7 @@ export const asking = {
     "Ces modèles ne sont pas encore sur le serveur. Lancez-y :",
   ],
   readOnly: [
-    "Your token can read debates, but not start one. Ask an admin for the write permission.",
-    "Votre jeton permet de lire les débats, pas d’en lancer. Demandez la permission d’écriture à un administrateur.",
+    "Your token can read the debates of its name, but not start one. Ask an admin for the write permission.",
+    "Votre jeton permet de lire les débats de son nom, pas d’en lancer. Demandez la permission d’écriture à un administrateur.",
   ],
 } as const;

@@ -27,6 +27,11 @@ export const common = {
   ],
   loading: ["Loading…", "Chargement…"],
   retry: ["Try again", "Réessayer"],
+  signedOut: ["Your token was revoked or has expired.", "Votre jeton a été révoqué ou a expiré."],
+  noDebate: [
+    "This debate was deleted, or belongs to another name.",
+    "Ce débat a été supprimé, ou appartient à un autre nom.",
+  ],
   noPage: ["There is no such page.", "Cette page n’existe pas."],
   broken: [
     "This page could not be shown. Nothing stored is lost.",

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request, Response
 
 _FOLDER = Path(__file__).parent / "console_files"
 _ROOT = "/admin"
-_PAGES = ("", "/", "/new", "/debates", "/activity", "/tokens")
+_PAGES = ("", "/", "/new", "/debates", "/debates/", "/activity", "/tokens")
 _DEBATE_PAGE = f"{_ROOT}/debates/"
 # Not `mimetypes`, which on Windows asks the registry, where .js is often text/plain.
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
@@ -58,5 +58,5 @@ async def _serve(request: Request) -> Response:
     return Response(file.plain, media_type=file.media_type, headers=headers)
 
 
-for _path in (*_PAGES, "/debates/{debate_id}", *(address.removeprefix(_ROOT) for address in _files())):
+for _path in (*_PAGES, "/debates/{shown}", *(address.removeprefix(_ROOT) for address in _files())):
     router.add_api_route(_path, _serve, methods=["GET"])
