@@ -83,6 +83,15 @@ async def test_research_that_was_never_approved_opens_with_its_caveat(server):
     assert list(ended["verdict"])[:2] == ["caveat", "answer"]
 
 
+async def test_a_hypothesis_gives_its_ruling_from_every_repeat(server):
+    Cast(server).on("grade", {"grade": "NUANCED"})
+    async with in_process() as agent:
+        ended = await agent.debate("Sharding helps.", protocol="hypothesis", judge="c,d", repeats=3, max_rounds=1)
+    assert (ended["verdict"]["answer"], ended["verdict"]["action"]) == ("NUANCED", "needs_approval")
+    assert ended["verdict"]["grades"] == {"c": ["NUANCED"] * 3, "d": ["NUANCED"] * 3}
+    assert sorted(asked.model for asked in server.requests if asked.model in "cd") == [*"cccddd"]
+
+
 async def test_a_dry_run_gives_the_price_and_starts_nothing(server):
     async with in_process() as agent:
         estimate = await agent.call("debate_create", question=QUESTION, dry_run=True, models='["c", "d"]')
@@ -195,7 +204,8 @@ async def test_a_long_debate_is_read_whole_in_replies_that_no_client_cuts(server
         ({"mode": "slow"}, "'standard', 'parallel' or 'blitz'"),
         ({"models": ["a", "nobody"]}, "provider_list lists them"),
         ({"models": ["a", "b"], "participants": [{"model": "c"}]}, "only one of them"),
-        ({"protocol": "council", "max_rounds": 2}, "`max_rounds` is for debate, not for council"),
+        ({"protocol": "council", "max_rounds": 2}, "`max_rounds` is for debate and hypothesis, not for council"),
+        ({"repeats": 3}, "`repeats` is for hypothesis, not for debate"),
         ({"level": "complex"}, "use `protocol` council"),
         ({"files": ["/no/such/file.txt"]}, "/no/such/file.txt"),
     ],

@@ -32,7 +32,8 @@ def test_a_token_is_made_used_listed_and_revoked(served):
 
 def test_the_front_page_and_health_need_no_token(served):
     assert served.get("/health", "").json() == {"status": "ok", "version": __version__, "service": "hemicycle"}
-    assert "/openapi.json" in served.get("/", "", follow_redirects=True).text
+    front = served.get("/", "", follow_redirects=True)
+    assert (front.status_code, front.url.path.rstrip("/")) == (200, "/admin")
 
 
 def test_models_say_what_they_need_and_only_ready_ones_are_offered(bench, monkeypatch):

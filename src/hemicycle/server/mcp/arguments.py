@@ -101,7 +101,8 @@ class Create(Arguments):
     deadline: float | None = Field(None, description="Seconds")
     dry_run: bool = Field(False, description="Only give the panel and price, free")
     mode: Mode | None = Field(None, description="debate only. blitz is cheapest")
-    max_rounds: int | None = Field(None, description="debate only, 1-20")
+    max_rounds: int | None = Field(None, description="debate, hypothesis. 1-20")
+    repeats: int | None = Field(None, description="hypothesis only: grades per judge, 1-9")
     persona_overrides: Annotated[dict[str, str], BeforeValidator(_unquoted)] = Field(
         {}, description="debate only. Model id to persona, such as devils-advocate"
     )

@@ -131,6 +131,7 @@ def _verdict(verdict: Verdict) -> Reply:
             tally=verdict.tally.model_dump(include={"opening", "final"}, exclude_defaults=True),
             overruled_vote=verdict.overruled_vote,
             action=verdict.ruling and verdict.ruling.action,
+            grades=verdict.ruling and {vote.judge: vote.grades for vote in verdict.ruling.votes},
             trust=verdict.trust.model_dump(exclude_defaults=True),
             evidence=[quote.model_dump(exclude_none=True) for quote in verdict.evidence],
         ),
