@@ -3,7 +3,6 @@
 import asyncio
 import json
 import re
-import socket
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,6 +10,8 @@ from html import escape
 from typing import Any
 
 from aiohttp import web
+
+from tests.loopback.listening import Listening
 
 PISTE_KEYS = {"PISTE_CLIENT_ID": "made-up-piste-client", "PISTE_CLIENT_SECRET": "made-up-piste-secret"}
 
@@ -58,8 +59,9 @@ def redirect(location, **headers):
     return Page(status=302, headers={"Location": location, **headers})
 
 
-class Outside:
+class Outside(Listening):
     def __init__(self, tls=None):
+        super().__init__(tls)
         self.requests = []
         self.searches = []
         """The queries that reached the web search, answered or not."""
@@ -76,21 +78,6 @@ class Outside:
         """Clear it to hold every reply, and set it to let them go."""
         self.gate.set()
         self._throttled = 0
-        self._tls = tls
-        self._socket = socket.create_server(("127.0.0.1", 0), backlog=1024)
-        self.port = self._socket.getsockname()[1]
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
-        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
-        self._ready = threading.Event()
-
-    def __enter__(self):
-        self._thread.start()
-        self._ready.wait()
-        return self
-
-    def __exit__(self, *_):
-        self._loop.call_soon_threadsafe(self._stop.set)
-        self._thread.join()
 
     def throttle(self, times=float("inf")):
         """Refuse the next searches, of the web or of the law, as over quota. `throttle(0)` ends it."""
@@ -107,16 +94,10 @@ class Outside:
             f'[legifrance]\nurl = "{self.url}/piste"\ntoken_url = "{self.url}/piste/token"\n'
         )
 
-    async def _serve(self):
-        self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
+    def _application(self):
         app = web.Application()
         app.router.add_route("*", "/{path:.*}", self._handle)
-        runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
-        await runner.setup()
-        await web.SockSite(runner, self._socket, ssl_context=self._tls).start()
-        self._ready.set()
-        await self._stop.wait()
-        await runner.cleanup()
+        return app
 
     async def _handle(self, request):
         body = await request.json() if request.content_type == "application/json" else dict(await request.post())

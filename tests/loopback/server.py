@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import socket
-import threading
 import time
 from collections import Counter
 from contextlib import suppress
@@ -12,14 +10,16 @@ from aiohttp import web
 
 from tests.loopback.exchange import Act, Asked, Made, calls_made, error, fault_in_history, usual_reply
 from tests.loopback.formats import Anthropic, Gemini, OpenAI
+from tests.loopback.listening import Listening
 from tests.loopback.responses import Responses
 
 _PROVIDER_OF_FORMAT = {"openai": "openai-compatible", "anthropic": "anthropic", "gemini": "google"}
 _FORMAT_OF_PATH = {"completions": OpenAI, "responses": Responses, "messages": Anthropic}
 
 
-class Loopback:
+class Loopback(Listening):
     def __init__(self):
+        super().__init__()
         self.requests = []
         self.most_at_once = Counter()
         self.ollama_models = []
@@ -27,19 +27,6 @@ class Loopback:
         """What a model with no script of its own does."""
         self._scripts = {}
         self._open = Counter()
-        self._socket = socket.create_server(("127.0.0.1", 0), backlog=1024)
-        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
-        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
-        self._ready = threading.Event()
-
-    def __enter__(self):
-        self._thread.start()
-        self._ready.wait()
-        return self
-
-    def __exit__(self, *_):
-        self._loop.call_soon_threadsafe(self._stop.set)
-        self._thread.join()
 
     def script(self, model, *steps):
         """One step for each request, the last repeated. A step is an Act, or a function from the request to one."""
@@ -72,17 +59,11 @@ class Loopback:
             assert time.monotonic() < limit, f"only {len(self.requests)} of {count} requests came"
             time.sleep(0.002)
 
-    async def _serve(self):
-        self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
+    def _application(self):
         app = web.Application(client_max_size=50_000_000)
         app.router.add_get("/api/tags", self._tags)
         app.router.add_post("/{path:.*}", self._handle)
-        runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
-        await runner.setup()
-        await web.SockSite(runner, self._socket).start()
-        self._ready.set()
-        await self._stop.wait()
-        await runner.cleanup()
+        return app
 
     async def _tags(self, request):
         return web.json_response({"models": self.ollama_models})
