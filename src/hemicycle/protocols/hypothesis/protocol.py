@@ -10,7 +10,7 @@ from hemicycle.core.phrases import say
 from hemicycle.core.plan import Plan
 from hemicycle.core.ruling import Judgment, Ruling
 from hemicycle.core.text import one_line
-from hemicycle.floor.floor import Floor
+from hemicycle.floor.floor import Floor, Limit
 from hemicycle.floor.form import Spoken
 from hemicycle.protocols.debate.rounds import Panel
 from hemicycle.protocols.debate.transcript import Transcript
@@ -34,14 +34,15 @@ async def hypothesis(floor: Floor) -> VerdictReached:
     panel = Panel(floor, await read_attachments(floor, audience(plan)))
     keep_back(floor, sketch, panel.transcript.briefing)
 
-    stop_reason = await _rounds(floor, panel)
+    limit = await _rounds(floor, panel)
+    stop_reason: StopReason = limit or "max_rounds"
     transcript = panel.transcript
     await floor.emit("verdict/phase", PhaseStart(phase="verdict", round=transcript.last_round, stop_reason=stop_reason))
     heard = await floor.at_once(floor.at_once(map(floor.speak, repeats)) for repeats in hearings(plan, transcript))
     judgments = [one for repeats in heard for one in repeats]
     verdict = _verdict(plan, transcript, *ruling_of(heard, plan.language), judgments)
 
-    await _warn(floor, panel, judgments, stop_reason)
+    await _warn(floor, panel, judgments, limit)
     if causes := list(dict.fromkeys(one.failure.message for one in judgments if one.failure)):
         verdict = await with_caveat(floor, verdict, "judgment_missing", cause=" ".join(causes))
     return await with_checked_citations(floor, verdict, transcript.quotes)
@@ -57,7 +58,7 @@ def first_details(plan: Plan) -> HypothesisDetails:
     return HypothesisDetails(max_rounds=plan.rounds, judge=judges[0], judges=judges, repeats=repeats)
 
 
-async def _rounds(floor: Floor, panel: Panel) -> StopReason:
+async def _rounds(floor: Floor, panel: Panel) -> Limit | None:
     """Agreement stops nothing: whether it lasts is part of what the judges weigh."""
     limit = await panel.hold(0)
     await floor.settle()
@@ -67,7 +68,7 @@ async def _rounds(floor: Floor, panel: Panel) -> StopReason:
         )
         if limit := limit or await panel.hold(number):
             break
-    return limit or "max_rounds"
+    return limit
 
 
 def _verdict(
@@ -103,8 +104,8 @@ def _verdict(
     )
 
 
-async def _warn(floor: Floor, panel: Panel, judgments: Sequence[Spoken[Judgment]], stop_reason: StopReason) -> None:
-    await warn_of_limit(floor, stop_reason if stop_reason in ("budget", "deadline") else None)
+async def _warn(floor: Floor, panel: Panel, judgments: Sequence[Spoken[Judgment]], limit: Limit | None) -> None:
+    await warn_of_limit(floor, limit)
     seated = {seat.id for seat in floor.plan.seats}
     for judge in (judge for judge in floor.plan.judges if judge.id in seated):
         await floor.warn("judge_sat", judge.id, model=judge.id)
