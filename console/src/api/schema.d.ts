@@ -1178,7 +1178,7 @@ export interface components {
              */
             found_in_pass: number;
             /** Label */
-            label?: ("CONFIRMED" | "UNCERTAIN" | "REFUTED") | null;
+            label?: ("CONFIRMED" | "STATED" | "UNCERTAIN" | "REFUTED") | null;
             /**
              * Reason
              * @default
@@ -1604,6 +1604,11 @@ export interface components {
             /** Judge */
             judge: string;
             /**
+             * Recipients
+             * @default []
+             */
+            recipients: components["schemas"]["Recipient"][];
+            /**
              * Sources
              * @default []
              */
@@ -1617,6 +1622,15 @@ export interface components {
             worst: components["schemas"]["Usage"];
             /** Minimum Budget Usd */
             minimum_budget_usd?: number | null;
+            /** Suggested Budget Usd */
+            suggested_budget_usd?: number | null;
+            /** Spending Limit Usd */
+            spending_limit_usd?: number | null;
+            /**
+             * Over Limit
+             * @default false
+             */
+            over_limit: boolean;
             /**
              * Downloads
              * @default []
@@ -1646,6 +1660,16 @@ export interface components {
             page?: number | null;
             /** Line */
             line?: number | null;
+            /**
+             * Before
+             * @default
+             */
+            before: string;
+            /**
+             * After
+             * @default
+             */
+            after: string;
         };
         /**
          * Fact
@@ -2491,6 +2515,23 @@ export interface components {
             cached_input?: number | null;
             /** Cache Write */
             cache_write?: number | null;
+        };
+        /**
+         * Recipient
+         * @description A model that may be sent the question and the attachments.
+         */
+        Recipient: {
+            /** Id */
+            id: string;
+            /** Display Name */
+            display_name: string;
+            /** Provider */
+            provider: string;
+            /**
+             * Residency
+             * @enum {string}
+             */
+            residency: "local" | "secnumcloud" | "cloud";
         };
         /**
          * Request

@@ -8,7 +8,8 @@ from hemicycle.core.data import Data
 from hemicycle.core.request import Critic, Level
 from hemicycle.core.source import Evidence, Fact
 
-Label = Literal["CONFIRMED", "UNCERTAIN", "REFUTED"]
+Label = Literal["CONFIRMED", "STATED", "UNCERTAIN", "REFUTED"]
+"""A claim is STATED when its own source says so and no other bears it out."""
 PollEnd = Literal["min_probability", "safe_lead", "unanimous", "all_asked"]
 
 

@@ -2,6 +2,7 @@
 
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Notice, Participant, Usage
+from hemicycle.core.model_spec import Residency
 from hemicycle.core.request import Mode, Protocol
 from hemicycle.core.source import Source
 
@@ -16,6 +17,15 @@ class Download(Data):
     """Bytes that stay on disk, if known."""
 
 
+class Recipient(Data):
+    """A model that may be sent the question and the attachments."""
+
+    id: str
+    display_name: str
+    provider: str
+    residency: Residency
+
+
 class Estimate(Data):
     protocol: Protocol = "debate"
     mode: Mode
@@ -23,6 +33,8 @@ class Estimate(Data):
     participants: list[Participant]
     judge: str
     """The model that writes the verdict: the judge, the chair or the writer. Empty for a poll that has none."""
+    recipients: list[Recipient] = []
+    """Every model that may be called: the seats or roles, the judges, the reviewers and all their stand-ins."""
     sources: list[Source] = []
     tools: list[str] = []
     """The tools that may be used. An MCP server goes by its own name."""
@@ -32,5 +44,11 @@ class Estimate(Data):
     """Every round, every reply at its limit, and every reply asked for twice. A budget lowers its cost."""
     minimum_budget_usd: float | None = None
     """The smallest budget that is accepted; None when a price is unknown."""
+    suggested_budget_usd: float | None = None
+    """A budget under which a usual debate runs its course; None when a price is unknown."""
+    spending_limit_usd: float | None = None
+    """Where spending stops for want of a budget; None when there is a budget."""
+    over_limit: bool = False
+    """The expected cost is over that limit, so the debate is refused unless it is given a budget."""
     downloads: list[Download] = []
     warnings: list[Notice] = []

@@ -23,6 +23,10 @@ class Evidence(Data):
     """Where a verified quote begins, in a source that has pages."""
     line: int | None = None
     """The same, in a file of plain text."""
+    before: str = ""
+    """The source's own words from the start of a verified quote's sentence up to the quote, spaces included."""
+    after: str = ""
+    """Those from the quote to the end of its sentence."""
 
 
 class Passage(Data):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hemicycle.core.calibration import Calibration
 from hemicycle.core.debate import Notice
 from hemicycle.core.errors import InputError
+from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.phrases import say
 from hemicycle.core.request import Request
 from hemicycle.core.settings import Defaults
@@ -33,9 +34,9 @@ class Candidate:
         return request if request.models else request.model_copy(update={"models": self.calibration.models})
 
     def applied(
-        self, request: Request, panel: Sequence[str], language: str | None
+        self, request: Request, models: Sequence[ModelSpec], judges: Sequence[ModelSpec], language: str | None
     ) -> tuple[Calibration | None, list[Notice]]:
-        found = self.calibration
+        found, panel = self.calibration, [model.id for model in models]
         if found and found.protocol == request.protocol and sorted(found.models) == sorted(panel):
             return found, []
         if found and self.named:
@@ -45,8 +46,8 @@ class Candidate:
             )
         told: dict[str, dict[str, str]] = {}
         if found:
-            models = ", ".join(found.models)
-            told["calibration_unfit"] = {"name": found.name, "protocol": found.protocol, "models": models}
+            names = ", ".join(found.models)
+            told["calibration_unfit"] = {"name": found.name, "protocol": found.protocol, "models": names}
         if self.problem:
             told["calibration_unread"] = {"cause": self.problem}
         if request.min_probability is not None:

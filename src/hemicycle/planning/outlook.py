@@ -1,7 +1,7 @@
 """What a plan looks like from outside: its first events, and its estimate."""
 
 from hemicycle.core.debate import Notice
-from hemicycle.core.estimate import Estimate
+from hemicycle.core.estimate import Estimate, Recipient
 from hemicycle.core.events import DebateStart, SourceAdded, WarningRaised
 from hemicycle.core.fold import participant
 from hemicycle.core.phrases import say
@@ -53,6 +53,7 @@ def estimate_of(forecast: Forecast) -> Estimate:
         max_rounds=plan.rounds,
         participants=[participant(seat.speaker) for seat in plan.seats if seat.id in speaking],
         judge=judge,
+        recipients=[Recipient.model_validate(model.model_dump()) for model in plan.models],
         sources=plan.sources,
         tools=list(forecast.tools) if able else [],
         expected=forecast.expected(),

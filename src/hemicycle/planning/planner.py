@@ -61,7 +61,7 @@ async def make_plan(
     naming = _with_panel_of(parent, naming, catalogue, private) if parent and not before else naming
     models, judges = await choose_models(naming, catalogue, before, private=private, budgeted=budget is not None)
     small = all(model.small for model in models)
-    calibration, unfit = candidate.applied(request, [model.id for model in models], language)
+    calibration, unfit = candidate.applied(request, models, judges, language)
     if protocol == "debate":
         seated = Cast(_seats(models, request, before, language), judging(models, judges))
     elif protocol == "poll":

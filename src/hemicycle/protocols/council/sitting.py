@@ -32,6 +32,7 @@ class Sitting(Proceedings[CouncilDetails]):
         for turn in turns:
             if turn.failure:
                 speech = turn.speech
+                self.transcript.failed.append(speech.seat)
                 when = name_of_round(speech.round, self.plan.language)
                 await self.floor.warn(
                     "seat_failed", speech.place, participant_id=speech.seat.id, when=when, cause=turn.failure.message

@@ -93,6 +93,7 @@ class Panel:
             self._failures_in_a_row[seat.id] = 0
             self.untempered |= {seat.id} if turn.temperature is None else set()
             return
+        self.transcript.failed.append(seat)
         self._failures_in_a_row[seat.id] += 1
         dropped = failure.lasting or self._failures_in_a_row[seat.id] >= self.plan.tuning.failures_before_drop
         if dropped:

@@ -33,6 +33,8 @@ class Transcript:
     ranks: list[Rank] = field(default_factory=list)
     """A council's cross-review, for its chair."""
     remarks: list[str] = field(default_factory=list)
+    failed: list[Seat] = field(default_factory=list)
+    """The seat of each turn that failed."""
 
     @property
     def quotes(self) -> list[Evidence]:

@@ -1,7 +1,7 @@
 """What each role of `research` is asked."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -125,7 +125,7 @@ def picks(plan: Plan, reach: Reach, number: int, claims: Sequence[Claim]) -> Tas
 
 
 def check(number: int, claim: Claim, briefing: Briefing) -> Task[Check]:
-    label = OneOf(get_args(Label))
+    label = OneOf(("CONFIRMED", "UNCERTAIN", "REFUTED"))
     usual: dict[str, Shape] = {"reason": Prose(), "source": Words(), "quote": Prose(), "label": label}
     variants = _variants("check", usual, {"quote": Excerpt(), "label": label})
     place, values = f"pass/{number}/check/{claim.id}", {"claim": claim}
