@@ -65,6 +65,8 @@ class Tokens(Data):
     output: int = 0
     estimated: bool = False
     """The provider gave no count, so this one comes from the length of the text."""
+    implausible: bool = False
+    """The provider's count could not be true, and this estimate replaces it."""
 
 
 class Reply(Data):

@@ -203,6 +203,8 @@ class Debate(Data):
     error: str | None = None
     warnings: list[Notice] = []
     stop_reason: StopReason | None = None
+    expected: Usage | None = None
+    """What it was expected to take, before it started."""
     usage: Usage = Usage()
     total_tokens: int = 0
     participants: list[Participant] = []

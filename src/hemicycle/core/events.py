@@ -64,6 +64,7 @@ class DebateStart(_Stored):
     owner: str | None = None
     language: str | None = None
     private: bool = False
+    expected: Usage | None = None
     imported: Imported | None = None
 
 

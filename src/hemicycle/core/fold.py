@@ -241,6 +241,7 @@ _FROM_START = (
     "owner",
     "language",
     "private",
+    "expected",
 )
 
 

@@ -56,6 +56,8 @@ class Speaking(Generic[D]):
             tokens += attempt.usage.total_tokens
             duration_ms += attempt.duration_ms
             self._pause = 0.0
+            if attempt.result.tokens.implausible:
+                await self._warn("implausible_usage", self._model.id, model=self._model.id)
             if not await self._take(key, attempt):
                 break
         value = self._value
