@@ -28,6 +28,11 @@ class Evidence(Data):
     after: str = ""
     """Those from the quote to the end of its sentence."""
 
+    @property
+    def sentence(self) -> str:
+        """The quote among the words around it."""
+        return self.before + self.quote + self.after
+
 
 class Passage(Data):
     """A checked quote as its source has it, between the words that come before and after."""
@@ -48,6 +53,12 @@ class Fact(Data):
     @property
     def checked(self) -> bool:
         return self.evidence is not None and self.evidence.verified
+
+    @property
+    def in_full(self) -> str:
+        """The statement. One that is only its quote, as a small model's is, comes inside its sentence."""
+        quote = self.evidence
+        return quote.sentence if quote and quote.quote.rstrip(".") == self.statement.rstrip(".") else self.statement
 
 
 class Source(Data):

@@ -126,12 +126,22 @@ def citation(evidence: Evidence) -> str:
 
 
 def _line(fact: Fact) -> str:
-    name = f"{fact.id} ({fact.label or 'not fact-checked'}): " if isinstance(fact, Claim) else ""
+    name = f"{fact.id} ({_standing(fact)}): " if isinstance(fact, Claim) else ""
     statement = one_line(fact.statement, 1000)
     if not (fact.evidence and fact.checked):
         return f"- {name}{statement} (no checked quote)"
     quote = f'"{one_line(fact.evidence.quote, 1000)}" {citation(fact.evidence)}'
+    if fact.evidence.before or fact.evidence.after:
+        quote += f' Its sentence in the source: "{one_line(fact.evidence.sentence, 2400)}"'
     return f"- {name}{quote}" if fact.statement == fact.evidence.quote else f"- {name}{statement} Quote: {quote}"
+
+
+def _standing(claim: Claim) -> str:
+    if claim.label == "STATED":
+        return "STATED: its source says so, and no independent source confirms it"
+    if claim.label == "CONFIRMED" and claim.check:
+        return f"CONFIRMED by {claim.check.source}"
+    return claim.label or "not fact-checked"
 
 
 def _first(facts: Sequence[Fact], room: int) -> list[Fact]:
