@@ -1,8 +1,10 @@
 """What every front end of a server gets from the Host."""
 
 import asyncio
+import math
 import sqlite3
 from contextlib import closing
+from itertools import permutations
 
 import pytest
 import sqlalchemy as sa
@@ -16,6 +18,7 @@ from hemicycle.hosting import host as hosting
 from hemicycle.hosting.host import Host
 from hemicycle.store import migrations, spending
 from tests.loopback.exchange import Act, card, error
+from tests.server.harness import serving
 from tests.workbench import QUESTION, codes
 
 
@@ -236,6 +239,39 @@ async def test_the_newest_budget_holds_until_its_token_is_revoked():
         assert [*caps, (await ann.allowance()).cap] == [1, 50, 50, 1]
         with pytest.raises(InputError, match="another name"):
             await desk(host, "admin")
+
+
+@pytest.mark.parametrize("budgets", list(permutations([1, 50, None, "unlimited"], 3)), ids=str)
+async def test_no_revocation_lifts_a_monthly_budget(budgets):
+    async with Host() as host:
+        for number, order in enumerate(permutations(range(3))):
+            name = f"owner {number}"
+            made = [await host.tokens.create(TokenRequest(client_name=name, monthly_budget_usd=one)) for one in budgets]
+            caps = [(await host.engine.store.allowance(name)).cap]
+            for at in order:
+                await host.tokens.revoke(made[at].hash)
+                caps.append((await host.engine.store.allowance(name)).cap)
+            caps = [cap or math.inf for cap in (*caps, (await (await desk(host, name)).allowance()).cap)]
+            stated = [one for one in budgets if one][-1]
+            assert caps[0] == (math.inf if stated == "unlimited" else stated)
+            assert caps == sorted(caps, reverse=True)
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_an_admin_changes_or_removes_a_monthly_budget_on_purpose(bench, monkeypatch, remote):
+    with serving() as served:
+        if remote:
+            monkeypatch.setenv("HEMICYCLE_URL", served.url)
+            monkeypatch.setenv("HEMICYCLE_TOKEN", served.admin)
+
+        def cap_after(*flags):
+            token = bench.run("token", "create", "ann", *flags).out.strip()
+            return served.get("/admin/api/whoami", token).json()["monthly_budget_usd"]
+
+        steps = [["--monthly-budget", "5"], [], ["--monthly-budget", "9"], ["--monthly-budget", "unlimited"], []]
+        assert [cap_after(*flags) for flags in steps] == [5, 5, 9, None, None]
+        for wrong in ("0", "1,50", "inf", "none"):
+            assert bench.run("token", "create", "ann", "--monthly-budget", wrong).status == 2
 
 
 async def test_a_plan_that_cannot_be_read_keeps_no_other_debate_waiting(bench, server):

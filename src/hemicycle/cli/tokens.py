@@ -14,6 +14,13 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+def _budget(given: str) -> float | str:
+    try:
+        return given if given == "unlimited" else float(given)
+    except ValueError:
+        raise click.BadParameter(f'{given!r} is no amount. Give dollars, as in 12.50, or "unlimited".') from None
+
+
 @click.group(short_help="Create, list or revoke a server's tokens.")
 def token() -> None:
     """Manage tokens: on the server at HEMICYCLE_URL, as an admin; or else in this machine's store."""
@@ -26,7 +33,13 @@ def token() -> None:
 )
 @click.option("--email", metavar="ADDRESS", help="Whom to contact about it.")
 @click.option("--expires-in-days", type=int, default=90, show_default=True, metavar="N", help="0 is never.")
-@click.option("--monthly-budget", "monthly_budget_usd", type=float, metavar="USD", help="A cap on NAME's spending.")
+@click.option(
+    "--monthly-budget",
+    "monthly_budget_usd",
+    type=_budget,
+    metavar="USD",
+    help='A new cap on NAME\'s spending, or "unlimited". Without it, NAME keeps the cap that it has.',
+)
 @flags.as_json
 def create(as_json: bool, **values: Any) -> None:
     """Create a token and print it, this once. Tokens with one NAME share their debates and their budget."""

@@ -39,7 +39,8 @@ class TokenRequest(Data):
     email: Annotated[Line | None, BeforeValidator(lambda given: given or None)] = None
     expires_in_days: Annotated[int, Field(ge=0, le=36_500)] = 90
     """0 is never."""
-    monthly_budget_usd: Amount | None = None
+    monthly_budget_usd: Amount | Literal["unlimited"] | None = None
+    """The owner's new cap. Without it they keep the one that they have, which only "unlimited" removes."""
 
     @classmethod
     def checked(cls, **values: Any) -> Self:
@@ -60,6 +61,8 @@ class Token(Data):
     expires_at: datetime | None = None
     revoked: bool = False
     monthly_budget_usd: float | None = None
+    unlimited: bool = False
+    """It was made to remove its owner's monthly budget."""
 
     @property
     def expired(self) -> bool:

@@ -31,14 +31,18 @@ def this_month() -> str:
 
 
 def cap_of(connection: sa.Connection, owner: str) -> float | None:
-    """The budget is that of the owner's newest token that has one and is not revoked, so expiry lifts no cap.
+    """That of the owner's newest token that states one. A revoked one falls back on the one before, if that is lower.
 
-    Once all their tokens are revoked, it still holds for the debates that are running.
+    So no revocation, and no expiry, can raise it.
     """
     bodies = connection.scalars(_TOKENS, {"whose": owner})
-    held = sorted(map(Token.model_validate_json, bodies), key=lambda token: token.created_at, reverse=True)
-    standing = [token for token in held if not token.revoked] or held
-    return next((token.monthly_budget_usd for token in standing if token.monthly_budget_usd is not None), None)
+    caps = []
+    for token in sorted(map(Token.model_validate_json, bodies), key=lambda token: token.created_at, reverse=True):
+        if token.monthly_budget_usd is not None:
+            caps.append(token.monthly_budget_usd)
+        if (token.monthly_budget_usd is not None or token.unlimited) and not token.revoked:
+            break
+    return min(caps, default=None)
 
 
 def _spent(connection: sa.Connection, owner: str, month: str) -> float:

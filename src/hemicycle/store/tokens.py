@@ -29,8 +29,11 @@ class Tokens:
         if request.client_name in (ADMIN_NAME, LOCAL_CALLER.client_name) and "admin" not in request.permissions:
             raise InputError(f"The name {request.client_name} owns the admin's own debates. Choose another name.")
         raw = f"hmc_{secrets.token_urlsafe(32)}"
+        budget = request.monthly_budget_usd
         token = Token(
-            **request.model_dump(include={"client_name", "email", "monthly_budget_usd"}),
+            **request.model_dump(include={"client_name", "email"}),
+            monthly_budget_usd=None if isinstance(budget, str) else budget,
+            unlimited=budget == "unlimited",
             permissions=list(dict.fromkeys(request.permissions)),
             hash_prefix=digest(raw)[:HASH_PREFIX_CHARACTERS],
             created_at=now(),
