@@ -16,7 +16,7 @@ RUN chmod -R a+rX /usr/local/lib/python3.11/site-packages/hemicycle \
     && printf '#!/bin/sh\nexec python -P -m hemicycle "$@"\n' > /usr/local/bin/hemicycle \
     && chmod 755 /usr/local/bin/hemicycle \
     && useradd --uid 10001 --user-group --no-create-home --home-dir /tmp hemicycle \
-    && install -d -o hemicycle -g hemicycle /var/lib/hemicycle /var/cache/hemicycle
+    && install -d -m 700 -o hemicycle -g hemicycle /var/lib/hemicycle /var/cache/hemicycle
 
 ENV HEMICYCLE_HOME=/var/lib/hemicycle HEMICYCLE_CACHE=/var/cache/hemicycle PYTHONUNBUFFERED=1
 USER 10001

@@ -51,6 +51,8 @@ services:
 
   server:
     extends: hemicycle
+    # Calls in flight get some seconds to finish and be stored.
+    stop_grace_period: 45s
     environment:
       HEMICYCLE_BOOTSTRAP_KEY: ${HEMICYCLE_BOOTSTRAP_KEY:?set it in deploy/.env}
       # Safe while a server's port is not published: the proxy overwrites X-Forwarded-For.

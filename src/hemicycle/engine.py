@@ -23,6 +23,7 @@ from hemicycle.store.bucket import Bucket
 from hemicycle.store.debates import Store
 from hemicycle.store.live import Live
 from hemicycle.store.locks import Locks
+from hemicycle.store.owner_only import shut_home
 from hemicycle.store.postgres import Crew
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Engine:
         gateway: Gateway | None = None,
     ) -> None:
         """It is `hosted` by a server or a worker. With a `folder`, debates are kept there, and no service is used."""
+        shut_home(home.folder)
         self.home = home
         self.catalogue = home.catalogue.with_scripted(scripted)
         self.services = services = Services() if folder else home.services

@@ -20,6 +20,7 @@ from hemicycle.lab.workshop import Workshop
 from hemicycle.planning.options import Options
 from hemicycle.reports.saving import check_folder
 from hemicycle.rules.matching import Match
+from hemicycle.store.owner_only import make_folder
 
 
 def run_eval(
@@ -54,6 +55,7 @@ def run_eval(
         pen = Pen(design.language)
         result = result_of(run, pen)
         result = result.model_copy(update={"conclusion": papers.conclusion(result, pen)})
+        make_folder(workshop.home.folder / "evals")
         stems = [
             workshop.home.folder / "evals" / result.id / "result",
             *([out / f"eval-{result.id[:8]}"] if out else []),

@@ -1,7 +1,6 @@
 """The loop of `hemicycle shell`: reads a line, and runs it as the command line would."""
 
 import io
-import os
 import signal
 import sys
 import traceback
@@ -20,6 +19,7 @@ from hemicycle.cli.words import split
 from hemicycle.client.address import configured_url, server_url
 from hemicycle.core.settings import home_folder
 from hemicycle.core.text import decode, storable
+from hemicycle.store.owner_only import make_file, make_home
 
 _LEAVING = (["exit"], ["quit"])
 _NOT_HERE = ("shell", "mcp")
@@ -126,9 +126,9 @@ def _history() -> History:
     """Questions can be confidential, so only their author may read the file."""
     path = home_folder() / "shell_history"
     try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
-        path.chmod(0o600)
+        make_home(path.parent)
+        make_file(path)
+        path.open("r+b").close()
     except OSError as error:
         note(f"The history is not kept, since {path} cannot be written ({error.strerror}).")
         return InMemoryHistory()

@@ -16,6 +16,7 @@ from hemicycle.reports.saving import write_file
 def init(force: bool, only_print: bool) -> None:
     """Write a settings file in which every setting is shown and commented out."""
     from hemicycle.core.settings import home_folder, settings_path
+    from hemicycle.store.owner_only import make_file, make_home
 
     template = (Path(__file__).parent / "hemicycle.toml").read_text(encoding="utf-8")
     if only_print:
@@ -23,13 +24,16 @@ def init(force: bool, only_print: bool) -> None:
         return
     path = settings_path(home_folder())
     try:
-        home_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_home(home_folder())
         if path.is_file():
             if not force:
                 raise InputError(f"{path} already exists. Edit it, or replace it with `hemicycle init --force`.")
             backups = (path.with_name(f"{path.name}.bak{number or ''}") for number in range(10_000))
             path.rename(backup := next(name for name in backups if not name.exists()))
             note(f"The old file is kept as {backup}")
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            make_file(path)
     except OSError as error:
         raise InputError(f"Cannot write {path} ({error.strerror}). Set HEMICYCLE_HOME to a folder of yours.") from None
     write_file(path, template)

@@ -20,6 +20,7 @@ from hemicycle.core.tool_settings import McpServer
 from hemicycle.evidence import web
 from hemicycle.evidence.arguments import ToolError
 from hemicycle.evidence.credentials import Credentials
+from hemicycle.store.owner_only import make_home
 
 _MAX_LIST_PAGES = 20
 _CLOSING_SECONDS = 10
@@ -117,7 +118,7 @@ class Link:
         if switch := os.environ.get("HEMICYCLE_LOOPBACK_ONLY"):
             env["HEMICYCLE_LOOPBACK_ONLY"] = switch
         # The working folder may be anyone's, and `npx` or `python -m` would run what they find in it.
-        self._home.mkdir(parents=True, exist_ok=True)
+        make_home(self._home)
         command = os.path.expanduser(self._settings.command or "")
         found = shutil.which(self._home / command if os.path.dirname(command) else command, path=env.get("PATH"))
         if not found:

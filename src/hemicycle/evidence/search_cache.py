@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from hemicycle.core.data import Data
 from hemicycle.core.source import Document
 from hemicycle.evidence.background import in_background
+from hemicycle.store.owner_only import make_folder
 
 if TYPE_CHECKING:
     from hemicycle.store.shared.link import Link
@@ -66,7 +67,7 @@ class SearchCache:
         if not self._seconds:
             return
         with suppress(OSError):
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_folder(self._folder)
             handle, draft = tempfile.mkstemp(dir=self._folder, suffix=".part")
             with os.fdopen(handle, "wb") as file:
                 file.write(_Entry(documents=documents).model_dump_json().encode())

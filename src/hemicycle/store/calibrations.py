@@ -11,6 +11,7 @@ from hemicycle.core.calibration import FORMAT_VERSION, Calibration, check_name
 from hemicycle.core.errors import InputError, StorageError
 from hemicycle.core.problems import first_problem
 from hemicycle.core.text import decode, one_line
+from hemicycle.store.owner_only import make_file, make_folder
 
 
 class Calibrations:
@@ -59,7 +60,8 @@ class Calibrations:
             self.check_free(calibration.name)
         draft = path.with_name(f".{os.getpid()}.tmp")
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
+            make_folder(self._folder)
+            make_file(draft)
             draft.write_text(calibration.model_dump_json(indent=2) + "\n", encoding="utf-8")
             draft.replace(path)
         except OSError as error:

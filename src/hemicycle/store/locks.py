@@ -7,6 +7,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 
 from hemicycle.core.errors import StateError
+from hemicycle.store.owner_only import make_folder
 from hemicycle.store.sqlite import storage_errors
 
 _TRIES = 20
@@ -41,9 +42,8 @@ class Locks:
 
     def _try(self, debate_id: str) -> BaseFileLock | None:
         with storage_errors(self._folder):
-            self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._folder.mkdir(exist_ok=True)
-            lock = FileLock(self._path(debate_id), blocking=False, thread_local=False)
+            make_folder(self._folder)
+            lock = FileLock(self._path(debate_id), mode=0o600, blocking=False, thread_local=False)
             try:
                 lock.acquire()
             except Timeout:

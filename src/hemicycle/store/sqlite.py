@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from hemicycle.core.errors import StorageError
 from hemicycle.core.text import one_line
-from hemicycle.store import schema
+from hemicycle.store import owner_only, schema
 from hemicycle.store.backend import T, Work
 from hemicycle.store.tables import REVISION
 
@@ -63,14 +63,16 @@ class SQLite:
 
 
 def _open(path: Path) -> sa.Engine:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    owner_only.make_home(path.parent)
+    # SQLite gives its -wal and -shm files the permissions of this one.
+    owner_only.make_file(path)
     engine = sa.create_engine(sa.URL.create("sqlite", database=str(path)), creator=lambda: _connect(path))
     try:
         with engine.connect() as connection:
             current = schema.stored_revision(connection) == REVISION
         if not current:
             # SQLite does not wait for its lock when it switches to WAL, so first starts take turns.
-            with FileLock(path.with_suffix(".lock")):
+            with FileLock(path.with_suffix(".lock"), mode=0o600):
                 with engine.connect() as connection:
                     connection.exec_driver_sql("PRAGMA journal_mode=WAL")
                 with _writing(engine) as connection:
