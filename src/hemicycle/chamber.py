@@ -25,9 +25,10 @@ from hemicycle.models.home import AnyPath, open_home
 from hemicycle.models.scripted import ScriptedModel
 from hemicycle.planning.calibrating import candidate_of
 from hemicycle.planning.choosing import check_allowed
+from hemicycle.planning.follow_ups import Past, as_earlier, restricted_like
 from hemicycle.planning.options import Options, read_options
 from hemicycle.planning.outlook import estimate_of, start_of
-from hemicycle.planning.planner import Past, as_earlier, make_plan
+from hemicycle.planning.planner import make_plan
 from hemicycle.planning.sources import take_stock
 from hemicycle.protocols.forecast import Forecast
 from hemicycle.runners import transitions
@@ -231,6 +232,7 @@ class Chamber:
         candidate = candidate_of(request, catalogue.settings.defaults, Calibrations(self._engine.home.folder))
         if request.follow_up is not None:
             parent = await self.get(request.follow_up)
+            request = restricted_like(parent, request, catalogue.settings.defaults)
             if shelving.is_imported(parent):
                 past, stock = await sequel.following(parent, request, files, catalogue.settings.defaults, toolbox)
                 return await make_plan(request, catalogue.with_scripted(scripted), past, stock, candidate)

@@ -23,6 +23,7 @@ def _start(debate: Debate) -> e.DebateStart:
         debate_id=debate.id,
         timestamp=debate.created_at,
         private=debate.private,
+        expected=debate.expected,
         max_rounds=getattr(details, "max_rounds", max(1, len(debate.rounds))),
         participants=[_speaker(member) for member in debate.participants],
         imported=e.Imported(

@@ -13,10 +13,12 @@ from hemicycle.core.settings import Defaults
 from hemicycle.core.source import Document
 from hemicycle.core.text import one_line
 from hemicycle.evidence.toolbox import Toolbox
+from hemicycle.planning.follow_ups import Past, as_earlier
 from hemicycle.planning.options import File
-from hemicycle.planning.planner import NO_TEXT, Past, as_earlier
+from hemicycle.planning.planner import NO_TEXT
 from hemicycle.planning.sources import Stock, take_stock
 from hemicycle.rules.citations import CITATION
+from hemicycle.rules.privacy import has_pasted_text
 
 _WARNING = "attachments_not_imported"
 _say = Phrasebook(Path(__file__).parent / "wording").say
@@ -38,13 +40,19 @@ async def following(
     language = request.language or parent.language
     titles = [source.title for source in parent.sources if source.kind == "attachment"]
     inherited = {"S1": _in_place_of(titles, language)} if titles else {}
-    as_private = request.model_copy(update={"private": request.private or parent.private})
-    stock = await take_stock(as_private, files, defaults, toolbox, None, inherited)
-    if not (stock.privacy.private or stock.library.documents or request.allow):
+    stock = await take_stock(request, files, defaults, toolbox, None, inherited)
+    # An archive does not say what its own parents were given, and its verdict can quote them.
+    past = Past([_uncited(as_earlier(parent))], parent, foreign=_may_quote_others(parent))
+    material = stock.library.documents or past.pasted or has_pasted_text(request)
+    if not (stock.privacy.private or material or request.allow):
         # Here every tool would be admitted, so the earlier list can only narrow them.
         stock = replace(stock, privacy=replace(stock.privacy, allow=parent.request.allow))
     warnings = [Notice(code=_WARNING, message=_say(_WARNING, language))] if titles else []
-    return Past([_uncited(as_earlier(parent))], parent, warnings=warnings), stock
+    return replace(past, warnings=warnings), stock
+
+
+def _may_quote_others(parent: Debate) -> bool:
+    return parent.parent_id is not None or any(warning.code == "outside_closed" for warning in parent.warnings)
 
 
 def _in_place_of(titles: list[str], language: str | None) -> Document:

@@ -2,15 +2,31 @@
 
 import os
 import re
+import stat
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from hemicycle.cli import flags, status
 from hemicycle.cli.headings import HeadedCommand, OwnOption
-from hemicycle.cli.streams import print_json, printing, text_from
+from hemicycle.cli.streams import (
+    PIPED_NAME,
+    confirm,
+    confirm_spending,
+    interactive,
+    note,
+    piped_attachment,
+    print_json,
+    printing,
+    text_from,
+)
 from hemicycle.core import limits
+from hemicycle.core.errors import InputError, OverLimitError, SearchClosedError
+
+if TYPE_CHECKING:
+    from hemicycle.core.attachment import Attachment
 
 
 @click.command(cls=HeadedCommand, short_help="Put a question to a panel of models.")
@@ -68,14 +84,16 @@ from hemicycle.core import limits
 )
 @click.option("-f", "--file", multiple=True, metavar="PATH", help="Attach a file, a folder or a URL. Repeatable.")
 @click.option(
-    "--follow-up", metavar="ID", help="Build on an earlier debate, with its panel, sources, language and privacy."
+    "--follow-up", metavar="ID", help="Build on an earlier debate, with its panel, sources, language and restrictions."
 )
 @click.option("--language", metavar="CODE", help="The language of the replies, such as fr. Default: the question's.")
 @click.option("--length", type=click.Choice(["short", "normal", "long"]), help="The length of turns and of the report.")
 @click.option("--instructions", metavar="TEXT", help="What the seats and the judge should focus on or produce.")
 @click.option("--no-tools", is_flag=True, help="Use no tool, and search nothing.")
 @click.option("--no-questions", is_flag=True, help="Never pause to ask you something.")
-@click.option("--web", is_flag=True, help="Keep search and other outside tools on, although files are attached.")
+@click.option(
+    "--web", is_flag=True, help="Keep search and other outside tools on, although files are attached or text is pasted."
+)
 @click.option("--private", is_flag=True, help="Admit only local or SecNumCloud models, and no outside tool.")
 @click.option(
     "--allow",
@@ -161,7 +179,9 @@ def ask(
     gate: bool,
     **options: Any,
 ) -> int:
-    """Put QUESTION to a panel of models and print the verdict. A final "-" adds standard input to it.
+    """Put QUESTION to a panel of models and print the verdict. A final "-" attaches standard input.
+
+    A "-" alone reads the question itself from standard input.
 
     \b
     git diff | hemicycle ask "Is this change safe to merge?" -
@@ -169,7 +189,10 @@ def ask(
     """
     options = tidy_options(options)
     question, options["file"] = _files_apart(question, list(options["file"]))
-    text = text_from(question, "The question", limits.QUESTION_CHARACTERS)
+    attaches_input = len(question) > 1 and question[-1] == "-"
+    text = (
+        " ".join(question[:-1]) if attaches_input else text_from(question, "The question", limits.QUESTION_CHARACTERS)
+    )
 
     from hemicycle.core.request import Request
 
@@ -180,6 +203,7 @@ def ask(
         raise click.UsageError(
             "--gate waits for the grade of a hypothesis. Use -p hypothesis, with no --detach or --dry-run."
         )
+    options["file"] = [*map(_read_if_a_pipe, options["file"]), *([piped_attachment()] if attaches_input else [])]
     if dry_run:
         return _estimate(text, options, as_json)
 
@@ -192,7 +216,43 @@ def ask(
         )
     if detach and out:
         raise click.UsageError("--detach does not wait for what --out writes. Use `hemicycle debate export` later.")
-    return (sitting.detach if detach else sitting.hold)(lambda chamber: chamber.create(text, **options))
+    start = sitting.detach if detach else sitting.hold
+    while True:
+        try:
+            return start(lambda chamber: chamber.create(text, **options))
+        except (SearchClosedError, OverLimitError) as refusal:
+            options |= _consent(refusal, text, options)
+
+
+def _consent(refusal: InputError, text: str, options: dict[str, Any]) -> dict[str, Any]:
+    """The option that lifts a refusal, if there is somebody to ask and they agree."""
+    if not interactive():
+        raise refusal
+    if isinstance(refusal, SearchClosedError):
+        note("The question may hold pasted text, so search is off, and there would be nothing to read.")
+        confirm("Search the web? Any of that text may go into a query.")
+        return {"web": True}
+
+    from hemicycle.cli.opening import with_chamber
+
+    estimate = with_chamber(lambda chamber: chamber.estimate(text, **options))
+    if estimate.suggested_budget_usd is None:
+        raise refusal
+    confirm_spending(estimate.expected.cost_usd or 0, estimate.suggested_budget_usd)
+    return {"budget": estimate.suggested_budget_usd}
+
+
+def _read_if_a_pipe(path: str) -> "str | Attachment":
+    """A pipe can be read only once, and a debate is planned again after a download or a question to the user."""
+    from hemicycle.core.attachment import Attachment
+
+    with suppress(OSError, ValueError):
+        if stat.S_ISFIFO(os.stat(path).st_mode):
+            with open(path, "rb") as pipe:
+                # The shell names a process substitution after its descriptor, as in /dev/fd/63.
+                name = PIPED_NAME if path.startswith(("/dev/", "/proc/")) else path
+                return Attachment(name, pipe.read(limits.ATTACHMENT_BYTES + 1))
+    return path
 
 
 def tidy_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -223,7 +283,7 @@ def _estimate(text: str, options: dict[str, Any], as_json: bool) -> int:
 def _files_apart(words: tuple[str, ...], files: list[str]) -> tuple[tuple[str, ...], list[str]]:
     """`-f *.pdf` leaves all but the first file among the words of the question, as does forgetting -f."""
     if "-" in files:
-        raise click.UsageError('-f takes a path. For standard input, use -f /dev/stdin, or end the command with "-".')
+        raise click.UsageError('-f takes a path. To attach standard input, end the command with "-".')
     paths = [word for word in words if re.search(r"[/\\]|.\.\w+$", word) and os.path.exists(word)]
     rest = tuple(word for word in words if word not in paths)
     if not paths or (len(rest) > 1 and not any(" " in word for word in rest)):

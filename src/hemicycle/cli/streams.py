@@ -7,12 +7,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+import click
+
+from hemicycle.core import limits
 from hemicycle.core.errors import InputError, StorageError
 from hemicycle.core.text import decode
 from hemicycle.reports.safe import inert_line
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
+
+    from hemicycle.core.attachment import Attachment
+
+PIPED_NAME = "piped input"
+_NOTHING_PIPED = 'Standard input is empty. Check the command that feeds it, or leave out the final "-".'
 
 
 def note(line: str) -> None:
@@ -51,13 +59,13 @@ def printing() -> Iterator[None]:
 def text_from(words: tuple[str, ...], what: str, limit: int) -> str:
     """A command's words as one text. A "-" at their end stands for standard input."""
     if words[-1:] == ("-",):
-        piped = _standard_input(what, limit)
+        piped = _piped_text(what, limit)
         if words[:-1] and not piped.strip():
-            raise InputError('Standard input is empty. Check the command that feeds it, or leave out the final "-".')
+            raise InputError(_NOTHING_PIPED)
         return "\n\n".join(filter(None, [" ".join(words[:-1]), piped]))
     # Reading it unasked would swallow the rest of the list in `while read q; do hemicycle ask "$q"; done`.
     if words and _text_is_piped():
-        note('Standard input is not read. To add it to the text, end the command with "-".')
+        note('Standard input is not read. To have it read, end the command with "-".')
     return " ".join(words)
 
 
@@ -73,20 +81,47 @@ def _text_is_piped() -> bool:
         return False
 
 
-def _standard_input(what: str, limit: int) -> str:
+def piped_attachment() -> "Attachment":
+    """Standard input as an attachment. Text is taken as it is, and anything else is read as a file would be."""
+    from hemicycle.core.attachment import Attachment
+
+    raw = sys.stdin.buffer.read(limits.ATTACHMENT_BYTES + 1) if sys.stdin else b""
+    text = _as_text(raw) if len(raw) <= limits.ATTACHMENT_BYTES else None
+    if text is not None and not text.strip():
+        raise InputError(_NOTHING_PIPED)
+    return Attachment(PIPED_NAME, raw if text is None else text)
+
+
+def _piped_text(what: str, limit: int) -> str:
     """Stops reading as soon as it is past the limit."""
     most = 4 * limit + 4
     raw = sys.stdin.buffer.read(most + 1) if sys.stdin else b""
     if len(raw) > most:
         raise InputError(f"{what} is over {most:,} bytes long and the limit is {limit:,} characters. Shorten it.")
-    text = decode(raw)
-    if "\x00" in text or text.startswith("%PDF-"):
+    if (text := _as_text(raw)) is None:
         raise InputError(
             f"{what} on standard input is not text. Attach a file with -f, or save it as plain text in UTF-8."
         )
+    return text
+
+
+def _as_text(raw: bytes) -> str | None:
+    text = decode(raw)
+    if "\x00" in text or text.startswith("%PDF-"):
+        return None
     # Colours, as from `git diff --color`, are no part of the text.
     return re.sub(r"\x1b\[[0-9;]*[mK]", "", text)
 
 
 def interactive() -> bool:
     return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
+def confirm(question: str) -> None:
+    if not click.confirm(question, default=False, err=True):
+        raise InputError("Nothing was sent.")
+
+
+def confirm_spending(expected: float, budget: float) -> None:
+    note(f"This is expected to cost about ${expected:,.2f}, which is over your spending limit.")
+    confirm(f"Go ahead, and stop at ${budget:,.2f}?")

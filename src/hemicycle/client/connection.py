@@ -255,7 +255,7 @@ def _error_kind(code: str, status: int) -> type[HemicycleError]:
     """A code from a later release is known by its HTTP status."""
     if code in ERRORS:
         return ERRORS[code][0]
-    return next((kind for kind, usual in ERRORS.values() if usual == status), ServerError)
+    return next((kind for kind, usual in reversed(ERRORS.values()) if usual == status), ServerError)
 
 
 def _retry_after(response: httpx2.Response) -> float | None:

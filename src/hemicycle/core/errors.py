@@ -20,6 +20,14 @@ class NotFoundError(InputError):
     """No debate has this id."""
 
 
+class SearchClosedError(InputError):
+    """Research would have nothing to read, since pasted text keeps search off. It goes ahead with `web`."""
+
+
+class OverLimitError(InputError):
+    """A run with no budget is expected to cost more than the spending limit. It goes ahead with a budget."""
+
+
 class StateError(HemicycleError):
     """The debate is not in a state that allows this, such as an answer to one that asked nothing."""
 

@@ -1,6 +1,8 @@
 """Fixed limits on what a user may send."""
 
 QUESTION_CHARACTERS = 50_000
+TYPED_CHARACTERS = 1_500
+"""A longer text may hold pasted material, and so may one of several lines."""
 ANSWER_CHARACTERS = 10_000
 INSTRUCTIONS_CHARACTERS = 10_000
 PERSONA_CHARACTERS = 2_000

@@ -91,6 +91,8 @@ class Plan(Data):
     private: bool
     web: bool = False
     allow: list[str] = []
+    pasted: bool = False
+    """What came before the question, or an answer of the user's since, may hold pasted material."""
     sources: list[Source] = []
     """Those that the debate starts with: an earlier debate's, then its own attachments."""
     budget: float | None

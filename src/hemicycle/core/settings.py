@@ -56,6 +56,8 @@ class Defaults(Section):
     length: Length = "normal"
     language: Language | None = None
     budget: Amount | None = None
+    spending_limit: Amount = 10.0
+    """Where a run that has no budget stops, in US dollars."""
     deadline: Amount | None = None
     calibration: Name | None = None
     """Used wherever it fits the panel and the protocol."""

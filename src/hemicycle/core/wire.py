@@ -11,7 +11,7 @@ from hemicycle.core.bodies import AnswerBody as AnswerBody
 from hemicycle.core.bodies import Body as Body
 from hemicycle.core.bodies import NewDebate as NewDebate
 from hemicycle.core.data import Data
-from hemicycle.core.debate import Debate, DebateSummary, PendingQuestion, Phase, Status, VerdictSummary
+from hemicycle.core.debate import Debate, DebateSummary, Notice, PendingQuestion, Phase, Status, Usage, VerdictSummary
 from hemicycle.core.errors import HemicycleError, InputError
 from hemicycle.core.model_spec import Price, Residency, Tier
 from hemicycle.core.request import Protocol
@@ -29,6 +29,8 @@ class TooLargeError(InputError):
 ERRORS: dict[str, tuple[type[HemicycleError], int]] = {
     "not_found": (errors.NotFoundError, 404),
     "too_large": (TooLargeError, 413),
+    "search_closed": (errors.SearchClosedError, 400),
+    "over_limit": (errors.OverLimitError, 400),
     "input": (InputError, 400),
     "state": (errors.StateError, 409),
     "unauthorized": (errors.AuthenticationError, 401),
@@ -69,6 +71,8 @@ class Created(Ok):
     question: str
     participants: int
     stream_url: str
+    expected: Usage | None = None
+    warnings: list[Notice] = []
 
 
 class Found(Ok):

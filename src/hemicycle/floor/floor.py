@@ -10,7 +10,7 @@ from hemicycle.core.events import DebatePaused, StoredEvent, TurnEnd, TurnStart,
 from hemicycle.core.phrases import say
 from hemicycle.core.plan import Plan, RunLimits, Seat, UserReply, reply_key
 from hemicycle.core.source import Document, source_key
-from hemicycle.core.tools import ToolCall, ToolResult
+from hemicycle.core.tools import WEB_SEARCH, ToolCall, ToolResult
 from hemicycle.evidence.background import in_background
 from hemicycle.evidence.toolbox import Toolbox
 from hemicycle.floor.caller import Caller, worst_case
@@ -22,6 +22,7 @@ from hemicycle.floor.together import at_once
 from hemicycle.floor.tools import Tools
 from hemicycle.models.gateway import Gateway
 from hemicycle.rules.library import Library
+from hemicycle.rules.privacy import closed_by_material, may_be_pasted
 
 T = TypeVar("T")
 Limit = Literal["budget", "deadline"]
@@ -120,6 +121,8 @@ class Floor:
         """Put each participant's question to the user. Returns their answer, or None if they gave none."""
         place = reply_key(round_number)
         if reply := self._journal.get(place, UserReply):
+            if may_be_pasted(reply.answer or "") and closed_by_material(self.plan, WEB_SEARCH):
+                await self.warn("outside_closed")
             return reply.answer
         events: dict[str, StoredEvent] = {
             f"{place}/{self._journal.epoch.run}/{number}": UserQuestion(

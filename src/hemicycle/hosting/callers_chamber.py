@@ -22,8 +22,8 @@ from hemicycle.core.request import NewLimits, check_length
 from hemicycle.core.source import Passage
 from hemicycle.core.text import one_line
 from hemicycle.engine import Engine
+from hemicycle.planning.follow_ups import Past
 from hemicycle.planning.options import Options, read_options
-from hemicycle.planning.planner import Past
 from hemicycle.protocols.forecast import Forecast
 from hemicycle.rules.in_place import passages_of
 from hemicycle.store import spending

@@ -1,16 +1,14 @@
 """Resolves a request into a plan, and refuses, before anything is paid for, one that cannot work."""
 
 import secrets
-from collections.abc import Sequence
-from dataclasses import dataclass
 from string import ascii_uppercase
 
 from hemicycle.core import limits
 from hemicycle.core.debate import Debate, Notice
-from hemicycle.core.errors import InputError, StateError
+from hemicycle.core.errors import InputError, SearchClosedError
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.phrases import say
-from hemicycle.core.plan import EarlierDebate, Persona, Plan, Seat
+from hemicycle.core.plan import Persona, Plan, Seat
 from hemicycle.core.request import SEATED, Mode, Request
 from hemicycle.core.ruling import STANCES
 from hemicycle.core.settings import Settings
@@ -21,6 +19,7 @@ from hemicycle.models.catalogue import Catalogue
 from hemicycle.planning.calibrating import Candidate
 from hemicycle.planning.casting import Cast, cast, judging, opposed, polled
 from hemicycle.planning.choosing import choose_models
+from hemicycle.planning.follow_ups import Past
 from hemicycle.planning.sources import Stock
 from hemicycle.planning.weaknesses import warnings_of
 from hemicycle.protocols import persona
@@ -30,20 +29,10 @@ from hemicycle.protocols.registry import PROTOCOLS
 from hemicycle.rules.answers import on_the_table
 from hemicycle.rules.language import detect
 from hemicycle.rules.money import dollars
+from hemicycle.rules.privacy import admits, closed_by_material
 
 NO_TEXT = "(not imported)"
 """The address of the source that stands for an imported debate's attachments."""
-
-
-@dataclass(frozen=True)
-class Past:
-    """What comes before a question: the debate that it follows up, or a conversation."""
-
-    earlier: Sequence[EarlierDebate] = ()
-    parent: Debate | None = None
-    plan: Plan | None = None
-    """The parent's, unless it was imported."""
-    warnings: Sequence[Notice] = ()
 
 
 async def make_plan(
@@ -88,6 +77,7 @@ async def make_plan(
         private=private,
         web=stock.privacy.web,
         allow=list(stock.privacy.allow),
+        pasted=past.pasted,
         sources=[document.as_source(name) for name, document in stock.library.documents.items()],
         budget=budget,
         deadline=request.deadline or defaults.deadline,
@@ -155,19 +145,6 @@ def _rounds(request: Request, settings: Settings, mode: Mode, small: bool) -> in
     return request.rounds or chosen or (1 if small else sizes.ROUNDS[mode])
 
 
-def as_earlier(debate: Debate) -> EarlierDebate:
-    if debate.verdict is None:
-        verb = "answer" if debate.status == "paused" else "resume"
-        raise StateError(
-            f"That debate has no verdict to follow up. Finish it with `hemicycle debate {verb} {debate.id[:8]}`."
-        )
-    return EarlierDebate(
-        question=debate.question,
-        clarifications=[f"{reply.question} {reply.answer}" for reply in debate.user_answers],
-        **debate.verdict.model_dump(include={"answer", "summary", "report", "dissent"}),
-    )
-
-
 def _checked(plan: Plan, stock: Stock) -> Forecast:
     choices = plan.request.choices
     if len(on_the_table(choices, plan.language)) < len(choices):
@@ -175,12 +152,7 @@ def _checked(plan: Plan, stock: Stock) -> Forecast:
     protocol = PROTOCOLS[plan.request.protocol]
     forecast = Forecast(plan, stock.library, protocol.sketch, protocol.audience(plan), stock.tools)
     forecast.check_windows()
-    searches = {WEB_SEARCH, LEGIFRANCE} & set(forecast.tools) and plan.request.level != "trivial"
-    if plan.request.require_sources and not (searches or any(s.address != NO_TEXT for s in plan.sources)):
-        raise InputError(
-            "--require-sources was given, but nothing is attached and nothing can be searched. Attach a file with -f, "
-            "or leave out what forbids searches: --private, --no-tools or --level trivial."
-        )
+    _check_sources(plan, stock)
     if plan.budget is not None and plan.budget < (least := forecast.minimum_budget() or 0):
         needs = "an opening and a verdict" if plan.judges else "two seats"
         needs = f"the attachments{',' if plan.judges else ' and'} {needs}" if plan.attachments else needs
@@ -193,3 +165,22 @@ def _checked(plan: Plan, stock: Stock) -> Forecast:
         notices = [*plan.warnings, Notice(code="read_in_sections", message=message)]
         forecast.plan = plan.model_copy(update={"warnings": notices})
     return forecast
+
+
+def _check_sources(plan: Plan, stock: Stock) -> None:
+    """Refuse a run that needs sources and could have none."""
+    request, engines = plan.request, {WEB_SEARCH, LEGIFRANCE} & set(stock.tools)
+    searches = any(admits(plan, name) for name in engines) and request.level != "trivial"
+    if searches or any(source.address != NO_TEXT for source in plan.sources):
+        return
+    needs_sources = request.protocol == "research" or request.require_sources
+    if needs_sources and request.level != "trivial" and any(closed_by_material(plan, name) for name in engines):
+        raise SearchClosedError(
+            "There would be nothing to read: the question, or what came with it, may hold pasted text, so search is "
+            "off. Add --web if that text may go into searches; or ask in one line, and attach the text with -f."
+        )
+    if request.require_sources:
+        raise InputError(
+            "--require-sources was given, but nothing is attached and nothing can be searched. Attach a file with -f, "
+            "or leave out what forbids searches: --private, --no-tools or --level trivial."
+        )

@@ -16,6 +16,7 @@ from hemicycle.evidence.attachments import is_url, read_attachments
 from hemicycle.evidence.toolbox import Toolbox
 from hemicycle.planning.options import File
 from hemicycle.rules.library import Library
+from hemicycle.rules.privacy import has_pasted_text
 
 _TO_SET_UP = {
     WEB_SEARCH: "Set `backend` under [search] in the settings.",
@@ -69,7 +70,7 @@ async def take_stock(
 
 
 def _privacy(request: Request, defaults: Defaults, before: Plan | None) -> Privacy:
-    private = request.private or defaults.private or bool(before and before.private)
+    private = request.private or defaults.private
     if private and request.web:
         raise InputError(
             f"--web cannot be used in a private debate. Leave it out, or admit one tool, as in --allow {WEB_SEARCH}."
@@ -79,11 +80,12 @@ def _privacy(request: Request, defaults: Defaults, before: Plan | None) -> Priva
             f"The settings make every debate private, and do not admit {one_line(refused[0], 60)}. Add it to `allow` "
             "under [defaults], or leave out --allow."
         )
-    # What the user opened for the earlier debate, they did not open for a new file or a stricter privacy.
-    kept = before if before and not request.file and private == before.private else None
+    # What the user opened for the earlier debate, they did not open for new material or a stricter privacy.
+    brings_material = request.file or has_pasted_text(request)
+    kept = before if before and not brings_material and private == before.private else None
     allow = [*request.allow, *(kept.allow if kept else [])]
     admitted = [name for name in dict.fromkeys(allow) if not defaults.private or name in defaults.allow]
-    return Privacy(private, request.web or bool(kept and kept.web), admitted)
+    return Privacy(private, request.web or bool(kept and kept.web and not request.allow), admitted)
 
 
 def _check_allowed(request: Request, toolbox: Toolbox) -> None:

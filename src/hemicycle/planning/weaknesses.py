@@ -7,10 +7,10 @@ from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.phrases import say
 from hemicycle.core.plan import Plan
 from hemicycle.core.text import one_line
-from hemicycle.core.tools import WEB_SEARCH
+from hemicycle.core.tools import FETCH_PAGE
 from hemicycle.models import scripted
 from hemicycle.planning.sources import Stock
-from hemicycle.rules.privacy import admits
+from hemicycle.rules.privacy import closed_by_material
 
 _FILES_NAMED = 20
 
@@ -30,12 +30,8 @@ def warnings_of(plan: Plan, panel: Sequence[ModelSpec], stock: Stock) -> list[No
     if blank := [source for source in plan.sources if source.pages_without_text]:
         counts = (f"{one_line(s.title, 80)} ({len(s.pages_without_text)} p.)" for s in blank[:_FILES_NAMED])
         found["pages_without_text"] = {"counts": "; ".join(counts)}
-    could_search = WEB_SEARCH in stock.tools and not (small and plan.request.protocol == "debate")
-    if (
-        could_search
-        and not plan.allow
-        and not admits(plan, WEB_SEARCH)
-        and admits(plan.model_copy(update={"web": True}), WEB_SEARCH)
-    ):
+    # With no search, pages alone are of too little use to be missed.
+    missed = [name for name in stock.tools if name != FETCH_PAGE and closed_by_material(plan, name)]
+    if missed and not (small and plan.request.protocol == "debate"):
         found["outside_closed"] = {}
     return [Notice(code=code, message=say(code, plan.language, **values)) for code, values in found.items()]

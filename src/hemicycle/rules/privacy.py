@@ -1,15 +1,31 @@
 """Which tools may send something out of this process."""
 
+from hemicycle.core import limits
 from hemicycle.core.plan import Plan
+from hemicycle.core.request import Request
 from hemicycle.core.tools import BUILT_IN_OUTSIDE, CALCULATOR, DATETIME, READ_DOCUMENT
 
 _INSIDE = (CALCULATOR, DATETIME, READ_DOCUMENT)
 
 
+def may_be_pasted(text: str) -> bool:
+    """Whether a text is more than the one short line that a person types."""
+    return len(text) > limits.TYPED_CHARACTERS or len(text.strip().splitlines()) > 1
+
+
+def has_pasted_text(request: Request) -> bool:
+    return any(map(may_be_pasted, (request.question, request.instructions or "", *request.persona.values())))
+
+
+def holds_material(plan: Plan) -> bool:
+    """Whether the models will read something of the user's beyond short questions."""
+    return bool(plan.attachments) or plan.pasted or has_pasted_text(plan.request)
+
+
 def admits(plan: Plan, name: str) -> bool:
     """Whether a built-in tool, or an MCP server's tools, may be used.
 
-    A model that has read a document can leak it in a query, so attachments close the outside unless the user opens it.
+    A model that has read a document can leak it in a query, so material closes the outside unless the user opens it.
     """
     if plan.request.no_tools or plan.mode == "blitz" or plan.request.protocol in ("hypothesis", "poll"):
         return False
@@ -17,4 +33,9 @@ def admits(plan: Plan, name: str) -> bool:
         return False
     if name in _INSIDE or name in plan.allow:
         return True
-    return not plan.private and (plan.web or not (plan.attachments or plan.allow))
+    return not plan.private and (plan.web or not (plan.allow or holds_material(plan)))
+
+
+def closed_by_material(plan: Plan, name: str) -> bool:
+    """Whether a tool is off for that reason alone, so that --web would turn it on."""
+    return not plan.allow and not admits(plan, name) and admits(plan.model_copy(update={"web": True}), name)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from hemicycle.core.debate import Status
 from hemicycle.core.errors import DebateFailedError, HemicycleError, InputError, StorageError
 from hemicycle.core.events import DebateEnd, ErrorRaised, StoredEvent
-from hemicycle.core.plan import PLAN_KEY, Plan, RunLimits, Seat, limits_key
+from hemicycle.core.plan import PLAN_KEY, Plan, RunLimits, Seat, UserReply, limits_key, reply_key
 from hemicycle.core.text import one_line
 from hemicycle.evidence.toolbox import Toolbox
 from hemicycle.floor.floor import Floor, Paused
@@ -14,6 +14,7 @@ from hemicycle.floor.journal import Journal
 from hemicycle.models.catalogue import Catalogue
 from hemicycle.models.gateway import Gateway
 from hemicycle.protocols.registry import definition_of
+from hemicycle.rules.privacy import may_be_pasted
 from hemicycle.store.debates import Store
 from hemicycle.store.records import Batch, Epoch, FencedError
 
@@ -55,6 +56,7 @@ async def _play(
     plan = Plan.model_validate_json(replay.entries[PLAN_KEY])
     if epoch.run > 1:
         plan = with_current_models(plan, catalogue)
+    plan = _closed_by_answers(plan, replay.entries)
     # Before the clock starts, so that importing SDKs eats into no deadline.
     await asyncio.gather(*map(gateway.prepare, plan.models))
     journal = Journal(store, debate_id, epoch, replay)
@@ -72,6 +74,13 @@ async def _play(
             await Floor(plan, floor.limits, after, gateway, toolbox).warn_of_lost_calls()
         raise
     await journal.commit(events={**({"verdict": verdict} if verdict else {}), **_end(debate_id, epoch, "completed")})
+
+
+def _closed_by_answers(plan: Plan, entries: dict[str, str]) -> Plan:
+    """What the user pastes in answer to a seat is material like any other."""
+    replies = (entries.get(reply_key(number)) for number in range(1, plan.rounds + 1))
+    pasted = any(may_be_pasted(UserReply.model_validate_json(reply).answer or "") for reply in replies if reply)
+    return plan.model_copy(update={"pasted": True}) if pasted else plan
 
 
 def limits_in_force(plan: Plan, entries: dict[str, str], epoch: Epoch) -> RunLimits:

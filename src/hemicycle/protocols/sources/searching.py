@@ -9,6 +9,7 @@ from hemicycle.core.shape import Group, Maybe, OneOf, Shape, Words
 from hemicycle.core.text import one_line
 from hemicycle.core.tools import FETCH_PAGE, LEGIFRANCE, WEB_SEARCH, ToolCall
 from hemicycle.floor.floor import Floor
+from hemicycle.rules.privacy import holds_material
 
 _QUERY_CHARACTERS = 300
 _COLLECTIONS = ("codes", "laws", "case_law", "administrative")
@@ -44,8 +45,9 @@ class Found:
 
 
 def as_it_stands(plan: Plan, text: str) -> list[Query]:
-    """For want of a query that a model wrote. Nothing private, and nothing from an attachment, goes out this way."""
-    return [] if plan.private or plan.attachments else [Query(query=text)]
+    """For want of a query that a model wrote. Only a short line goes out this way, and none beside material."""
+    withheld = plan.private or holds_material(plan) or len(text) > _QUERY_CHARACTERS
+    return [] if withheld else [Query(query=text)]
 
 
 def query_fields(reach: Reach) -> dict[str, Shape]:

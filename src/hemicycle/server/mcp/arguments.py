@@ -94,7 +94,7 @@ class Create(Arguments):
     length: Length | None = None
     follow_up: str | None = Field(None, description="Id of a debate to build on")
     ask_user: bool = Field(False, description="Models may pause to ask the user")
-    web: bool = Field(False, description="Search the web even with attachments")
+    web: bool = Field(False, description="Search even with attachments or a multi-line question")
     no_tools: bool = False
     private: bool = Field(False, description="Only local or SecNumCloud models, no web")
     budget: float | None = Field(None, description="Cap in USD")

@@ -12,8 +12,8 @@ from hemicycle.core.phrases import Phrasebook
 from hemicycle.core.plan import EarlierDebate
 from hemicycle.core.request import Protocol, check_length
 from hemicycle.core.text import one_line, storable
+from hemicycle.planning.follow_ups import Past
 from hemicycle.planning.options import Options
-from hemicycle.planning.planner import Past
 from hemicycle.rules.language import detect
 from hemicycle.server.openai.shapes import ChatMessage, ChatRequest
 
@@ -32,7 +32,7 @@ class Chat:
     question: str
     options: Options
     past: Past
-    """The history goes in as earlier debates do. As an attachment it would turn web search off."""
+    """The history goes in as earlier debates do."""
 
 
 def protocol_of(model: str) -> Protocol:
@@ -54,9 +54,12 @@ def read_chat(request: ChatRequest, language: str | None) -> Chat:
     check_length("The system prompt", instructions, limits.INSTRUCTIONS_CHARACTERS)
     earlier, cut = _latest(_exchanges(said[:last]))
     warnings = [Notice(code="history_cut", message=_say("history_cut", language or detect(question)))] if cut else []
-    return Chat(
-        question, {"protocol": protocol, "instructions": instructions or None}, Past(earlier, warnings=warnings)
-    )
+    options: Options = {"protocol": protocol, "instructions": instructions or None}
+    if request.web_search_options is not None and protocol not in ("hypothesis", "poll"):
+        options["web"] = True
+    if request.budget:
+        options["budget"] = request.budget
+    return Chat(question, options, Past(earlier, warnings=warnings, foreign=bool(earlier)))
 
 
 def _check_possible(request: ChatRequest) -> None:

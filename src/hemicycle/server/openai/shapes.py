@@ -6,6 +6,7 @@ from pydantic import ConfigDict
 
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Usage
+from hemicycle.core.request import Amount
 
 
 class ChatPart(Data):
@@ -38,6 +39,10 @@ class ChatRequest(Data):
     n: int | None = None
     response_format: ResponseFormat | None = None
     tool_choice: str | dict[str, Any] | None = None
+    web_search_options: dict[str, Any] | None = None
+    """Any object, even an empty one, is --web."""
+    budget: Amount | None = None
+    """Hemicycle's own: --budget."""
 
 
 class ChatModel(Data):
