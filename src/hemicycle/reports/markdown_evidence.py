@@ -49,7 +49,16 @@ def reading_notes(sources: Bibliography, voice: Voice) -> Iterator[str]:
 
 def _quote(quote: Quote) -> str:
     citation = f"[{literal(quote.citation[1:-1])}]" if quote.source else literal(quote.citation)
-    return f"**{quote.mark}** {citation} {literal(' – '.join(filter(None, [quote.shown, quote.remark])))}".strip()
+    words = _in_sentence(quote) if quote.in_sentence else literal(quote.shown)
+    return f"**{quote.mark}** {citation} {' – '.join(filter(None, [words, literal(quote.remark)]))}".strip()
+
+
+def _in_sentence(quote: Quote) -> str:
+    gap_before, gap_after = (edge if edge.isspace() else "" for edge in (quote.before[-1], quote.after[0]))
+    # Stars that touch a letter on their outer side may be no emphasis, as in a script without spaces.
+    stars = "" if quote.before[-1].isalnum() or quote.after[0].isalnum() else "**"
+    before, after = literal(quote.before.rstrip()), literal(quote.after.lstrip())
+    return f"{before}{gap_before}{stars}{literal(quote.words)}{stars}{gap_after}{after}"
 
 
 def _statement(finding: Finding, voice: Voice) -> str:

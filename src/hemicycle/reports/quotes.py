@@ -1,12 +1,13 @@
 """Quotes, and the statements that rest on them, each marked as checked or not."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from hemicycle.core.debate import Debate, Turn
 from hemicycle.core.source import Evidence, Fact
 from hemicycle.reports.roster import Roster
-from hemicycle.reports.safe import inert_line
+from hemicycle.reports.safe import inert, inert_line
 from hemicycle.reports.voice import Voice
 
 
@@ -24,10 +25,17 @@ class Quote:
     """The source's id, if it exists."""
     echo: bool = False
     """The statement above it is these very words, as a small model's are, so they are not shown twice."""
+    before: str = ""
+    after: str = ""
+    """The rest of a checked quote's sentence, with its spaces. If there is any, the quotation marks go round it all."""
+
+    @property
+    def in_sentence(self) -> bool:
+        return bool(self.before or self.after)
 
     @property
     def shown(self) -> str:
-        return "" if self.echo else self.words
+        return "" if self.echo and not self.in_sentence else self.words
 
 
 @dataclass(frozen=True)
@@ -67,7 +75,12 @@ class Quoter:
         else:
             place = inert_line(cited.source)
         mark, words = say("checked" if cited.verified else "unverified"), say("quoted", answer=cited.quote)
-        return Quote(mark, f"[{place}]", words, remark, cited.verified, inert_line(cited.source) if known else "")
+        quote = Quote(mark, f"[{place}]", words, remark, cited.verified, inert_line(cited.source) if known else "")
+        if not (cited.verified and (cited.before or cited.after)):
+            return quote
+        opening, _, closing = say("quoted", answer="|").partition("|")
+        before, after = (re.sub(r"[ \t\n]+", " ", inert(side)) for side in (cited.before, cited.after))
+        return replace(quote, before=opening + before, words=inert_line(cited.quote), after=after + closing)
 
     def quotes(self, evidence: Iterable[Evidence | None], statement: str | None = None) -> list[Quote]:
         found = (replace(self.quote(cited), echo=cited.quote == statement) for cited in evidence if cited)

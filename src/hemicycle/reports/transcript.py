@@ -138,7 +138,9 @@ class Stenographer:
     def _notes(self, turn: Turn | TurnEnd, held: Position) -> list[str]:
         say = self._voice.say
         notes = [
-            say("quote_found" if cited.verified else "quote_unchecked", quote=cited.quote, source=cited.source)
+            say("quote_found", quote=cited.sentence, source=cited.source)
+            if cited.verified
+            else say("quote_unchecked", quote=cited.quote, source=cited.source)
             for cited in held.evidence
             if not self._quoter
         ]

@@ -21,7 +21,7 @@ _SPELLED = {
     for word, value in zip(words.split(), [*range(2, 13), 15, 20, 30, 40, 50, 60], strict=True)
 } | {word: word[:3] for word in ("hundred", "thousand", "million", "millions", "billion", "billions")}
 _SPELLED |= {"mille": "tho", "milliard": "bil", "milliards": "bil"}
-_NEGATION = re.compile(
+NEGATION = re.compile(
     r"\b(?:not|no|never|none|nobody|nothing|cannot|without|pas|non|jamais|aucune?|rien|sans)\b|n['’]t\b|[不没未]", re.I
 )
 _DENIAL = re.compile(r"\b(?:false|untrue|wrong(?:ly)?|refut\w+|myth|faux|fausse|réfut\w+|erroné\w*|tort)\b", re.I)
@@ -42,7 +42,7 @@ def numbers(text: str) -> set[str]:
 
 
 def negated(text: str) -> bool:
-    return bool(_NEGATION.search(text))
+    return bool(NEGATION.search(text))
 
 
 def rewrites(rewritten: str, original: str) -> bool:

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from hemicycle.core.debate import Debate
 from hemicycle.core.details import CouncilDetails
 from hemicycle.core.source import Document, Evidence, Passage
-from hemicycle.rules.quotes import Quotable
+from hemicycle.rules.library import Library
+from hemicycle.rules.passages import Span
 
 _AROUND = 160
 
@@ -14,13 +15,17 @@ _AROUND = 160
 def passages_of(debate: Debate, documents: Mapping[str, Document]) -> list[Passage]:
     """An imported debate has no documents, and so no passages."""
     quotes = {(quote.source, quote.quote): quote for quote in _quotes(debate) if quote.verified}
-    texts = {name: Quotable(documents[name].text) for name in {name for name, _ in quotes} if name in documents}
-    passages = []
+    library, passages = Library(documents), []
     for quote in quotes.values():
         document = documents.get(quote.source)
-        if document and (found := texts[quote.source].locate(quote.quote, _offset_of(quote, document))):
-            passages.append(_passage(quote, document.text, *found))
+        if document and (found := _place(library, quote, _offset_of(quote, document))):
+            passages.append(_passage(quote, document.text, found.start, found.end))
     return passages
+
+
+def _place(library: Library, quote: Evidence, near: int) -> Span | None:
+    name, words = quote.source, quote.quote
+    return library.locate(name, words, near) or library.locate(name, words, near, denied=True)
 
 
 def _quotes(debate: Debate) -> Iterator[Evidence]:

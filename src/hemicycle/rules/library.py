@@ -7,9 +7,11 @@ from collections.abc import Container, Mapping, Sequence
 from hemicycle.core.source import Document, Evidence
 from hemicycle.core.text import one_line
 from hemicycle.rules.fences import fenced
+from hemicycle.rules.margins import without_margins
 from hemicycle.rules.money import tokens_in
 from hemicycle.rules.passages import Index, Span, cut
-from hemicycle.rules.quotes import Quotable
+from hemicycle.rules.quotes import Quotable, fitted
+from hemicycle.rules.surroundings import around
 
 PASSAGE_TOKENS = 250
 _QUOTE_CHARACTERS = 2000
@@ -22,6 +24,8 @@ class Library:
         self.documents = dict(sorted((documents or {}).items(), key=lambda item: int(item[0][1:])))
         self._ids = {(document.address, document.digest): name for name, document in self.documents.items()}
         self._quotable: dict[str, Quotable] = {}
+        self._bodies: dict[str, str] = {}
+        self._quotable_bodies: dict[str, Quotable] = {}
         self._tables: dict[str, list[int]] = {}
         self._indexes: dict[tuple[str, ...], tuple[list[Span], Index]] = {}
 
@@ -36,27 +40,44 @@ class Library:
             self.documents[self._ids[identity]] = document
         return self._ids[identity]
 
-    def check(self, quote: Evidence, shown: Sequence[Span] = ()) -> Evidence:
+    def check(self, quote: Evidence, shown: Sequence[Span] = (), *, denied: bool = False) -> Evidence:
         """Look a quote up in the source that it names; or, if it names none, in those that its author was `shown`."""
         named = source_id(quote.source)
         candidates = [named] if quote.source else list(dict.fromkeys(span.source for span in shown))
         for name in candidates:
-            if (document := self.documents.get(name)) and len(quote.quote) <= _QUOTE_CHARACTERS:
-                at = self._place(name, quote.quote, [span for span in shown if span.source == name])
-                if at is not None:
-                    place = {"page": document.page_at(at), "line": document.line_at(at)}
-                    return Evidence(source=name, quote=quote.quote, verified=True, **place)
+            if name in self.documents and len(quote.quote) <= _QUOTE_CHARACTERS:
+                read = [span for span in shown if span.source == name]
+                if place := self._place(name, quote.quote, read, denied):
+                    return self._checked(quote.quote, place)
         return Evidence(source=named, quote=quote.quote[:_QUOTE_CHARACTERS])
 
-    def _place(self, name: str, quote: str, shown: Sequence[Span]) -> int | None:
+    def locate(self, name: str, quote: str, near: int = 0, *, denied: bool = False) -> Span | None:
+        """In the text as it stands; or else as it reads without the headers and footers of its pages."""
+        found = self._quotable_text(name).locate(quote, near, denied=denied)
+        if not found and len(self.documents[name].page_starts) > 1:
+            if name not in self._quotable_bodies:
+                self._quotable_bodies[name] = Quotable(self._body(name))
+            found = self._quotable_bodies[name].locate(quote, near, denied=denied)
+        return Span(name, *found) if found else None
+
+    def _place(self, name: str, quote: str, shown: Sequence[Span], denied: bool) -> Span | None:
         """Words that a document repeats are cited where they were read."""
-        first = at = self._quotable_text(name).find(quote)
+        first = place = self.locate(name, quote, denied=denied)
         for span in sorted(shown):
-            if at is not None and at < span.start:
-                at = self._quotable_text(name).find(quote, span.start)
-            if at is not None and span.start <= at < span.end:
-                return at
+            if place and place.start < span.start:
+                place = self.locate(name, quote, span.start, denied=denied)
+            if place and span.start <= place.start < span.end:
+                return place
         return first
+
+    def _checked(self, quote: str, place: Span) -> Evidence:
+        name, start, end = place
+        document, body = self.documents[name], self._body(name)
+        in_a_margin = body[start].isspace() or body[end - 1].isspace()
+        before, after = around(document, document.text if in_a_margin else body, start, end)
+        before, quote, after = fitted(before, quote, after)
+        page, line = document.page_at(start), document.line_at(start)
+        return Evidence(source=name, quote=quote, verified=True, page=page, line=line, before=before, after=after)
 
     def whole(self, name: str) -> list[Span]:
         document = self.documents[name]
@@ -86,6 +107,7 @@ class Library:
         self._index(tuple(names))
         for name in names:
             self._quotable_text(name)
+            self._body(name)
 
     def _index(self, names: tuple[str, ...]) -> tuple[list[Span], Index]:
         if names not in self._indexes:
@@ -97,6 +119,11 @@ class Library:
         if name not in self._quotable:
             self._quotable[name] = Quotable(self.documents[name].text)
         return self._quotable[name]
+
+    def _body(self, name: str) -> str:
+        if name not in self._bodies:
+            self._bodies[name] = without_margins(self.documents[name])
+        return self._bodies[name]
 
     def show(self, spans: Sequence[Span]) -> str:
         """Passages as a prompt holds them, fenced as material."""

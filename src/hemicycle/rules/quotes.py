@@ -65,12 +65,11 @@ class Quotable:
         self._squashed = "".join(blocks)
         self._block_starts = [0, *accumulate(map(len, blocks))]
 
-    def find(self, quote: str, near: int = 0) -> int | None:
-        found = self.locate(quote, near)
-        return found[0] if found else None
+    def locate(self, quote: str, near: int = 0, *, denied: bool = False) -> tuple[int, int] | None:
+        """Where the quote begins and ends: its first place from the offset `near`, or else before it.
 
-    def locate(self, quote: str, near: int = 0) -> tuple[int, int] | None:
-        """Where the quote begins and ends: its first place from the offset `near`, or else before it."""
+        A quote that its author has `denied`, as in: he may not "sublet the flat", may follow a negation.
+        """
         # Whoever quotes part of a sentence closes it with their own punctuation.
         quote = re.sub(r"^(?:\.\.\.|…)", "", _without_bold(quote).strip().strip(_QUOTE_MARKS).strip())
         quote = quote.rstrip(f" .,;:…。{_HYPHENS}")
@@ -83,7 +82,7 @@ class Quotable:
                 if (at := self._squashed.find(wanted, at + 1)) < 0:
                     break
                 start, end = self._offset(at), self._offset(at + len(wanted) - 1) + 1
-                if (start >= near or not origin) and _faithful(quote, self._text, start, end):
+                if (start >= near or not origin) and _faithful(quote, self._text, start, end, denied):
                     return start, end
         return None
 
@@ -95,18 +94,36 @@ class Quotable:
         return at
 
 
+def gist(text: str) -> str:
+    """What two copies of the same words have in common, however they are typeset and closed."""
+    return text.translate(_SQUASH).strip(".,;:!?。")
+
+
+def fitted(before: str, quote: str, after: str) -> tuple[str, str, str]:
+    """Three parts that read on as the source does: no mark is there twice, and none is the quoter's own."""
+    if not any(character.isalnum() for character in before + after):
+        return "", quote, ""
+    words = quote.strip().strip(_QUOTE_MARKS).strip().removeprefix("...").removeprefix("…").lstrip()
+    bare = words.rstrip(f" .,;:…。{_HYPHENS}{_QUOTE_MARKS}")
+    if after.startswith(closing := words[len(bare) :]):
+        bare, after = words, after.removeprefix(closing)
+    if bare[0] in _HYPHENS:
+        before = re.sub(rf"{_DASH} ?\Z", "", before)
+    return before, bare, after
+
+
 def _without_bold(text: str) -> str:
     """Markdown's stars become spaces, which keeps every offset."""
     return _BOLD.sub(r"  \1  ", text)
 
 
-def _faithful(quote: str, text: str, start: int, end: int) -> bool:
+def _faithful(quote: str, text: str, start: int, end: int, denied: bool) -> bool:
     before, passage, after = text[max(0, start - _CONTEXT) : start], text[start:end], text[end : end + _CONTEXT]
     if _inside_a_word(before[-1:], passage[0]) or _inside_a_word(passage[-1], after[:1]):
         return False
     if _CUT_AT_START.search(f"{before}\0{passage[:4]}") or _CUT_AT_END.search(f"{passage[-4:]}\0{after}"):
         return False
-    if _NEGATION_BEFORE.search(before) or _NEGATION_AFTER.match(after):
+    if (_NEGATION_BEFORE.search(before) and not denied) or _NEGATION_AFTER.match(after):
         return False
     if sign := _SIGN_BEFORE.search(before):
         if sign.end() < len(before):

@@ -13,6 +13,7 @@ from hemicycle.reports.outline import Outline
 from hemicycle.reports.quotes import Finding, Quote, verdict_quotes
 from hemicycle.reports.sources import Bibliography, Reference, bibliography
 from hemicycle.reports.voice import Voice
+from hemicycle.rules.fidelity import negated
 
 _MOST_QUOTES = 5
 _MOST_CLAIMS = 5
@@ -60,9 +61,9 @@ def listed(items: Iterable[RenderableType]) -> RenderableType:
 
 def quoted(quote: Quote) -> Text:
     mark = Text(quote.mark, "green" if quote.checked else "bold yellow")
-    return Text.assemble(
-        mark, f" {quote.citation} {quote.shown}".rstrip(), (quote.remark and f" – {quote.remark}", "dim")
-    )
+    words = Text.assemble(" ", quote.before, (quote.shown, "bold" if quote.in_sentence else ""), quote.after)
+    words.rstrip()
+    return Text.assemble(mark, f" {quote.citation}", words, (quote.remark and f" – {quote.remark}", "dim"))
 
 
 def _chosen_claims(part: Chapter) -> list[Finding]:
@@ -75,11 +76,14 @@ def _chosen_claims(part: Chapter) -> list[Finding]:
 
 
 def _chosen_quotes(quotes: list[Quote]) -> list[Quote]:
-    """When some must go, the unverified ones have the first claim to most of the room."""
+    """When some must go, the unverified ones have the first claim to most of the room.
+
+    One that leaves out a negation of its sentence always stays.
+    """
     unverified = [quote for quote in quotes if not quote.checked]
     first = unverified[: _MOST_QUOTES - 2]
     kept = [*first, *(quote for quote in quotes if quote not in first)][:_MOST_QUOTES]
-    return [quote for quote in quotes if quote in kept]
+    return [quote for quote in quotes if quote in kept or negated(quote.before + quote.after)]
 
 
 def _other_quotes(rest: list[Quote], voice: Voice) -> Iterator[Text]:
@@ -89,7 +93,7 @@ def _other_quotes(rest: list[Quote], voice: Voice) -> Iterator[Text]:
 
 
 def _cut(quote: Quote) -> Quote:
-    if len(quote.words) <= _LONGEST_QUOTE:
+    if len(quote.words) <= _LONGEST_QUOTE or (quote.checked and negated(quote.words[_LONGEST_QUOTE - 90 : -50])):
         return quote
     # The end stays, for its closing mark and because a sentence's last words can turn it round.
     return replace(quote, words=f"{quote.words[: _LONGEST_QUOTE - 80]} […] {quote.words[-60:]}")
