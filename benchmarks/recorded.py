@@ -18,6 +18,7 @@ from pathlib import Path
 from statistics import fmean, median, quantiles
 
 from hemicycle import Chamber, InputError, ScriptedModel
+from hemicycle.core.calibration import Identity, Scope
 from hemicycle.core.text import decode
 from hemicycle.lab import calibrating
 from hemicycle.lab.record_files import open_record
@@ -81,7 +82,9 @@ def held_out_error(record, size, draws):
 async def replay(record):
     """Every question as a real poll, under the fit of the folds that it is not in. Returns how many differ."""
     outcomes = list(calibrating.cross_validate(record, TARGET))
-    whole = calibrating.calibrate(record, "fold", TARGET)
+    # The answers are replayed as codes of one word, whatever kind they were.
+    scope = Scope(models={model: Identity(provider="scripted", name=model) for model in record.models}, kinds=["name"])
+    whole = calibrating.calibrate(replace(record, scope=scope), "fold", TARGET)
     models = [ScriptedModel(model, replaying(model, outcomes)) for model in record.models]
     differing = 0
     with tempfile.TemporaryDirectory() as home:

@@ -3,8 +3,10 @@
 import json
 import random
 
-from hemicycle.core.calibration import Calibration, Figures, Stage
+from hemicycle.core.calibration import Calibration, Figures, Scope, Stage
 from hemicycle.core.data import now
+from hemicycle.models.home import open_home
+from hemicycle.rules.calibration_scope import identity_of
 from hemicycle.store.calibrations import Calibrations
 
 SKILLS = {"a": 0.7, "b": 0.9, "c": 0.8, "d": 0.6, "e": 0.65}
@@ -44,7 +46,12 @@ def result(protocol="debate", count=200):
     return {"dataset": "sums.csv", "protocol": protocol, "models": list("abc"), "items": items}
 
 
-def store(bench, name="sums", models="cabde", protocol="poll", stages=None):
+def store(bench, name="sums", models="cabde", protocol="poll", stages=None, identities=None, **scope):
+    """It measured the models that the bench has now, on answers that are names, unless `scope` says otherwise."""
+    spec = open_home().catalogue.spec
+    judge = {} if protocol == "poll" else {"j": identity_of(spec("j"))}
+    identities = identities or {model: identity_of(spec(model)) for model in models}
+    usual = {"models": identities, "judge": judge, "kinds": ["name"]}
     figures = Figures(
         folds=5, accuracy=0.9, accuracy_low=0.8, accuracy_high=0.95, calibration_error=0.02, effective_voters=1.7
     )
@@ -57,5 +64,6 @@ def store(bench, name="sums", models="cabde", protocol="poll", stages=None):
         created_at=now(),
         stages=stages or POLL_STAGES[: len(models) - 1],
         figures=figures,
+        scope=Scope(**usual | scope),
     )
     return Calibrations(bench.home).save(calibration)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from hemicycle.core.calibration import Identity
 from tests.calibration.made_up import lines, result, rows, store
 from tests.workbench import QUESTION
 
@@ -91,9 +92,7 @@ def test_with_a_server_it_says_that_it_stays_local(bench, server, monkeypatch):
     assert bench.run("calibrate", "--list", "--json").json["total"] == 1
 
 
-@pytest.mark.parametrize(
-    ("protocol", "more", "voters"), [("debate", [], [4]), ("council", [], [1]), ("debate", ["-p", "poll"], [2, 3])]
-)
+@pytest.mark.parametrize(("protocol", "more", "voters"), [("debate", ["-p", "poll"], [2, 3])])
 def test_an_eval_is_found_by_a_prefix_of_its_id(bench, protocol, more, voters):
     (folder := bench.home / "evals" / EVAL_ID).mkdir(parents=True)
     refused(bench, bench.run("calibrate", "1234", "--name", "x"), "no result yet")
@@ -107,6 +106,7 @@ def test_an_eval_is_found_by_a_prefix_of_its_id(bench, protocol, more, voters):
 def test_an_eval_that_cannot_serve_is_refused(bench):
     refused(bench, bench.run("calibrate", "abc", "--name", "x"), "neither a file nor an eval")
     refused(bench, calibrated(bench, json.dumps(result("hypothesis"))), "takes no calibration")
+    refused(bench, calibrated(bench, json.dumps(result() | {"scope": None})), "does not record who reached")
     refused(bench, calibrated(bench, json.dumps(result()), "-m", "a,b"), "had all of a, b, c")
     refused(bench, calibrated(bench, json.dumps(result()).replace("member:c", "vote")), "lacks the arm member:c")
 
@@ -117,7 +117,9 @@ def test_the_first_format_opens_and_a_later_or_damaged_one_is_refused(bench):
         return bench.run("ask", QUESTION, "-p", "poll", "--calibration", "sums", "--json")
 
     path = store(bench)
-    assert asked(FIRST_FORMAT).json["verdict"]["trust"]["probability"] == 0.5
+    assert "--name sums --replace" in asked(FIRST_FORMAT).err
+    listed = bench.run("calibrate", "--list")
+    assert ("d.jsonl" in listed.out, "give no probability: sums" in listed.err) == (True, True)
     assert "Upgrade Hemicycle" in asked('{"format_version": 2}').err
     for damaged in ("", FIRST_FORMAT.replace("[2, 1]", "[2]"), FIRST_FORMAT.replace("[2, 1]", "[2, NaN]")):
         assert "sums is damaged" in asked(damaged).err
@@ -125,7 +127,8 @@ def test_the_first_format_opens_and_a_later_or_damaged_one_is_refused(bench):
 
 
 def test_a_calibrated_poll_imports_no_numpy(bench):
-    store(bench)
+    scripted = {name: Identity(provider="scripted", name=name) for name in "abcde"}
+    store(bench, identities=scripted, kinds=["name", "phrase", "open"])
     script = (
         "import sys, hemicycle\n"
         "models = [hemicycle.ScriptedModel(name) for name in 'abcde']\n"

@@ -60,7 +60,8 @@ async def test_a_debate_that_lost_its_judge_is_uncalibrated(bench, server, of_a_
 @pytest.mark.parametrize("protocol", ["council", "research"])
 async def test_a_protocol_of_roles_has_its_measured_accuracy(bench, server, protocol):
     Cast(server)
-    store(bench, models="ab", protocol=protocol, stages=[Stage(weights=[math.log(3)], none=0)])
+    stages = [Stage(weights=[math.log(3)], none=0)]
+    store(bench, models="ab", protocol=protocol, stages=stages, kinds=["name", "yes_no"])
     debate = await bench.debate(protocol=protocol, calibration="sums", no_tools=True)
     assert debate.verdict.trust.probability == pytest.approx(0.75)
 

@@ -10,7 +10,7 @@ from hemicycle.cli.streams import note, print_json, printing
 from hemicycle.core.errors import InputError
 
 if TYPE_CHECKING:
-    from hemicycle.core.calibration import Calibration
+    from hemicycle.core.calibration import Calibration, Identity
     from hemicycle.models.home import Home
 
 
@@ -61,12 +61,13 @@ def calibrate(
     stored = Calibrations(home.folder)
     (stored.path if replace else stored.check_free)(name)
     record = open_record(source, home.folder, panel, protocol)
-    calibration = calibrating.calibrate(record, name, home.catalogue.settings.poll.min_probability)
+    today = _identities(record.models, home)
+    calibration = calibrating.calibrate(record, name, home.catalogue.settings.poll.min_probability, today=today)
     path = stored.save(calibration, replace=replace)
     _show(calibration, as_json)
     note(f"Stored in {path}. Use it with: hemicycle ask QUESTION -p {calibration.protocol} --calibration {name}")
-    if not _noted_as_local():
-        _note_unknown_models(calibration, home)
+    _note_scope(calibration)
+    _noted_as_local()
     return None
 
 
@@ -93,6 +94,11 @@ def _list(as_json: bool) -> None:
             calibrations.print_list(consoles.out(), found)
     elif not problems:
         note("No calibration is stored. `hemicycle calibrate --help` shows how to make one.")
+    if unrecorded := ", ".join(one.name for one in found if one.scope is None):
+        note(
+            f"These do not record what they measured, so they give no probability: {unrecorded}. Fit each again, with "
+            "--replace."
+        )
     for problem in problems:
         note(problem)
     _noted_as_local()
@@ -109,14 +115,24 @@ def _noted_as_local() -> bool:
     return remote
 
 
-def _note_unknown_models(calibration: "Calibration", home: "Home") -> None:
-    unknown = list(calibration.models)
-    for model in calibration.models:
+def _identities(models: list[str], home: "Home") -> dict[str, "Identity"]:
+    from hemicycle.rules.calibration_scope import identity_of
+
+    found = {}
+    for model in models:
         with suppress(InputError):
-            home.catalogue.spec(model)
-            unknown.remove(model)
-    if unknown:
+            found[model] = identity_of(home.catalogue.spec(model))
+    return found
+
+
+def _note_scope(calibration: "Calibration") -> None:
+    scope = calibration.scope
+    assert scope is not None
+    if unknown := [model for model in calibration.models if model not in scope.models]:
         note(
-            f"No model goes by these ids here: {', '.join(unknown)}. Add them to the settings, or calibrate again with "
-            "-m id=recorded-name."
+            f"No model goes by these ids here, so it gives no probability yet: {', '.join(unknown)}. Add them to the "
+            "settings or write -m id=recorded-name, and calibrate again with --replace."
         )
+        return
+    models = ", ".join(f"{model} = {one.provider}:{one.name}" for model, one in scope.models.items())
+    note(f"It holds only for {models}, and for these kinds of answer: {', '.join(scope.kinds).replace('_', '/')}.")

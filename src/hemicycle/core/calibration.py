@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -16,6 +16,34 @@ FORMAT_VERSION = 1
 
 _Score = Annotated[float, Field(ge=-1000, le=1000)]
 _Share = Annotated[float, Field(ge=0, le=1)]
+
+AnswerKind = Literal["number", "yes_no", "choice", "name", "phrase", "code", "open"]
+
+
+class Identity(Data):
+    """Which model stands behind an id."""
+
+    provider: str
+    name: str
+    address: str = ""
+    """A digest, since the file may be shared and the address private."""
+
+
+class Scope(Data):
+    """What was measured. A run outside it gets no probability."""
+
+    models: dict[str, Identity]
+    """By id, in the order in which they were seated."""
+    judge: dict[str, Identity] = {}
+    """The one that reached the verdicts, if any, by its id."""
+    kinds: list[AnswerKind]
+    advice: bool = False
+    """Questions that ask what to do, or why, were measured."""
+    attachments: list[bool] = [False]
+    """Whether the questions had attachments. Both, if enough had and enough had not."""
+    tools: bool = False
+    options: dict[str, str] = {}
+    """Those whose value is known."""
 
 
 class Stage(Data):
@@ -58,6 +86,8 @@ class Calibration(Data):
     stages: list[Stage]
     """A poll has one for its first two seats, then one for each more. Other protocols have one in all."""
     figures: Figures
+    scope: Scope | None = None
+    """None in a file that does not record it, which gives no probability."""
 
     @model_validator(mode="after")
     def _check_stages(self) -> Self:

@@ -1,17 +1,19 @@
 """Makes a calibration from labelled answers, and measures it on questions that its fit never saw."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from statistics import correlation, fmean
 
-from hemicycle.core.calibration import Calibration, Figures, Stage, voters
+from hemicycle.core.calibration import Calibration, Figures, Identity, Scope, Stage, voters
 from hemicycle.core.data import now
 from hemicycle.core.errors import InputError
 from hemicycle.core.request import Protocol
 from hemicycle.lab.fitting import fit_stage, pattern_of
 from hemicycle.lab.recorded import Item, Record
+from hemicycle.rules.answer_kinds import Labelled
 from hemicycle.rules.calibration import decide, most_given, probabilities
+from hemicycle.rules.calibration_scope import scope_of
 from hemicycle.rules.order import draw
 from hemicycle.rules.statistics import accuracy, calibration_error
 
@@ -44,7 +46,10 @@ class Outcome:
         return self.answer in self.item.right
 
 
-def calibrate(record: Record, name: str, min_probability: float, seed: int = 0) -> Calibration:
+def calibrate(
+    record: Record, name: str, min_probability: float, seed: int = 0, today: Mapping[str, Identity] | None = None
+) -> Calibration:
+    """`today` says which model stands behind each id, for a record that does not."""
     check_enough(record)
     whole = fit(record, record.items)
     return Calibration(
@@ -56,7 +61,18 @@ def calibrate(record: Record, name: str, min_probability: float, seed: int = 0) 
         created_at=now(),
         stages=whole.stages,
         figures=figures_of(record, list(cross_validate(record, min_probability, seed)), min_probability),
+        scope=record.scope or _stated_scope(record, today or {}),
     )
+
+
+def _stated_scope(record: Record, today: Mapping[str, Identity]) -> Scope:
+    if record.protocol != "poll":
+        raise InputError(
+            f"That eval does not record who reached its verdicts, or how, so it cannot calibrate a {record.protocol}. "
+            "Run the same `hemicycle eval` again, which reuses the answers that it has, or use -p poll."
+        )
+    labelled = [Labelled(min(item.right), item.question, item.choices) for item in record.items if item.right]
+    return scope_of(labelled, today)
 
 
 def check_enough(record: Record) -> None:

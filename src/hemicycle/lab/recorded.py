@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hemicycle.core import limits
+from hemicycle.core.calibration import Scope
 from hemicycle.core.errors import InputError
 from hemicycle.core.problems import did_you_mean
 from hemicycle.core.request import Protocol
@@ -23,6 +24,8 @@ class Item:
     """Each model's blind answer. It is empty if an eval did not ask them."""
     right: frozenset[str]
     verdict: str | None = None
+    question: str = ""
+    choices: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Record:
     protocol: Protocol
     models: list[str]
     items: list[Item]
+    scope: Scope | None = None
+    """What an eval recorded of its models and its questions."""
 
 
 def read_recorded(text: str, dataset: str, models: Sequence[str]) -> Record:
@@ -102,7 +107,13 @@ def _item(row: dict[str, Any], names: Mapping[str, str], where: str) -> Item:
             "remove the line."
         )
     answers = {model: _as_written(row["answers"][name], f"{where} has an answer") for model, name in names.items()}
-    return Item(answers, frozenset([gold]))
+    question, choices = row.get("question"), row.get("choices")
+    return Item(
+        answers,
+        frozenset([gold]),
+        question=question if isinstance(question, str) else "",
+        choices=tuple(map(str, choices)) if isinstance(choices, list) else (),
+    )
 
 
 def _as_written(value: object, what: str) -> str | None:

@@ -1,24 +1,53 @@
-"""The measured probability of a verdict that a judge, a chair or a writer reached."""
+"""Whether a calibration holds for a run, and the probability of a verdict that a judge, a chair or a writer reached."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 from hemicycle.core.events import VerdictReached
+from hemicycle.core.plan import Plan
+from hemicycle.core.source import Document
 from hemicycle.floor.floor import Floor
 from hemicycle.rules.answers import position
 from hemicycle.rules.calibration import probabilities, trust_of
+from hemicycle.rules.calibration_scope import changed_models, covers_run
+
+
+@dataclass(frozen=True)
+class Lapse:
+    """The warning that says why a run has no probability."""
+
+    code: str
+    values: Mapping[str, str]
+
+    async def tell(self, floor: Floor) -> None:
+        await floor.warn(self.code, participant_id=None, **self.values)
+
+
+def lapse_of(plan: Plan, answers: Iterable[str], sources: Iterable[Document] = (), *, whole: bool) -> Lapse | None:
+    """None if the plan's calibration measured such a run, or if it has none. On a resume it has today's models."""
+    if (calibration := plan.calibration) is None:
+        return None
+    named = {"name": calibration.name}
+    changed = changed_models(calibration, plan.models, plan.judges[0].model if plan.judges else None)
+    if changed or calibration.scope is None:
+        return Lapse("calibration_changed", named | {"models": ", ".join(changed)})
+    if not covers_run(calibration.scope, plan, answers, sources):
+        return Lapse("calibration_other_kind", named)
+    return None if whole else Lapse("calibration_lapsed", named)
 
 
 async def with_trust(
     floor: Floor, verdict: VerdictReached, *, whole: bool, opening: Mapping[str, str] | None = None
 ) -> VerdictReached:
     """`whole` says that no failure or limit changed the run. `opening` has a debate's blind answers, by model."""
-    calibration, language = floor.plan.calibration, floor.plan.language
+    plan, calibration = floor.plan, floor.plan.calibration
     if calibration is None or verdict.answer is None:
         return verdict
-    if not whole:
-        await floor.warn("calibration_lapsed", name=calibration.name)
+    heard = [*(opening or {}).values(), verdict.answer]
+    if lapse := lapse_of(plan, heard, floor.library.documents.values(), whole=whole):
+        await lapse.tell(floor)
         return verdict
     said = [*(opening[model] for model in calibration.models if opening), verdict.answer]
-    answers = [position(answer, language) for answer in said]
+    answers = [position(answer, plan.language) for answer in said]
     probability = probabilities(calibration.stages[0], answers)[answers[-1]]
     return verdict.model_copy(update={"trust": trust_of(calibration, probability)})

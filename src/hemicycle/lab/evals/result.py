@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from hemicycle.core.calibration import Scope
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Notice, Usage
 from hemicycle.core.request import Protocol
@@ -80,6 +81,8 @@ class Result(Data):
     models: list[str]
     match: Match
     calibration: str | None = None
+    scope: Scope | None = None
+    """What a calibration that is fitted on it holds for."""
     language: str | None = None
     questions: int
     """Those that every arm answered, on which all the figures rest."""

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from hemicycle.core.calibration import Scope
 from hemicycle.core.debate import Debate, Position, Usage
 from hemicycle.core.errors import DebateFailedError
 from hemicycle.core.events import CallMade
@@ -15,6 +16,8 @@ from hemicycle.lab.evals.design import MOST_SAMPLES, Design, Task
 from hemicycle.lab.evals.result import PROTOCOL, SELF_CONSISTENCY
 from hemicycle.lab.workshop import StoppedError, Workshop
 from hemicycle.rules import matching
+from hemicycle.rules.answer_kinds import Labelled
+from hemicycle.rules.calibration_scope import identity_of, scope_of
 
 _STANCES = {grade.casefold(): side for grade, side in SIDE_OF.items()}
 _WEAKENED = {
@@ -75,6 +78,16 @@ class Run:
     def done(self) -> list[Sheet]:
         """A question that failed in self-consistency still counts if that arm was never finished."""
         return [sheet for sheet in self.sheets if sheet.answered and not (sheet.error and self.sampled)]
+
+    @property
+    def scope(self) -> Scope:
+        tasks, request = [sheet.task for sheet in self.done], self.design.plan.request
+        return scope_of(
+            [Labelled(task.item.gold, task.item.question, task.job.plan.request.choices) for task in tasks],
+            {model.id: identity_of(model) for model in self.design.members},
+            [task.job.plan for task in tasks],
+            tools=not request.no_tools,
+        )
 
     async def _each(self, title: str, sheets: Sequence[Sheet], fill: Callable[[Sheet], Awaitable[None]]) -> None:
         async def step(sheet: Sheet) -> None:

@@ -23,6 +23,7 @@ from hemicycle.protocols.poll.verdict import poll_verdict
 from hemicycle.protocols.sources.closing import warn_of_limit, with_checked_citations
 from hemicycle.protocols.sources.notes import read_attachments
 from hemicycle.protocols.task import limit_among
+from hemicycle.protocols.trust import Lapse, lapse_of
 from hemicycle.rules.answers import position, wordings
 from hemicycle.rules.calibration import Decision, decide
 
@@ -56,6 +57,8 @@ async def poll(floor: Floor) -> VerdictReached:
     decision = _decision(plan, turns)
     escalated = plan.request.escalate and not decision.on_target
     await floor.emit("details/poll", DetailsChanged(details=_details(plan, turns, decision, escalated)))
+    if lapse := _lapse(plan, turns):
+        await lapse.tell(floor)
     if escalated:
         # The panel keeps the poll's cards as its opening. Nothing has measured its verdict.
         verdict, _ = await debate.deliberate(floor, panel)
@@ -105,8 +108,12 @@ def _heard(turns: Turns) -> Turns:
 
 
 def _calibration(plan: Plan, turns: Turns) -> Calibration | None:
-    measured = all(turn.failure is None or turn.failure.cause in _OWN_FAILURES for turn in _heard(turns))
-    return plan.calibration if measured else None
+    return None if _lapse(plan, turns) else plan.calibration
+
+
+def _lapse(plan: Plan, turns: Turns) -> Lapse | None:
+    whole = all(turn.failure is None or turn.failure.cause in _OWN_FAILURES for turn in _heard(turns))
+    return lapse_of(plan, [turn.value.answer for turn in turns if turn.value], whole=whole)
 
 
 def _target(plan: Plan) -> float:
@@ -121,7 +128,8 @@ def _details(plan: Plan, turns: Turns, decision: Decision, escalated: bool) -> P
         "probability": decision.probability,
         "escalated": escalated,
     }
-    return first_details(plan).model_copy(update=found)
+    unused = {} if _calibration(plan, turns) else {"calibration": None, "min_probability": None}
+    return first_details(plan).model_copy(update=found | unused)
 
 
 async def _conclude(floor: Floor, panel: Panel, turns: list[Spoken[Card]], decision: Decision) -> VerdictReached:
@@ -131,9 +139,7 @@ async def _conclude(floor: Floor, panel: Panel, turns: list[Spoken[Card]], decis
     for turn in _heard(turns):
         await panel.note(turn)
     await warn_of_limit(floor, limit)
-    if plan.calibration and not calibration:
-        await floor.warn("calibration_lapsed", name=plan.calibration.name)
-    elif calibration and not decision.on_target:
+    if calibration and not decision.on_target:
         await floor.warn("below_target", target=f"{100 * _target(plan):g}")
     if len(makers := {turn.seat.model.maker for turn in said}) == 1:
         await floor.warn("one_maker", maker=makers.pop())
