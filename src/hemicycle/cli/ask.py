@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from contextlib import suppress
+from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -219,7 +220,7 @@ def ask(
     start = sitting.detach if detach else sitting.hold
     while True:
         try:
-            return start(lambda chamber: chamber.create(text, **options))
+            return start(methodcaller("create", text, **options))
         except (SearchClosedError, OverLimitError) as refusal:
             options |= _consent(refusal, text, options)
 
