@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hemicycle.rules.answers import find, on_the_table, plainly_differ, position
+from hemicycle.rules.answers import find, on_the_table, position
 from hemicycle.rules.matching import camp, chosen, default_match, is_right, unfit
+from hemicycle.rules.meaning import plainly_differ
 from tests.properties.texts import ENDLESS, made_of
 
 PIECES = [*" .,!*`'\"«»()-/=$%015abek", "000", "e999", "the ", "yes", "no", " or ", "answer: ", " million", "Mb"]

@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hemicycle.rules.answers import on_the_table, plainly_differ, position
+from hemicycle.rules.answers import on_the_table, position
 from hemicycle.rules.language import detect
+from hemicycle.rules.meaning import plainly_differ
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import { Quote } from "./Quote";
 import { nameOf } from "./reading";
 import { Points } from "./Turn";
 
-const LABEL_TONES: Record<string, Tone> = { CONFIRMED: "good", UNCERTAIN: "warn", REFUTED: "bad" };
+const LABEL_TONES: Record<string, Tone> = { CONFIRMED: "good", STATED: "warn", UNCERTAIN: "warn", REFUTED: "bad" };
 
 export function Workings({ debate }: { debate: Debate }) {
   const { details } = debate;

@@ -148,6 +148,7 @@ export const debating = {
   ranks: ["Cross-review: mean rank, 1 is best", "Revue croisée : rang moyen, 1 est le meilleur"],
   claims: ["Claims", "Affirmations"],
   "label.CONFIRMED": ["Confirmed", "Confirmé"],
+  "label.STATED": ["Stated by its source only", "Affirmé par sa seule source"],
   "label.UNCERTAIN": ["Uncertain", "Incertain"],
   "label.REFUTED": ["Refuted, not a finding", "Réfuté, à ne pas retenir"],
   "label.none": ["Not fact-checked", "Non contrôlé"],

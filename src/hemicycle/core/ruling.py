@@ -6,6 +6,8 @@ from hemicycle.core.data import Data
 
 Grade = Literal["CONFIRMED", "NUANCED", "REJECTED", "PENDING"]
 Action = Literal["candidate", "needs_approval", "blocked"]
+Flaw = Literal["unread", "no_round", "seats_against", "confidence", "invented_quotes"]
+
 SIDE_OF: dict[Grade, str] = {"CONFIRMED": "true", "REJECTED": "false", "NUANCED": "it depends", "PENDING": "unknown"}
 STANCES = tuple(SIDE_OF.values())
 """A seat's answers, in any language."""
@@ -16,6 +18,8 @@ class Judgment(Data):
 
     grade: Grade
     confidence: float = 0.5
+    out_of_range: bool = False
+    """It stated no confidence from 50 to 100."""
     reasoning: str = ""
     agreement: list[str] = []
     disagreement: list[str] = []
@@ -40,4 +44,6 @@ class Ruling(Data):
     reasoning: str = ""
     votes: list[JudgeVote] = []
     action: Action
-    """Advice only: Hemicycle never acts."""
+    """Advice only: Hemicycle never acts. It is `candidate` only after a whole trial."""
+    flaws: list[Flaw] = []
+    """Why a CONFIRMED claim needs approval all the same."""

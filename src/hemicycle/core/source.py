@@ -1,6 +1,7 @@
 """Sources: the texts that a debate can quote, and what is shown of them."""
 
 import hashlib
+import re
 from bisect import bisect_right
 from datetime import datetime
 from typing import Literal
@@ -61,6 +62,9 @@ class Fact(Data):
         return quote.sentence if quote and quote.quote.rstrip(".") == self.statement.rstrip(".") else self.statement
 
 
+_TELLS_OF_A_LOSS = re.compile(r"not (?:have been )?read|[Dd]amage|cut short|no usable text|^Only |no text")
+
+
 class Source(Data):
     """What a Debate shows of a source: never its text."""
 
@@ -84,6 +88,11 @@ class Source(Data):
     characters_read: int = 0
     notes: list[Fact] = []
     """The notes taken on its sections, if it did not fit whole."""
+
+    @property
+    def partly_unread(self) -> bool:
+        """Whether some of it could not be turned into text. Other caveats only say how it was read."""
+        return bool(self.pages_without_text) or any(map(_TELLS_OF_A_LOSS.search, self.caveats))
 
 
 class Document(Data):

@@ -16,7 +16,7 @@ from hemicycle.floor.tools import Tools, Warn
 from hemicycle.rules.money import prompt_tokens, tool_tokens
 from hemicycle.rules.order import draw
 from hemicycle.rules.reading import UnreadableError
-from hemicycle.rules.reply_json import without_reasoning
+from hemicycle.rules.reply_json import without_quoted, without_reasoning
 
 _MAX_ADJUSTMENTS = 6
 _SHRINK = 0.75
@@ -91,7 +91,7 @@ class Speaking(Generic[D]):
     def _read(self, reply: Reply) -> bool:
         """Read a reply, and say whether to ask again. A speech has one second chance."""
         try:
-            self._value = self._speech.form.read(reply.text)
+            self._value = self._speech.form.read(without_quoted(reply.text, self._tools.material()))
             self._temperature, self._from_cache = reply.temperature, reply.from_cache
             problem = self._speech.form.lack(self._value)
         except UnreadableError as error:

@@ -35,6 +35,10 @@ class Tools:
         self._offer: tuple[ToolSpec, ...] | None = None
         self._offering = asyncio.Lock()
 
+    def material(self) -> list[str]:
+        """All the text that came from outside the debate."""
+        return [self._caller.plan.request.question, *(one.text for one in self._library.documents.values())]
+
     def names(self) -> list[str]:
         """The tools and MCP servers that are both set up and admitted."""
         return [name for name in self._toolbox.available() if admits(self._caller.plan, name)]

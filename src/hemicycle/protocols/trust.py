@@ -7,9 +7,9 @@ from hemicycle.core.events import VerdictReached
 from hemicycle.core.plan import Plan
 from hemicycle.core.source import Document
 from hemicycle.floor.floor import Floor
-from hemicycle.rules.answers import position
 from hemicycle.rules.calibration import probabilities, trust_of
 from hemicycle.rules.calibration_scope import changed_models, covers_run
+from hemicycle.rules.tally import camps_of
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,6 @@ async def with_trust(
         await lapse.tell(floor)
         return verdict
     said = [*(opening[model] for model in calibration.models if opening), verdict.answer]
-    answers = [position(answer, plan.language) for answer in said]
+    answers = list(map(camps_of(said, plan.request.question, plan.language).name, said))
     probability = probabilities(calibration.stages[0], answers)[answers[-1]]
     return verdict.model_copy(update={"trust": trust_of(calibration, probability)})

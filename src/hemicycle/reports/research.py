@@ -12,7 +12,7 @@ from hemicycle.reports.voice import Voice
 from hemicycle.rules import claims as claim_rules
 from hemicycle.rules.fidelity import asserts
 
-_LABELS: tuple[Label | None, ...] = ("CONFIRMED", "UNCERTAIN", "REFUTED", None)
+_LABELS: tuple[Label | None, ...] = ("CONFIRMED", "STATED", "UNCERTAIN", "REFUTED", None)
 
 
 def chapters(debate: Debate, details: ResearchDetails) -> list[Chapter]:

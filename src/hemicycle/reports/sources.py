@@ -40,7 +40,7 @@ class Reference:
 @dataclass(frozen=True)
 class Bibliography:
     main: list[Reference]
-    """Those that are cited, and the attachments, short of a whole folder."""
+    """Those that are cited, every attachment with a gap, and the others short of a whole folder."""
     rest: list[Reference]
     rest_count: str
     """What `rest` holds, in words."""
@@ -57,9 +57,8 @@ def bibliography(
     cited |= {quote.source for quote in quotes}
     every = [_reference(source, debate, quoter, most_ranges) for source in debate.sources]
     uncited = [entry for entry in every if entry.attachment and entry.id not in cited]
-    # Of a folder's files, those that were not read in full matter most.
     uncited.sort(key=lambda entry: not entry.gaps)
-    kept = cited | {entry.id for entry in uncited[:_MOST_UNCITED_ATTACHMENTS]}
+    kept = cited | {entry.id for rank, entry in enumerate(uncited) if entry.gaps or rank < _MOST_UNCITED_ATTACHMENTS}
     main, rest = [entry for entry in every if entry.id in kept], [entry for entry in every if entry.id not in kept]
     legend = [voice.say("checked_means")] if any(quote.checked for quote in quotes) else []
     if every and cited - quoter.source_ids:
@@ -110,8 +109,6 @@ def _note(note: Fact, debate: Debate, quoter: Quoter) -> Finding:
 def _counted(rest: list[Reference], voice: Voice) -> str:
     files = [entry for entry in rest if entry.attachment]
     parts = [voice.count("attachment", len(files))] if files else []
-    if flawed := sum(bool(entry.gaps) for entry in files):
-        parts[0] = voice.say("with_gaps", attachments=parts[0], count=voice.number(flawed))
     if others := len(rest) - len(files):
         parts.append(voice.count("found_source", others))
     return voice.say("not_cited", sources=", ".join(parts)) if parts else ""

@@ -29,7 +29,8 @@ def _called(debate: Debate, roster: Roster) -> int:
         return len({turn.participant_id for turn in debate.opening_turns})
     if debate.protocol in SEATED:
         return len(roster.seats)
-    return len({turn.participant_id for turn in debate.opening_turns if turn.phase == "opinions"})
+    asked = {turn.participant_id for turn in debate.opening_turns if turn.phase == "opinions"}
+    return len({seat.model for seat in debate.participants if seat.id in asked})
 
 
 class Vote:

@@ -11,27 +11,46 @@ _SAME_CHARACTERS = str.maketrans(
     | {chr(wide): chr(wide - 0xFEE0) for wide in range(0xFF01, 0xFF5F)}
 )
 _WRAPPERS = (("**", "**"), ("*", "*"), ("`", "`"), ('"', '"'), ("'", "'"), ("«", "»"), ("「", "」"))
-# Matched on the reversed text, so that it is tried in one place only. "5!" is a factorial.
-_CLOSING_MARKS = re.compile(r"\A(?>[\s.,;:。…]|!(?!\d))++")
+# Matched on the reversed text, so that it is tried in one place only. "5!" is a factorial, and "cd .." a path.
+_CLOSING_MARKS = re.compile(r"\A(?>[\s,;:。…]|\.{3,}+|\.(?!\.?[ /])|!(?!\d))++")
+_PIECE = re.compile(r"[^\s\[{]*+(?:\[[^\[\]]{2,200}\]|\{[^{}]{1,200}\})|(?<!\S)'[^']{1,200}'(?!\w)|\S+")
+# An option, a path, a variable, a format, a literal, a call, an assignment or an identifier.
+_CODE = re.compile(r"^[`(]?(?:--?[A-Za-z]|[~.]*/\w|[$%][A-Za-z]|'.+'$|[a-z]{2,}[A-Z][a-z])|[\[\]{}=\\|]|\w[_(]\S")
 # A lone letter after "a" is an option, as in "A and B": the article goes only before a word that is no conjunction.
 _ARTICLE = re.compile(r"^(?:(?:the|an?|le|la|les|une?) (?!(?:and|or|et|ou|is|est|then|puis)\b)|l')(?=[^\W\d_]{2})")
 _DECIMAL_COMMA_LANGUAGES = re.compile(r"(fr|de|es|it|pt|nl|ru|pl|tr|sv|da|fi|cs|ro|uk|el|hu|no|nb|id|vi)\b")
 _NUMBER = re.compile(r"(?<![\w.,])(?:\d{1,3}(?: \d{3})+(?!\d)|\d+)(?:[.,]\d+)*")
 # Units that differ from another only by case: Mb and MB, mW and MW.
-_CASED_UNIT = re.compile(r"(?<=\d)\s?(?:[KMGT]i?b|m(?:[WVAJ]|Wh|Hz|Pa))\b")
-_POLARITY = dict.fromkeys(("yes", "oui", "true", "vrai"), True) | dict.fromkeys(("no", "non", "false", "faux"), False)
+_CASED_UNIT = re.compile(r"(?<=\d)\s?(?:[KMGT]i?b|m(?:[WVAJ]|Wh|Hz|Pa)|M)\b")
 
 
 @lru_cache(maxsize=1024)
 def position(answer: str, language: str | None = None) -> str:
     """The form under which an answer is compared and counted."""
     # NFKC would also turn 10² into 102.
-    text = normalised("NFC", answer).translate(_SAME_CHARACTERS)
-    text = " ".join(_CASED_UNIT.sub(r"\g<0>_", text).casefold().split())
-    bare = _ARTICLE.sub("", _unwrapped(text))
-    decimal_comma = bool(_DECIMAL_COMMA_LANGUAGES.match(language or ""))
+    text = re.sub("‘([^‘’]*)’", r'"\1"', normalised("NFC", answer)).translate(_SAME_CHARACTERS)
+    text = " ".join(text.split())
+    bare = _unwrapped(text)
+    if f"'{bare}'" not in text:
+        bare = _PIECE.sub(lambda piece: _folded(piece[0]), _CASED_UNIT.sub(r"\g<0>_", bare))
+    bare = _ARTICLE.sub("", bare)
+    decimal_comma = has_decimal_comma(language)
     bare = _NUMBER.sub(lambda number: _plain_number(number[0], decimal_comma), bare)
     return re.sub(r"(?<=\d) (?=[%€$°])", "", bare) or text
+
+
+def has_decimal_comma(language: str | None) -> bool:
+    return bool(_DECIMAL_COMMA_LANGUAGES.match(language or ""))
+
+
+def code_in(text: str) -> set[str]:
+    """The pieces in which a capital or a dot changes the meaning."""
+    pieces = (piece.strip("`,;") for piece in _PIECE.findall(text))
+    return {piece for piece in pieces if _CODE.search(piece) or piece in (".", "..")}
+
+
+def _folded(piece: str) -> str:
+    return piece if _CODE.search(piece) else piece.casefold()
 
 
 @lru_cache(maxsize=1024)
@@ -79,12 +98,3 @@ def wordings(answers: Iterable[str], language: str | None = None) -> dict[str, s
     ):
         found.setdefault(position(answer, language), answer)
     return found
-
-
-def plainly_differ(first: str, second: str, language: str | None = None) -> bool:
-    """Whether two answers cannot mean the same, whatever a judge says: two bare numbers, or a yes and a no."""
-    keys = position(first, language), position(second, language)
-    if all(re.fullmatch(r"-?\d+(\.\d+)?", key) for key in keys):
-        return float(keys[0]) != float(keys[1])
-    polarities = {_POLARITY.get(re.split(r"[,.:;]| - ", key)[0].strip()) for key in keys}
-    return polarities == {True, False}

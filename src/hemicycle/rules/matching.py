@@ -6,7 +6,8 @@ from fractions import Fraction
 from typing import Literal
 
 from hemicycle.core.text import one_line, searchable
-from hemicycle.rules.answers import position
+from hemicycle.rules.amounts import amount_alone, amounts_in
+from hemicycle.rules.answers import code_in, position
 
 Match = Literal["exact", "numeric", "contains", "judge"]
 
@@ -18,26 +19,10 @@ _LEAD_IN = re.compile(
 _LABEL = re.compile(r"(?:option |choice |choix )?(?:\(?([a-z]|\d\d?)\)(?:[.:]? ?(.+))?|([a-z])(?:(?:[.:]| -) (.+))?)")
 _CLAUSE_END = re.compile(r"[,.:](?!\d)|[;!?()]| - |—| (?=(?:but|mais) )")
 
-_FIGURE = r"(?:\d+(?:[.,']\d+)*|(?<!\.)\.\d+)(?:e[-+]?\d{1,3}(?!\d))?"
-_SCALES = {"k": 3, "thousand": 3, "mille": 3, "million": 6, "billion": 9, "milliard": 9}
-_QUANTITY = re.compile(
-    rf"(?<![\w^])(?P<minus>-[$€£¥]? ?)?(?P<figure>{_FIGURE})(?: ?/ ?(?P<under>\d+))?"
-    rf"(?:(?P<scale>k| (?:{'|'.join(name for name in _SCALES if name != 'k')}))s?\b)?"
-)
 _NOT_THE_VALUE = re.compile(
     r"\b(?:not|isn't|never|pas|than|least|most|(?:plus|moins) de|au moins|au plus|over|under) [$€£¥]?-?\d"
     r"|[<>≤≥≠√π]|!=|sqrt|\d[²³⁰¹⁴-⁹!^]|\b(?:or|ou) (?:more|less|fewer|plus|moins)\b"
 )
-_SPELLED = {
-    word: number
-    for words in (
-        "zero one two three four five six seven eight nine ten eleven twelve",
-        "zéro un deux trois quatre cinq six sept huit neuf dix onze douze",
-    )
-    for number, word in enumerate(words.split())
-}
-_NUMBER_CHARACTERS = 400
-
 # Chinese and Japanese put no space between words, and C++ is not C.
 _WORD = re.compile(r"[\u3040-\u9fff]|(?:(?<!\w)-)?\d+(?:[.,]\d+)+|(?<!\w)-\d+|[^\W_\u3040-\u9fff]+[+#]*")
 _DENIED_BEFORE = re.compile(
@@ -58,8 +43,9 @@ def default_match(golds: Sequence[str], have_choices: bool) -> Match:
     keys = [position(gold) for gold in golds]
     if all(key in _POLARITY or _bare_label(key) for key in keys):
         return "exact"
-    # In code or a formula the punctuation matters, and `contains` would not see it.
-    return "contains" if all(_words(key) and not _CODE.search(key) for key in keys) else "exact"
+    # In code or a formula the case and the punctuation matter, and `contains` would not see them.
+    code = any(_CODE.search(key) or code_in(key) for key in keys) or any(map(code_in, golds))
+    return "contains" if all(map(_words, keys)) and not code else "exact"
 
 
 def unfit(gold: str, match: Match) -> str | None:
@@ -87,6 +73,11 @@ def is_right(answer: str, gold: str, match: Match, choices: Sequence[str] = (), 
         return True
     if right in _POLARITY:
         return _polarity(said) == _POLARITY[right]
+    if (ours := amount_alone(said, language)) and (theirs := amount_alone(right, language)):
+        if ours.unit and theirs.unit:
+            return ours.measure == theirs.measure
+        if match != "exact" and ours.value == theirs.value:
+            return True
     if match == "numeric" or (match == "contains" and _is_bare_number(gold)):
         # Translated sets keep English labels, so "2,125" beside a French question may be either number.
         return (number := _number(answer, language)) is not None and number in (
@@ -184,37 +175,19 @@ def _polarity(key: str) -> str | None:
 
 
 def _is_bare_number(text: str) -> bool:
-    return bool(_QUANTITY.fullmatch(position(text).strip("$€£¥%+ "))) and _number(text, None) is not None
+    amount = amount_alone(position(text), None)
+    return amount is not None and amount.kind in ("", "money", "share")
 
 
 def _number(text: str, language: str | None) -> Fraction | None:
     """The one number that a text gives, or None if it gives none, several, or only a bound."""
     key = re.sub(r"\\d?frac\{(\d+)\}\{(\d+)\}", r"\1/\2", _key(text, language))
-    if key in _SPELLED:
-        return Fraction(_SPELLED[key])
     if key.count("=") == 1 and not re.search(r"\b(?:or|ou)\b|[<>!]=", key):
         key = key.partition("=")[2]
     if _NOT_THE_VALUE.search(key):
         return None
-    decimal_comma = position("0,5", language) == "0.5"
-    values = {_value(found, decimal_comma, bool(re.search("[$€£]", key))) for found in _QUANTITY.finditer(key)}
+    values = {amount.value for amount in amounts_in(key, language)}
     return values.pop() if len(values) == 1 else None
-
-
-def _value(quantity: re.Match[str], decimal_comma: bool, money: bool) -> Fraction | None:
-    figure = quantity["figure"].replace("'", "")
-    if len(quantity[0]) > _NUMBER_CHARACTERS:
-        return None
-    # Where the comma is decimal, "57,500" is still thousands: nobody pads to three decimals, nor prices in them.
-    thousands = decimal_comma and (money or figure.endswith("0")) and not quantity["scale"]
-    if re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})" + ("+" if thousands else "{2,}"), figure):
-        figure = figure.replace(".", "")
-    try:
-        value = Fraction(figure.replace(",", ".")) / int(quantity["under"] or 1)
-    except (ValueError, ZeroDivisionError):
-        return None
-    scale: int = 10 ** _SCALES.get((quantity["scale"] or "").strip(), 0)
-    return value * scale * (-1 if quantity["minus"] else 1)
 
 
 def _words(key: str) -> str:

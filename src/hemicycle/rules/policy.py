@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from hemicycle.core.phrases import say
-from hemicycle.core.ruling import Action, Grade, JudgeVote, Judgment, Ruling
+from hemicycle.core.ruling import SIDE_OF, Action, Flaw, Grade, JudgeVote, Judgment, Ruling
 
 LEAST_CONFIDENCE = 0.5
 
@@ -18,6 +18,33 @@ class Hearing:
     judge: str
     judgments: Sequence[Judgment | None]
     temperature: float | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What the judges' grade rests on."""
+
+    unread: bool
+    rounds: int
+    """Those in which both seats spoke."""
+    last_sides: Sequence[str]
+    judgments: Sequence[Judgment]
+    quotes_found: Sequence[bool]
+
+
+def after_trial(ruling: Ruling, trial: Trial) -> Ruling:
+    """Only a whole trial makes a confirmed claim a candidate for action."""
+    found: dict[Flaw, bool] = {
+        "unread": trial.unread,
+        "no_round": not trial.rounds,
+        "seats_against": SIDE_OF["REJECTED"] in trial.last_sides and SIDE_OF["CONFIRMED"] not in trial.last_sides,
+        "confidence": any(said.out_of_range for said in trial.judgments if said.grade == ruling.grade),
+        "invented_quotes": bool(trial.quotes_found) and not any(trial.quotes_found),
+    }
+    flaws = [flaw for flaw, present in found.items() if present]
+    if ruling.action != "candidate" or not flaws:
+        return ruling
+    return ruling.model_copy(update={"action": "needs_approval", "flaws": flaws})
 
 
 def judges_grade(repeats: Sequence[Grade | None]) -> Grade | None:
@@ -55,7 +82,9 @@ def ruling_of(hearings: Sequence[Hearing], language: str | None) -> tuple[Ruling
         return Ruling.model_validate(shared | {"confidence": LEAST_CONFIDENCE, "reasoning": why}), None
     author, words = alike[0]
     confidence = round(fmean(said.confidence for _, said in alike), 2)
-    return Ruling.model_validate(words.model_dump() | shared | {"confidence": confidence}), author
+    return Ruling.model_validate(
+        words.model_dump(exclude={"out_of_range"}) | shared | {"confidence": confidence}
+    ), author
 
 
 def self_agreement(repeats: Sequence[Grade | None]) -> float | None:

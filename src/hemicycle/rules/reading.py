@@ -83,6 +83,11 @@ def read_opinion(text: str, *, answers: Sequence[str], language: str | None = No
 
 
 def read_confidence(value: object) -> int | None:
+    stated = stated_confidence(value)
+    return None if stated is None else max(0, min(100, stated))
+
+
+def stated_confidence(value: object) -> int | None:
     """85, "85", "85%", "85/100", 0.85 and "0,85" are all 85. The integer 1 is 1; the fraction 1.0 is 100."""
     if isinstance(value, bool) or not isinstance(value, int | float | str):
         return None
@@ -94,7 +99,7 @@ def read_confidence(value: object) -> int | None:
         number *= 100 / int(match[3])
     elif not match[2] and not match[1].isdigit() and number <= 1:
         number *= 100
-    return max(0, min(100, math.floor(number + 0.5)))
+    return math.floor(number + 0.5)
 
 
 def fields_of(text: str, required: str) -> dict[str, Any]:
@@ -111,8 +116,8 @@ def _answer(value: object, choices: Sequence[str], language: str | None) -> str:
     if not choices:
         return answer
     choice = find(answer, choices, language)
-    if choice is None and all(re.match(r"\(\w\)", one) for one in choices):
-        # "(B)" plainly names "(B) Paris". Among choices with no letters of their own, it could be a seat.
+    if choice is None and all(re.match(r"\(?\w\)|\w$|[A-Za-z][.:] ", one) for one in choices):
+        # "(B)" names "(B) Paris", and "B) Paris" names "B". Among choices with no letters, it could be a seat.
         choice = chosen(answer, choices, language)
     if choice is None:
         raise UnreadableError("`answer` must be exactly one of: " + " | ".join(choices))

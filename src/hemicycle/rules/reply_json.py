@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -23,6 +23,7 @@ _LATEX = re.compile(
 )
 # At the end of what has arrived: the first half of a surrogate pair, or an escape that is not whole yet.
 _UNFINISHED = r"(?:\\u[dD][89abAB][0-9a-fA-F]{2})?(?:\\(?:u[0-9a-fA-F]{0,3})?)?\Z"
+_LAYOUT = re.compile(r"""[\s"'\\]++""")
 _MAX_CANDIDATES = 200
 # Each broken object may be read to the end of the reply, and a model that is stuck writes thousands.
 _MAX_PASSES = 3
@@ -42,16 +43,45 @@ def without_reasoning(text: str) -> str:
 
 def find_object(text: str, required: str) -> dict[str, Any] | None:
     """The last object that has the field `required`. Drafts come before the real one."""
+    found = None
+    for _, _, candidate in _objects(_after_reasoning(text)):
+        # An object that is begun and never closed is the real reply, cut short.
+        found = None if candidate is None else _holder(candidate, required) or found
+    return found
+
+
+def values_of(text: str, field: str) -> list[Any]:
+    """What each of the reply's objects gives for this field."""
+    visible = _after_reasoning(text)
+    return [fields[field] for _, _, one in _objects(visible) if one and (fields := _holder(one, field))]
+
+
+def without_quoted(text: str, material: Sequence[str]) -> str:
+    """The reply without the objects that it copies from the material, which are not the model's own word."""
+    for start, end, candidate in reversed(list(_objects(text))):
+        if candidate and any(_holds(one, candidate) for one in material):
+            text = text[:start] + "(quoted)" + text[end:]
+    return text
+
+
+def _holds(material: str, candidate: dict[str, Any]) -> bool:
+    """In any order, spacing and escaping."""
+    if "{" not in material or not all(name in material for name in candidate):
+        return False
+    squeezed = _LAYOUT.sub("", material)
+    return all(
+        any(_LAYOUT.sub("", f"{name}:{json.dumps(value, ensure_ascii=plain)}") in squeezed for plain in (False, True))
+        for name, value in candidate.items()
+    )
+
+
+def _after_reasoning(text: str) -> str:
     visible = without_reasoning(text)
     # Some chat templates write the opening tag themselves, so the reply has only the closing one.
     closed = _CLOSES.search(visible)
     if closed and not any(start < closed.start() < end for start, end, _ in _objects(visible)):
-        visible = visible[closed.end() :]
-    found = None
-    for _, _, candidate in _objects(visible):
-        # An object that is begun and never closed is the real reply, cut short.
-        found = None if candidate is None else _holder(candidate, required) or found
-    return found
+        return visible[closed.end() :]
+    return visible
 
 
 def _holder(candidate: dict[str, Any], required: str) -> dict[str, Any] | None:

@@ -6,7 +6,8 @@ from itertools import combinations
 from statistics import fmean
 
 from hemicycle.core.details import NeutralCard, Rank
-from hemicycle.rules.answers import position
+from hemicycle.rules.meaning import plainly_differ
+from hemicycle.rules.tally import Camps
 
 
 def merge_ranks(cards: Sequence[NeutralCard], rankings: Mapping[str, Sequence[str]]) -> list[Rank]:
@@ -28,13 +29,16 @@ def merge_ranks(cards: Sequence[NeutralCard], rankings: Mapping[str, Sequence[st
 def most_diverging(
     cards: Sequence[NeutralCard], named: Iterable[Sequence[Sequence[str]]], ranks: Sequence[Rank], language: str | None
 ) -> list[str]:
-    """The pair that most reviewers named; then one whose answers differ; then the best ranked."""
+    """A pair whose answers differ, plainly if possible; then the one that most reviewers named; then the best ranked."""
     votes = Counter(pair for pairs in named for pair in {frozenset(pair) for pair in pairs})
+    camps = Camps([{card.label: card.answer for card in cards}], (), language)
     rank_of = {rank.label: rank.mean_rank for rank in ranks}
 
-    def interest(pair: tuple[NeutralCard, NeutralCard]) -> tuple[int, bool, float]:
-        differ = len({position(card.answer, language) for card in pair}) > 1
+    def interest(pair: tuple[NeutralCard, NeutralCard]) -> tuple[bool, bool, int, float]:
+        first, second = (card.answer for card in pair)
+        differ = camps.name(first) != camps.name(second)
         standing = sum(rank_of.get(card.label, len(cards)) for card in pair)
-        return votes[frozenset(card.label for card in pair)], differ, -standing
+        named_by = votes[frozenset(card.label for card in pair)]
+        return differ, differ and plainly_differ(first, second, language), named_by, -standing
 
     return [card.label for card in max(combinations(cards, 2), key=interest)]

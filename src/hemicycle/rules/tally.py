@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from hemicycle.core.settings import Scoring
 from hemicycle.core.verdict import Switch, Tally, VerdictType
-from hemicycle.rules.answers import plainly_differ, position, wordings
+from hemicycle.rules.answers import position, wordings
+from hemicycle.rules.meaning import equal_amounts, plainly_differ
 
 Ballots = Sequence[Mapping[str, str]]
 """For each round from the opening, the answer of each seat that spoke."""
@@ -14,10 +15,22 @@ Ballots = Sequence[Mapping[str, str]]
 class Camps:
     """Gives each answer the one wording under which it is counted."""
 
-    def __init__(self, ballots: Ballots, same: Iterable[Sequence[str]] = (), language: str | None = None) -> None:
+    def __init__(
+        self,
+        ballots: Ballots,
+        same: Iterable[Sequence[str]] = (),
+        language: str | None = None,
+        *,
+        question: str = "",
+        chosen: str | None = None,
+    ) -> None:
+        """`same` holds the groups that a judge made, and `chosen` the answer that it argued for."""
         self._language = language
+        self._chosen = chosen and position(chosen, language)
         self._wording = wordings((answer for ballot in ballots for answer in ballot.values()), language)
         self._groups = {key: [key] for key in self._wording}
+        for equal in equal_amounts(self._wording, question, language):
+            self._groups.update(dict.fromkeys(equal, equal))
         for group in same:
             self._merge([key for answer in group if (key := position(answer, language)) in self._groups])
         self._held = Counter(position(answer, language) for answer in last_answers(ballots).values())
@@ -25,14 +38,22 @@ class Camps:
     def _merge(self, keys: list[str]) -> None:
         for key in keys[1:]:
             ours, theirs = self._groups[keys[0]], self._groups[key]
-            if ours is not theirs and not any(plainly_differ(a, b, self._language) for a in ours for b in theirs):
+            if ours is not theirs and not any(self._differ(a, b) for a in ours for b in theirs):
                 ours.extend(theirs)
                 self._groups.update(dict.fromkeys(theirs, ours))
 
+    def _differ(self, first: str, second: str) -> bool:
+        return plainly_differ(self._wording[first], self._wording[second], self._language)
+
     def name(self, answer: str) -> str:
-        """The wording of this answer's group that most seats end on; then the shortest."""
+        """The wording of this answer's group that the judge chose; else that most seats end on; then the shortest."""
         group = self._groups[position(answer, self._language)]
-        return self._wording[min(group, key=lambda key: (-self._held[key], len(key), key))]
+        return self._wording[min(group, key=lambda key: (key != self._chosen, -self._held[key], len(key), key))]
+
+
+def camps_of(answers: Sequence[str], question: str, language: str | None) -> Camps:
+    """How these answers are counted when no judge groups them."""
+    return Camps([{str(rank): answer for rank, answer in enumerate(answers)}], (), language, question=question)
 
 
 def last_answers(ballots: Ballots) -> dict[str, str]:

@@ -20,7 +20,7 @@ _MOST_CLAIMS = 5
 _MOST_RANGES = 6
 _LONGEST_QUOTE = 300
 _LONGEST_TITLE = 120
-_TONES = {"confirmed": "green", "uncertain": "yellow", "refuted": "bold red"}
+_TONES = {"confirmed": "green", "stated": "yellow", "uncertain": "yellow", "refuted": "bold red"}
 
 
 def grounds(debate: Debate, told: Outline) -> list[RenderableType]:

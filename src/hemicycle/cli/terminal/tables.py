@@ -129,12 +129,12 @@ def _roles(estimate: Estimate, roster: Roster) -> Iterator[tuple[str, Renderable
 def _sources(sources: list[Source]) -> RenderableType:
     """Of a folder's files, those with something wrong are the ones to know of before paying."""
     kept = {source.id for source in sorted(sources, key=lambda source: not _flaws(source))[:_MOST_SOURCES]}
+    kept |= {source.id for source in sources if _flaws(source)}
     rows = [(Text(inert_line(source.id)), _source(source, sources)) for source in sources if source.id in kept]
     rest = [source for source in sources if source.id not in kept]
     if not rest:
         return labelled(rows)
-    flawed = sum(bool(_flaws(source)) for source in rest)
-    size = f"{sum(source.characters for source in rest):,} characters" + f", {flawed:,} with caveats" * bool(flawed)
+    size = f"{sum(source.characters for source in rest):,} characters"
     return Group(labelled(rows), Text(f"and {len(rest):,} more ({size})"))
 
 

@@ -5,11 +5,9 @@ from dataclasses import replace
 from hemicycle.core.details import Dossier, Route
 from hemicycle.protocols.council import tasks
 from hemicycle.protocols.council.sitting import Sitting
-from hemicycle.protocols.council.sketch import authors
 from hemicycle.protocols.sources import closing
-from hemicycle.protocols.sources.briefing import PASSAGES_TOKENS, Briefing, room_of
+from hemicycle.protocols.sources.briefing import Briefing
 from hemicycle.protocols.sources.findings import Findings
-from hemicycle.protocols.sources.notes import note_passages_only
 from hemicycle.protocols.sources.searching import Found, Query, Reach, as_it_stands, reach_at, search
 
 _REACH = "dossier/reach"
@@ -40,21 +38,8 @@ async def build_dossier(sitting: Sitting, route: Route, briefing: Briefing) -> t
         again = [_REACH, *found.places, *(spoken.speech.place for spoken in (heard.tries if heard else []))]
         raise await closing.want_of_sources(floor, again, reach, found.gaps)
     await sitting.record("dossier", route=route, dossier=dossier)
-    if plan.attachments and not dossier.facts:
-        # Better that the council reads the attachments itself than answers without them.
-        await note_passages_only(
-            floor, briefing, [seat.model for seat in (*authors(plan, route.level), plan.judges[0])]
-        )
-        return replace(briefing, others=(), gaps=dossier.gaps), False
     await floor.settle()
-    # A short diff or clause is better judged whole than from extracts. Small models lose their way in it.
-    room = min(room_of(plan, seat.model) // 2 for seat in (*authors(plan, route.level), plan.judges[0]))
-    short = not any(model.small for model in plan.models) and briefing.fits(min(room, PASSAGES_TOKENS))
-    if briefing.attached and not short:
-        await floor.warn("dossier_only", count=len(dossier.facts))
-    return Briefing(
-        floor.library, attached=briefing.attached if short else (), facts=dossier.facts, gaps=dossier.gaps
-    ), missing
+    return replace(briefing, others=(), facts=dossier.facts, gaps=dossier.gaps), missing
 
 
 async def _queries(sitting: Sitting, route: Route, reach: Reach) -> tuple[Route, list[Query]]:

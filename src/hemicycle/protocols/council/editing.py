@@ -10,6 +10,7 @@ from hemicycle.protocols.council.sitting import Sitting
 from hemicycle.protocols.council.tasks import ShortVersion
 from hemicycle.rules.citations import CITATION
 from hemicycle.rules.fidelity import follows, keeps_objection, numbers
+from hemicycle.rules.quotations import quotations_in
 
 
 async def edit(sitting: Sitting, verdict: VerdictReached) -> None:
@@ -32,6 +33,8 @@ def is_faithful(short: ShortVersion, verdict: VerdictReached, question: str) -> 
         and follows("\n".join(short.points), ruling)
         and numbers(short.next_step) <= numbers(f"{given}\n{question}")
         and all(cited[0] in given for cited in CITATION.finditer(written))
+        and all(words.rstrip(".,") in f"{given}\n{question}" for words in quotations_in(written))
+        and not any(quote.quote in written for quote in verdict.evidence if not quote.verified)
         and (not verdict.dissent or keeps_objection(short.objection, verdict.dissent))
     )
 

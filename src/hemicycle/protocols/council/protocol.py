@@ -59,7 +59,8 @@ async def council(floor: Floor) -> VerdictReached:
 
 
 def audience(plan: Plan) -> list[ModelSpec]:
-    return [plan.seat("empiricist").model, plan.seat("pragmatist").model]
+    seats = [plan.seat("empiricist"), *authors(plan, plan.request.level or "complex"), plan.judges[0]]
+    return list({seat.model.id: seat.model for seat in seats}.values())
 
 
 def first_details(plan: Plan) -> CouncilDetails:

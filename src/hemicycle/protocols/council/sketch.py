@@ -16,7 +16,6 @@ from hemicycle.protocols.debate.sizes import report_size, turn_size
 from hemicycle.protocols.debate.transcript import Said, Transcript
 from hemicycle.protocols.forecast import Extent, Setting, sample_card, sample_facts, sample_pages
 from hemicycle.protocols.roles import AUTHORS
-from hemicycle.protocols.sources.briefing import PASSAGES_TOKENS, Briefing
 from hemicycle.protocols.sources.searching import Reach
 
 
@@ -38,8 +37,7 @@ def sketch(setting: Setting, extent: Extent) -> Iterator[Speech[Any]]:
         if searching or briefing.attached or briefing.others:
             read = replace(briefing, facts=sample_pages() if searching else [])
             yield tasks.dossier(plan, read).speech(plan, plan.seat("empiricist"))
-            short = briefing.attached if briefing.fits(PASSAGES_TOKENS) else ()
-            briefing = Briefing(briefing.library, attached=short, facts=sample_facts(plan.council.facts))
+            briefing = replace(briefing, others=(), facts=sample_facts(plan.council.facts))
 
     transcript, seats = Transcript(briefing=briefing), authors(plan, level)
     yield from [seat_speech(plan, seat, 0, transcript) for seat in seats]

@@ -33,7 +33,8 @@ async def reach_verdict(floor: Floor, transcript: Transcript, judges: Sequence[S
     leaders = counted.tally.leaders if plan.decide == "vote" else []
     ruling = await _hear(floor, "verdict", transcript, judges, leaders)
     if ruling.value:
-        counted = _count(plan, transcript, [] if plan.request.choices else ruling.value.same_answers)
+        same = [] if plan.request.choices else ruling.value.same_answers
+        counted = _count(plan, transcript, same, _choice(ruling.value, leaders))
         if leaders and not _follows_the_vote(_choice(ruling.value, leaders), counted):
             # Grouping changed the winner, so the write-up argues for the wrong answer.
             leaders = counted.tally.leaders
@@ -107,10 +108,9 @@ async def _hear(
     raise await floor.failure([spoken for spoken, _ in failed], f"No model could judge the debate. {causes}{remedy}")
 
 
-def _count(plan: Plan, transcript: Transcript, same: list[list[str]]) -> _Count:
-    ballots = transcript.ballots()
-    camps = Camps(ballots, same, plan.language)
-    return _Count(camps, count(ballots, camps, plan.tuning.scoring))
+def _count(plan: Plan, transcript: Transcript, same: list[list[str]], chosen: str | None = None) -> _Count:
+    camps = Camps(transcript.ballots(), same, plan.language, question=plan.request.question, chosen=chosen)
+    return _Count(camps, count(transcript.votes(), camps, plan.tuning.scoring))
 
 
 def _choice(opinion: Opinion, leaders: Sequence[str]) -> str | None:
@@ -158,7 +158,9 @@ def counted_verdict(
     answer, last = counted.camps.name(best.card.answer), latest(transcript.said)
     holders = [turn for turn in last if turn.seat.id in tally.camps[answer]]
     thesis = f"{best.seat.id}: {best.card.thesis or best.card.answer}"
-    summary = say("counted_summary", plan.language, votes=len(holders), seats=len(last), thesis=thesis)
+    failed = transcript.silent()
+    figures = {"votes": len(holders), "seats": sum(tally.final.values()) + failed, "failed": failed}
+    summary = say("counted_with_failures" if failed else "counted_summary", plan.language, thesis=thesis, **figures)
     return VerdictReached(
         verdict_type=verdict_type(tally),
         tally=tally,

@@ -51,6 +51,15 @@ class Transcript:
     def ballots(self) -> list[dict[str, str]]:
         return [{seat: card.answer for seat, card in cards.items()} for cards in self.cards()]
 
+    def votes(self) -> list[dict[str, str]]:
+        """The ballots that count. A model that plays several roles votes in the first in which it spoke."""
+        voters = {turn.seat.model.id: turn.seat.id for turn in reversed(self.said)}.values()
+        return [{seat: answer for seat, answer in ballot.items() if seat in voters} for ballot in self.ballots()]
+
+    def silent(self) -> int:
+        """How many models were asked and never answered."""
+        return len({seat.model.id for seat in self.failed} - {turn.seat.model.id for turn in self.said})
+
 
 def latest(said: list[Said]) -> list[Said]:
     """Each seat's last turn."""

@@ -17,6 +17,8 @@ from hemicycle.protocols.debate.transcript import Transcript
 from hemicycle.protocols.templates import chat
 from hemicycle.rules import policy
 from hemicycle.rules.fidelity import telling_names, without_names
+from hemicycle.rules.reading import UnreadableError, as_text, fields_of, stated_confidence
+from hemicycle.rules.reply_json import values_of
 from hemicycle.rules.shaped import read_shaped
 
 TEMPERATURE = 0.0
@@ -50,9 +52,12 @@ def grade_speech(plan: Plan, judge: Seat, place: str, transcript: Transcript) ->
 
     def read(text: str) -> Judgment:
         fields = read_shaped(text, shape, "grade")
-        return Judgment.model_validate(
-            fields | {"confidence": max(policy.LEAST_CONFIDENCE, fields["confidence"] / 100)}
-        )
+        if len({as_text(grade).casefold() for grade in values_of(text, "grade")}) > 1:
+            raise UnreadableError("it holds several objects with different grades. Give only your own")
+        stated = stated_confidence(fields_of(text, "grade").get("confidence"))
+        in_range = stated is not None and 100 * policy.LEAST_CONFIDENCE <= stated <= 100
+        confidence = max(policy.LEAST_CONFIDENCE, fields["confidence"] / 100)
+        return Judgment.model_validate(fields | {"confidence": confidence, "out_of_range": not in_range})
 
     form = Form(Judgment, shape, read, report_size(plan).max_tokens, "reasoning")
     prompts = case_prompts(f"hypothesis/prompts/{'small_' if judge.model.small else ''}grade", plan, judge, transcript)

@@ -18,9 +18,10 @@ from hemicycle.protocols.forecast import keep_back
 from hemicycle.protocols.hypothesis.grading import hearings, ruling_of
 from hemicycle.protocols.hypothesis.sketch import sketch
 from hemicycle.protocols.sources.closing import warn_of_limit, with_caveat, with_checked_citations
-from hemicycle.protocols.sources.notes import read_attachments
+from hemicycle.protocols.sources.notes import partly_unread, read_attachments
 from hemicycle.rules.makers import shared_maker
-from hemicycle.rules.tally import Camps, count, verdict_type
+from hemicycle.rules.policy import Trial, after_trial
+from hemicycle.rules.tally import Camps, count, last_answers, verdict_type
 
 _QUOTED_CHARACTERS = 600
 
@@ -40,12 +41,23 @@ async def hypothesis(floor: Floor) -> VerdictReached:
     await floor.emit("verdict/phase", PhaseStart(phase="verdict", round=transcript.last_round, stop_reason=stop_reason))
     heard = await floor.at_once(floor.at_once(map(floor.speak, repeats)) for repeats in hearings(plan, transcript))
     judgments = [one for repeats in heard for one in repeats]
-    verdict = _verdict(plan, transcript, *ruling_of(heard, plan.language), judgments)
+    ruling, author = ruling_of(heard, plan.language)
+    verdict = _verdict(plan, transcript, ruling, author, judgments)
 
     await _warn(floor, panel, judgments, limit)
     if causes := list(dict.fromkeys(one.failure.message for one in judgments if one.failure)):
         verdict = await with_caveat(floor, verdict, "judgment_missing", cause=" ".join(causes))
-    return await with_checked_citations(floor, verdict, transcript.quotes)
+    verdict = await with_checked_citations(floor, verdict, transcript.quotes)
+    ruling = after_trial(ruling, _trial(plan, transcript, judgments, verdict))
+    if ruling.flaws:
+        reasons = "; ".join(say(f"flaw_{flaw}", plan.language) for flaw in ruling.flaws)
+        verdict = await with_caveat(floor, verdict, "trial_not_whole", reasons=reasons)
+    checked = {
+        "reasoning": verdict.report,
+        "agreement": verdict.agreement_points,
+        "disagreement": verdict.divergence_points,
+    }
+    return verdict.model_copy(update={"ruling": ruling.model_copy(update=checked)})
 
 
 def audience(plan: Plan) -> list[ModelSpec]:
@@ -69,6 +81,17 @@ async def _rounds(floor: Floor, panel: Panel) -> Limit | None:
         if limit := limit or await panel.hold(number):
             break
     return limit
+
+
+def _trial(plan: Plan, transcript: Transcript, judgments: Sequence[Spoken[Judgment]], verdict: VerdictReached) -> Trial:
+    ballots = transcript.ballots()
+    return Trial(
+        unread=transcript.briefing.unread or partly_unread(plan),
+        rounds=sum(len(ballot) == len(plan.seats) for ballot in ballots[1:]),
+        last_sides=list(last_answers(ballots).values()),
+        judgments=[one.value for one in judgments if one.value],
+        quotes_found=[quote.verified for quote in (*transcript.quotes, *verdict.evidence)],
+    )
 
 
 def _verdict(

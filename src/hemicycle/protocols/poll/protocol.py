@@ -24,8 +24,8 @@ from hemicycle.protocols.sources.closing import warn_of_limit, with_checked_cita
 from hemicycle.protocols.sources.notes import read_attachments
 from hemicycle.protocols.task import limit_among
 from hemicycle.protocols.trust import Lapse, lapse_of
-from hemicycle.rules.answers import position, wordings
 from hemicycle.rules.calibration import Decision, decide
+from hemicycle.rules.tally import camps_of
 
 Turns = Sequence[Spoken[Card]]
 
@@ -97,7 +97,8 @@ async def _ask(floor: Floor, panel: Panel) -> list[Spoken[Card]]:
 
 def _decision(plan: Plan, turns: Turns) -> Decision:
     heard, calibration = _heard(turns), _calibration(plan, turns)
-    answers = [position(turn.value.answer, plan.language) if turn.value else None for turn in heard]
+    camps = camps_of([turn.value.answer for turn in heard if turn.value], plan.request.question, plan.language)
+    answers = [camps.name(turn.value.answer) if turn.value else None for turn in heard]
     stages = calibration.stages if calibration else []
     return decide(answers, len(plan.seats), stages, _target(plan), escalating=plan.request.escalate)
 
@@ -121,10 +122,9 @@ def _target(plan: Plan) -> float:
 
 
 def _details(plan: Plan, turns: Turns, decision: Decision, escalated: bool) -> PollDetails:
-    wording = wordings((turn.value.answer for turn in turns if turn.value), plan.language)
     found = {
         "asked": [turn.speech.seat.id for turn in turns],
-        "answer": None if decision.answer is None else wording[decision.answer],
+        "answer": decision.answer,
         "probability": decision.probability,
         "escalated": escalated,
     }

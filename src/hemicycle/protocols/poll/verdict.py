@@ -8,8 +8,8 @@ from hemicycle.core.phrases import say
 from hemicycle.core.plan import Plan
 from hemicycle.protocols.debate.judging import counted_verdict
 from hemicycle.protocols.debate.transcript import Transcript
-from hemicycle.rules.answers import position
 from hemicycle.rules.calibration import Decision, trust_of
+from hemicycle.rules.tally import camps_of
 
 
 def poll_verdict(
@@ -17,7 +17,8 @@ def poll_verdict(
 ) -> VerdictReached:
     # Calibrated seats are in order of accuracy, which says more than the confidence that they state.
     ranked = transcript.said if calibration else sorted(transcript.said, key=lambda turn: -turn.card.confidence)
-    best = next((turn for turn in ranked if position(turn.card.answer, plan.language) == decision.answer), None)
+    camps = camps_of([turn.card.answer for turn in ranked], plan.request.question, plan.language)
+    best = next((turn for turn in ranked if camps.name(turn.card.answer) == decision.answer), None)
     verdict = counted_verdict(plan, replace(transcript, said=ranked), best)
     if best is None:
         return verdict

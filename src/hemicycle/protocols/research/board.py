@@ -31,6 +31,8 @@ class Board(Proceedings[ResearchDetails]):
 
         The best supported claims come first, since a small window takes only the first.
         """
-        best = sorted(self.standing, key=lambda claim: (claim.label != "CONFIRMED", not claim.checked))
+        best = sorted(
+            self.standing, key=lambda claim: (claim.label != "CONFIRMED", claim.label != "STATED", not claim.checked)
+        )
         facts = [*claims.corrections(self.details.claims), *best]
         return Briefing(self.floor.library, facts=facts, gaps=list(dict.fromkeys(self.gaps))[-6:])

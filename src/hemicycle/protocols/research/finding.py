@@ -121,7 +121,7 @@ async def _check(board: Board, claim: Claim, pick: Pick, reach: Reach) -> Claim:
     said = await board.ask(seat, replace(task, offers=lambda sentence: bears_on(sentence, claim.statement)))
     if said is None:
         return claim
-    label = claims.label_of(claim, said.label, said.evidence, small=seat.model.small)
+    label = claims.label_of(claim, said.label, said.evidence, plan.attachments, small=seat.model.small)
     downgraded = say("unchecked_label", plan.language, label=said.label, reason=said.reason).strip()
-    reason = said.reason if label == said.label else downgraded
+    reason = said.reason if label in (said.label, "STATED") else downgraded
     return claim.model_copy(update={"label": label, "reason": reason, "check": said.evidence})

@@ -71,6 +71,8 @@ class Briefing:
     gaps: Sequence[str] = ()
     passages_only: bool = False
     """For a narrow query, on which the rest of an attachment would be wasted."""
+    unread: bool = False
+    """Some section of the attachments could not be read."""
     _by_room: dict[int, Shown] = field(default_factory=dict, init=False, compare=False)
 
     def __bool__(self) -> bool:

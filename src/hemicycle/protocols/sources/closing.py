@@ -13,23 +13,32 @@ from hemicycle.protocols.sources.searching import Reach
 from hemicycle.rules.citations import mark_unknown
 from hemicycle.rules.money import dollars
 from hemicycle.rules.privacy import admits
+from hemicycle.rules.quotations import checked
 
 _PROSE = ("report", "summary", "recommendation", "dissent", "would_change_if")
 _LISTS = ("agreement_points", "divergence_points", "key_insights", "unresolved_questions")
 
 
 async def with_checked_citations(floor: Floor, verdict: VerdictReached, quotes: Iterable[Evidence]) -> VerdictReached:
-    """Mark citations of sources that do not exist, and warn of them and of the `quotes` that were not found."""
+    """Mark the prose's false citations and quotations, and warn of them and of the `quotes` that were not found."""
     pages = {name: len(document.page_starts) or None for name, document in floor.library.documents.items()}
     unknown: set[str] = set()
 
+    evidence = {quote.quote.rstrip(".,;: "): quote for quote in verdict.evidence}
+    spoken = [floor.plan.request.question, verdict.answer or "", *verdict.tally.opening, *verdict.tally.final]
+
     def marked(text: str) -> str:
+        text, quoted = checked(text, floor.library, spoken, say("quotation_not_found", floor.plan.language))
+        for quote in quoted:
+            evidence.setdefault(quote.quote, quote)
         text, missing = mark_unknown(text, pages)
         unknown.update(missing)
         return text
 
     changes = {name: marked(getattr(verdict, name)) for name in _PROSE}
     lists = {name: list(map(marked, getattr(verdict, name))) for name in _LISTS}
+    added = [quote for quote in evidence.values() if quote not in verdict.evidence]
+    verdict = verdict.model_copy(update={"evidence": [*verdict.evidence, *added]})
     if not pages and not verdict.caveat:
         await floor.warn("no_sources")
     if unverified := {quote.quote for quote in (*quotes, *verdict.evidence) if not quote.verified}:

@@ -97,7 +97,8 @@ async def read_attachments(floor: Floor, audience: Sequence[ModelSpec]) -> Brief
         return briefing
     await floor.emit("reading/phase", PhaseStart(phase="reading"))
     reads = await _Reading(floor, planned).run()
-    briefing = replace(briefing, notes=[note.fact for note in _by_importance(reads, plan.request.question)])
+    notes = [note.fact for note in _by_importance(reads, plan.request.question)]
+    briefing = replace(briefing, notes=notes, unread=any(read.notes is None for read in reads))
     for model in audience:
         room = room_of(plan, model)
         if not briefing.fits(room) and (kept := len(briefing.notes_within(room))) < len(briefing.notes):
@@ -105,11 +106,10 @@ async def read_attachments(floor: Floor, audience: Sequence[ModelSpec]) -> Brief
     return briefing
 
 
-async def note_passages_only(floor: Floor, briefing: Briefing, models: Sequence[ModelSpec]) -> None:
-    """For models that were not expected to read the attachments, and must after all."""
-    if not all(briefing.fits(room_of(floor.plan, model)) for model in models):
-        for name in briefing.attached:
-            await floor.emit(f"reading/{name}/passages", SourceRead(source_id=name, coverage="passages"))
+def partly_unread(plan: Plan) -> bool:
+    """Whether something that the user gave could not be turned into text."""
+    skipped = any(notice.code == "files_skipped" for notice in plan.warnings)
+    return skipped or any(source.partly_unread for source in plan.sources if source.kind == "attachment")
 
 
 class _Reading:

@@ -150,7 +150,7 @@ def _sources(debate: Debate) -> list[Reply]:
     assert debate.verdict is not None
     quoted, prose = {quote.source for quote in debate.verdict.evidence}, debate.verdict.model_dump_json()
     return [
-        _filled(**source.model_dump(include={"id", "title", "address", "coverage", "caveats"}))
+        _filled(**source.model_dump(include={"id", "title", "address", "coverage", "caveats", "pages_without_text"}))
         for source in debate.sources
         if source.kind == "attachment" or source.id in quoted or _cites(prose, source.id)
     ]
