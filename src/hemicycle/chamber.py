@@ -13,7 +13,7 @@ from hemicycle.core.data import Data, now
 from hemicycle.core.debate import Debate, DebateList, Status
 from hemicycle.core.errors import InputError
 from hemicycle.core.estimate import Estimate
-from hemicycle.core.events import DebateEnd, DebatePaused, Event
+from hemicycle.core.events import DebateEnd, DebatePaused, Event, StoredEvent
 from hemicycle.core.fold import fold
 from hemicycle.core.plan import PLAN_KEY, Plan
 from hemicycle.core.request import NewLimits, Protocol, check_length
@@ -21,13 +21,15 @@ from hemicycle.core.source import Document, source_key
 from hemicycle.core.text import storable
 from hemicycle.engine import Engine
 from hemicycle.evidence.background import in_background
+from hemicycle.floor.entries import lost_calls
+from hemicycle.floor.journal import Journal
 from hemicycle.models.home import AnyPath, open_home
 from hemicycle.models.scripted import ScriptedModel
 from hemicycle.planning.calibrating import candidate_of
 from hemicycle.planning.choosing import check_allowed
 from hemicycle.planning.follow_ups import Past, as_earlier, restricted_like
 from hemicycle.planning.options import Options, read_options
-from hemicycle.planning.outlook import estimate_of, start_of
+from hemicycle.planning.outlook import admitted_cost, estimate_of, start_of
 from hemicycle.planning.planner import make_plan
 from hemicycle.planning.sources import take_stock
 from hemicycle.protocols.forecast import Forecast
@@ -79,7 +81,7 @@ class Chamber:
         """The calls, tokens and price that `create` would take. Nothing is sent to a model, or stored."""
         self._require("write")
         forecast = await self._plan(question, options)
-        return await in_background(lambda: estimate_of(forecast))
+        return await in_background(lambda: estimate_of(forecast, self._spending_limit))
 
     async def create(self, question: str, **options: Unpack[Options]) -> Debate:
         """Store a debate, start it, and return at once. It never downloads a model."""
@@ -138,7 +140,7 @@ class Chamber:
         """Go on with a debate that failed, was stopped or lost its process. No stored reply is paid for again.
 
         `budget` replaces the cap on the whole debate; `deadline` counts from now. A completed debate is returned as it
-        is, and so is a paused one until its question expires.
+        is, unless it has the warning `steps_owed`; and so is a paused one until its question expires.
         """
         self._require("write")
         new = NewLimits.checked(budget, deadline)
@@ -148,7 +150,13 @@ class Chamber:
         """Stop a running or paused debate, whichever process runs it. What was paid for is kept."""
         self._require("write")
         standing = await self._engine.store.standing(await self._resolve(debate_id))
-        await self._engine.store.claim(standing.summary.id, Epoch(standing.epoch.run + 1), transitions.cancelling)
+        lost = await self._in_flight(standing)
+        await self._engine.store.claim(
+            standing.summary.id,
+            Epoch(standing.epoch.run + 1),
+            # A call that has come back since would be counted twice. A resume accounts for the others.
+            lambda current: transitions.cancelling(current, lost if current.last_seq == standing.last_seq else {}),
+        )
         await self._engine.runner.stop(standing.summary.id)
         return await self.get(standing.summary.id)
 
@@ -201,25 +209,42 @@ class Chamber:
             return prefix
         return await self._engine.store.resolve(prefix, self._only)
 
+    async def _in_flight(self, standing: Standing) -> dict[str, StoredEvent]:
+        if standing.summary.status != "running":
+            return {}
+        store, debate_id = self._engine.store, standing.summary.id
+        journal = Journal(store, debate_id, standing.epoch, await store.replay(debate_id))
+        return lost_calls(journal, await self._stored_plan(debate_id))
+
+    @property
+    def _spending_limit(self) -> float:
+        return self._engine.catalogue.settings.defaults.spending_limit
+
     async def _start(self, forecast: Forecast, debate_id: str, entries: Mapping[str, Data]) -> Debate:
+        expected = await in_background(lambda: admitted_cost(forecast, self._spending_limit))
         await self._engine.check_can_run(forecast.plan.models)
-        start, batch = start_of(forecast.plan.model_copy(update={"owner": self._owner}), forecast.library, debate_id)
+        plan = forecast.plan.model_copy(update={"owner": self._owner})
+        start, batch = start_of(plan, forecast.library, debate_id, expected)
         whole = Batch({**batch.entries, **entries}, batch.events)
         await self._engine.runner.start(debate_id, lambda: self._engine.store.create(start, whole))
         return fold([start, *batch.events.values()])
 
     async def _resume(self, standing: Standing, new: NewLimits | None = None) -> Debate:
-        store, new = self._engine.store, new or NewLimits()
+        """`new` is given when the user asks for it. Only then is a completed debate taken up again."""
         debate = await self.get(standing.summary.id)
-        if debate.status == "completed":
+        if debate.status == "completed" and not (new and debate.can_be_made_good):
             return debate
+        store, new = self._engine.store, new or NewLimits()
         if shelving.is_imported(debate):
             raise sequel.cannot_go_on(debate)
         if debate.status in ("created", "running"):
             await self._engine.runner.check_free(standing)
         plan = await self._plan_to_go_on(debate.id)
         check_allowed(plan.models, private=False, budgeted=new.budget is not None)
-        before = limits_in_force(plan, (await store.replay(debate.id)).entries, standing.epoch)
+        entries = (await store.replay(debate.id)).entries
+        before = limits_in_force(plan, entries, standing.epoch)
+        if debate.status == "completed":
+            return await self._restart(standing, lambda current: transitions.reopening(current, entries, before, new))
         if any(asked.expires_at and asked.expires_at > now() for asked in debate.pending_questions):
             if changed := transitions.new_limits(standing, before, new):
                 await store.claim(debate.id, Epoch(standing.epoch.run + 1), lambda _: Batch(changed))

@@ -21,8 +21,8 @@ def test_ranks_are_merged_by_their_mean_and_nobody_ranks_their_own():
     assert [(rank.label, rank.mean_rank, rank.reviews) for rank in ranks] == [("C", 1, 2), ("A", 1.5, 2), ("B", 2, 2)]
 
 
-def test_the_most_named_pair_diverges_most_and_then_one_whose_answers_differ():
-    assert most_diverging(CARDS, [[["B", "A"]], [["A", "B"]], [["A", "C"]] * 3], [], "en") == ["A", "B"]
+def test_the_pair_that_debates_disagrees_whatever_reviewers_name():
+    assert most_diverging(CARDS, [[["B", "A"]], [["A", "B"]], [["A", "C"]] * 3], [], "en") == ["A", "C"]
     assert most_diverging(CARDS, [], merge_ranks(CARDS, {"C": ["B", "A"], "A": ["B"]}), "en") == ["B", "C"]
 
 
@@ -114,4 +114,4 @@ def test_a_right_answer_may_share_words_with_a_refuted_claim():
 )
 def test_a_claim_is_refuted_neither_by_itself_nor_by_a_small_models_stray_quote(quote, small, label):
     claim = Claim(id="C1", statement="The deposit is returned within 2 months.")
-    assert label_of(claim, "REFUTED", Evidence(source="S1", quote=quote, verified=True), small=small) == label
+    assert label_of(claim, "REFUTED", Evidence(source="S1", quote=quote, verified=True), (), small=small) == label

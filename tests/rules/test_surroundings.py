@@ -96,7 +96,8 @@ def test_an_endless_sentence_keeps_its_ends_and_its_negation():
     quote = check(f"Members {filler}shall never {filler}{{bring a guest}} {filler}unless asked.")
     assert max(len(quote.before), len(quote.after)) <= LONGEST
     assert quote.before.startswith("Members")
-    assert "shall never" in quote.before and quote.after.endswith("asked.")
+    assert "shall never" in quote.before
+    assert quote.after.endswith("asked.")
 
 
 def paged(*bodies, edges="Club rules\n{body}\nPage {number} of 3\n\n"):

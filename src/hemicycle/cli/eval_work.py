@@ -46,8 +46,10 @@ def run_eval(
         design = await design_of(
             workshop, source, items, cast(Options, options), arms=kinds, match=match, grader=grader
         )
+        outlook = await foresee(workshop, design)
         if long_run.dry_run:
-            return await foresee(workshop, design)
+            return outlook
+        long_run.approve(workshop, outlook)
         run = Run(workshop, design)
         await run.go()
         if not run.done:

@@ -117,8 +117,10 @@ class Visit:
 
         async def work(workshop: Workshop) -> Outlook | None:
             due = await studies.rounds_due(workshop, lab, claims, shared, options["rounds"])
+            outlook = outlook_of(due.values())
             if self.run.dry_run:
-                return outlook_of(due.values())
+                return outlook
+            self.run.approve(workshop, outlook)
             await studies.hold_debates(workshop, lab, "rounds", due)
             return None
 
@@ -130,8 +132,10 @@ class Visit:
         async def work(workshop: Workshop) -> Outlook | None:
             study = await studies.settle_study(workshop, self.lab, studies.Wishes(**wishes))
             court = Court(workshop, self.lab, interval)
+            outlook = await studies.foresee(court, study)
             if self.run.dry_run:
-                return await studies.foresee(court, study)
+                return outlook
+            self.run.approve(workshop, outlook)
             await studies.qualify(court, study)
             return None
 
@@ -157,8 +161,10 @@ class Visit:
         self.lab.check()
 
     async def _hear(self, court: Court, title: str, due: Sequence[Hearing]) -> Outlook | None:
+        outlook = outlook_of(hearing.job for hearing in due)
         if self.run.dry_run:
-            return outlook_of(hearing.job for hearing in due)
+            return outlook
+        self.run.approve(court.workshop, outlook)
         await court.hear(title, due)
         court.workshop.stop_if_failed()
         return None

@@ -1,12 +1,13 @@
 """Sees a run of `eval` or of the lab through: its progress, its downloads and its interruption."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, fields
 from typing import Any, Self, TypeVar
 
 from hemicycle.cli.opening import is_remote
-from hemicycle.cli.streams import note, print_json, printing
+from hemicycle.cli.streams import confirm_spending, interactive, note, print_json, printing
 from hemicycle.cli.terminal import consoles
 from hemicycle.cli.terminal.lab import Meter, print_paper
 from hemicycle.core.data import Data
@@ -15,9 +16,11 @@ from hemicycle.lab.jobs import Outlook
 from hemicycle.lab.paper import Block, Grid
 from hemicycle.lab.workshop import Workshop
 from hemicycle.models.home import open_home
+from hemicycle.planning.outlook import over_limit
 from hemicycle.reports.voice import Voice
 
 T = TypeVar("T")
+_MARGIN = 3
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,18 @@ class LongRun:
         except KeyboardInterrupt:
             note("Interrupted. Go on with the same command: no stored reply is paid for again.")
             raise
+
+    def approve(self, workshop: Workshop, outlook: Outlook) -> None:
+        """Show the price of what is left to do. Over the spending limit, and with no budget, ask first or refuse."""
+        if outlook.expected.calls:
+            note(Voice("en").expected_cost(outlook.expected))
+        expected = outlook.expected.cost_usd or 0
+        if self.budget is None and expected > workshop.spending_limit:
+            budget = math.ceil(_MARGIN * expected)
+            if not interactive():
+                raise over_limit(expected, workshop.spending_limit, budget)
+            confirm_spending(expected, budget)
+            workshop.allow(budget)
 
     async def _attend(self, work: Callable[[Workshop], Awaitable[T]]) -> T:
         home = open_home()

@@ -25,6 +25,7 @@ from hemicycle.cli.shell import shell
 from hemicycle.cli.streams import note
 from hemicycle.cli.tokens import token, whoami
 from hemicycle.cli.worker import worker
+from hemicycle.core import termination
 from hemicycle.core.errors import HemicycleError, InputError
 
 
@@ -117,6 +118,8 @@ def _fail(message: str, code: int) -> int:
 
 
 def _as_ctrl_c(number: int, frame: object) -> None:
+    if number == signal.SIGTERM:
+        termination.asked.set()
     handler = signal.getsignal(signal.SIGINT)
     (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, None)
 

@@ -21,6 +21,7 @@ from hemicycle.core.resuming import how_to_resume
 from hemicycle.reports.roster import short_id
 from hemicycle.reports.safe import inert_line
 from hemicycle.reports.saving import check_folder, write_file
+from hemicycle.reports.voice import Voice
 
 Begin = Callable[[AnyChamber], Awaitable[Debate]]
 
@@ -101,6 +102,8 @@ class Sitting:
             print_json(debate)
         else:
             print_document(f"{inert_line(debate.id)}\n")
+        if debate.expected:
+            note(Voice.of(debate).expected_cost(debate.expected))
         for warning in debate.warnings:
             note(f"Warning: {warning.message}")
         note_that_it_goes_on(debate.id)

@@ -110,6 +110,8 @@ class Failure(Data):
     message: str
     """One line: the model, the provider's own words, and the remedy."""
     retry_after: float | None = None
+    status: int | None = None
+    """The HTTP status, if the provider answered with an error."""
     quirks: Quirks | None = None
     """The change that should mend this refusal."""
     tokens: Tokens = Tokens()

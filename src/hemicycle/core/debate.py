@@ -229,6 +229,11 @@ class Debate(Data):
         answer = self.verdict.answer if self.verdict else None
         return [("id", self.id), ("status", self.status), ("question", one_line(self.question, 80)), ("answer", answer)]
 
+    @property
+    def can_be_made_good(self) -> bool:
+        """Whether `resume` would make steps that this completed debate did without."""
+        return "imported" not in self.metadata and any(notice.code == "steps_owed" for notice in self.warnings)
+
 
 class VerdictSummary(Data):
     type: str

@@ -200,6 +200,8 @@ class DebateResumed(_Stored):
     """The phase that goes on, if the debate had failed."""
     budget: float | None = None
     deadline: float | None = None
+    reopened: bool = False
+    """It was completed, and makes good the steps that a provider was away for. A new verdict follows."""
 
 
 class WarningRaised(_Stored):

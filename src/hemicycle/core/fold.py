@@ -26,6 +26,20 @@ from hemicycle.core.source import Source
 from hemicycle.core.verdict import Verdict
 
 SEAT_DROPPED = "seat_dropped"
+OF_THE_VERDICT = frozenset(
+    {
+        "steps_owed",
+        "step_skipped",
+        "seat_failed",
+        "judgment_missing",
+        "trial_not_whole",
+        "one_maker",
+        "unverified_quotes",
+        "unknown_citations",
+        "calibration_lapsed",
+    }
+)
+"""Warnings that go with a verdict. When a completed debate is resumed, those that still hold are raised again."""
 
 
 def first_summary(start: e.DebateStart) -> DebateSummary:
@@ -184,6 +198,8 @@ class _Record:
                 self.error = event.error
             case e.DebateResumed():
                 self.error = None
+                if event.reopened:
+                    self.warnings = [notice for notice in self.warnings if notice.code not in OF_THE_VERDICT]
 
     def debate(self) -> Debate:
         start, summary = self.start, self.summary

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import platformdirs
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from hemicycle.core.errors import SettingsError
 from hemicycle.core.model_spec import Output, Residency, Tier
@@ -169,6 +169,20 @@ class Calls(Section):
     """Seconds before the second try; it doubles for each one after."""
     max_retry_after: Rate = 120
     """A provider that asks for a longer wait than this fails the turn."""
+    patience: Rate = 75
+    """Seconds for which an HTTP 429 or 5xx is outwaited, however many tries that takes."""
+    grace_seconds: Rate = 8
+    """On SIGTERM, how long the calls in flight get to finish and be stored."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _patience_to_match(cls, given: object) -> object:
+        """Whoever sets the number of tries means it, and a shorter backoff shortens the whole wait."""
+        if isinstance(given, dict) and "patience" not in given:
+            backoff = given.get("backoff")
+            if "tries" in given or (isinstance(backoff, int | float) and 0 <= backoff < 1):
+                return given | {"patience": 0 if "tries" in given else 75 * given["backoff"]}
+        return given
 
 
 class Currency(Section):

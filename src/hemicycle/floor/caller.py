@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from hemicycle.core.call import Call, Failure, Reply, Tokens
@@ -11,7 +12,7 @@ from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.plan import Plan, RunLimits
 from hemicycle.floor.budget import Ledger
 from hemicycle.floor.deadline import seconds_left
-from hemicycle.floor.entries import Attempt, Sent, spent
+from hemicycle.floor.entries import Attempt, Sent, really_spent, spent
 from hemicycle.floor.form import Speech
 from hemicycle.floor.journal import Journal
 from hemicycle.floor.streaming import Streamer
@@ -20,18 +21,34 @@ from hemicycle.rules import money
 from hemicycle.store.records import Spend
 from hemicycle.store.spending import this_month
 
+_FIRST_PHASES = ("reading", "dossier", "opening", "opinions", "research")
+
 
 class Caller:
-    def __init__(self, plan: Plan, limits: RunLimits, journal: Journal, gateway: Gateway) -> None:
+    def __init__(
+        self, plan: Plan, limits: RunLimits, journal: Journal, gateway: Gateway, spending_limit: float
+    ) -> None:
         self.plan = plan
         self.limits = limits
         self.journal = journal
         self.gateway = gateway
-        self.ledger = Ledger(limits.budget, spent(journal, {model.id: model.price for model in plan.models}))
+        if limits.budget is None:
+            prices = {model.id: money.counted_price(model) for model in plan.models}
+            self.ledger = Ledger(spending_limit, really_spent(journal, prices))
+        else:
+            self.ledger = Ledger(limits.budget, spent(journal, {model.id: model.price for model in plan.models}))
+        self.ran_short = False
+        """Whether the ledger, and not the owner's monthly budget, has refused something."""
         self.time_share = 1.0
 
     def seconds_left(self, *, closing: bool) -> float | None:
         return seconds_left(self.limits, self.journal.running_seconds, closing=closing, share=self.time_share)
+
+    def reservation(self, call: Call, model: ModelSpec) -> float:
+        """A budget is never passed, so it reserves the worst case. The spending limit goes by likely cost."""
+        if self.limits.budget is None:
+            return money.likely_most(call, money.counted_price(model))
+        return worst_case(call, model)
 
     async def call(self, key: str, speech: Speech[Any], call: Call) -> Attempt | Failure:
         """A bare Failure means that nothing was sent."""
@@ -40,22 +57,39 @@ class Caller:
             return forbidden
         if (left := self.seconds_left(closing=speech.closing)) is not None and left <= 0:
             return out_of_time(model)
-        reserved = worst_case(call, model)
-        if not await self.ledger.reserve(reserved, closing=speech.closing):
-            message = (
-                f"{model.id}: the budget has less left than the ${money.dollars(reserved)} that its call may cost."
+        if (held := await self._reserve(speech, call)) is None:
+            self.ran_short = True
+            cap = (
+                "the budget" if self.limits.budget else f"the spending limit of ${money.dollars(self.ledger.cap or 0)}"
             )
-            return Failure(cause="budget", message=message)
-        charge, month = reserved, this_month()
-        try:
-            attempt = await self._send(key, speech, call, reserved, month)
-            charge = attempt.charge if isinstance(attempt, Attempt) else 0.0
-        finally:
-            self.ledger.settle(reserved, charge)
-        if isinstance(attempt, Attempt):
-            correction = Spend(month, charge - reserved, reserving=False, settling=reserved)
-            await self.journal.commit({key: attempt}, {key: _call_made(speech, attempt)}, correction)
+            needed = money.dollars(self.reservation(call, model))
+            return Failure(
+                cause="budget", message=f"{model.id}: {cap} has less left than the ${needed} that its call may cost."
+            )
+        reserved, charge, month = worst_case(call, model), held, this_month()
+        with self.gateway.traffic.place() as depart:
+            try:
+                attempt = await self._send(key, speech, call, reserved, month, depart)
+                charge = self._charge(attempt, model) if isinstance(attempt, Attempt) else 0.0
+            finally:
+                self.ledger.settle(held, charge)
+            if isinstance(attempt, Attempt):
+                correction = Spend(month, attempt.charge - reserved, reserving=False, settling=reserved)
+                await self.journal.commit({key: attempt}, {key: _call_made(speech, attempt)}, correction)
         return attempt
+
+    async def _reserve(self, speech: Speech[Any], call: Call) -> float | None:
+        """Under the spending limit, a call without which there is no verdict needs only its usual cost."""
+        model = speech.seat.model
+        if await self.ledger.reserve(amount := self.reservation(call, model), closing=speech.closing):
+            return amount
+        if self.limits.budget is None and (speech.closing or speech.phase in _FIRST_PHASES):
+            usual = money.cost(money.usual_tokens(call), money.counted_price(model))
+            return usual if await self.ledger.reserve(usual, closing=True) else None
+        return None
+
+    def _charge(self, attempt: Attempt, model: ModelSpec) -> float:
+        return attempt.charge if self.limits.budget else money.cost(attempt.result.tokens, money.counted_price(model))
 
     def _forbidden(self, model: ModelSpec) -> Failure | None:
         if model.withdrawn:
@@ -70,7 +104,15 @@ class Caller:
             return None
         return Failure(cause="not_allowed", message=message)
 
-    async def _send(self, key: str, speech: Speech[Any], call: Call, reserved: float, month: str) -> Attempt | Failure:
+    async def _send(
+        self,
+        key: str,
+        speech: Speech[Any],
+        call: Call,
+        reserved: float,
+        month: str,
+        depart: Callable[[], Awaitable[None]],
+    ) -> Attempt | Failure:
         model, epoch = speech.seat.model, self.journal.epoch
         sent_key = f"{key}/sent/{epoch.run}.{epoch.attempt}"
         streamer = Streamer(self.journal, speech)
@@ -78,9 +120,16 @@ class Caller:
 
         async def before_sending() -> None:
             nonlocal began
+            await depart()
             # This write also checks the epoch, so a run that was cancelled or replaced pays for nothing more.
             most = Tokens(input=money.most_input_tokens(call), output=call.max_output)
-            sent = Sent(model=model.id, most=most, reserved=reserved if model.price else None)
+            sent = Sent(
+                model=model.id,
+                most=most,
+                reserved=reserved if model.price else None,
+                participant_id=speech.seat.id,
+                round=speech.round,
+            )
             spend = Spend(
                 month, sent.reserved, reserving=True, kept_back=0.0 if speech.closing else self.ledger.kept_back
             )
@@ -95,7 +144,7 @@ class Caller:
         except LimitError as error:
             result = Failure(cause="budget", message=f"{model.id}: {error}")
         except TimeoutError:
-            result = out_of_time(model, Tokens(input=money.prompt_tokens(call.messages), estimated=True))
+            result = out_of_time(model, money.usual_tokens(call))
         finally:
             streamer.flush()
         if began is None and isinstance(result, Failure):

@@ -5,11 +5,13 @@
 {place}/request/{n}/tool/{i}               Used: the result of a tool that this reply called
 {place}/outcome                            Outcome
 {place}/retry/{g}                          Retry: the speech stopped the debate, and starts again under this key
+owed/{run}                                 Owed: written with the verdict
+reopened/{run}                             Owed: what a resume of the completed debate set out to make good
 """
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -17,8 +19,11 @@ from pydantic import Field
 from hemicycle.core.call import Failure, Reply, Tokens
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Usage
+from hemicycle.core.events import CallMade, StoredEvent, WarningRaised
 from hemicycle.core.model_spec import Price
+from hemicycle.core.plan import Plan
 from hemicycle.core.tools import ToolCall, ToolResult
+from hemicycle.core.wording import say
 from hemicycle.floor.journal import Journal
 from hemicycle.rules import money
 
@@ -29,6 +34,13 @@ class Sent(Data):
     """The most that the call can use."""
     reserved: float | None
     """None when the model's price was unknown."""
+    participant_id: str = ""
+    round: int = 0
+
+    @property
+    def likely(self) -> Tokens:
+        """What it used, for all that is known, if it never came back."""
+        return Tokens(input=self.most.input // 4, output=int(self.most.output * money.USUAL_SHARE), estimated=True)
 
 
 class Attempt(Data):
@@ -51,21 +63,45 @@ class Outcome(Data):
     from_cache: bool = False
     tool_calls: list[ToolCall] = []
     tool_results: list[ToolResult] = []
+    prompt: str = ""
+    """A digest of what it was asked."""
 
 
 class Retry(Data):
     pass
 
 
+class Owed(Data):
+    """The speeches that a completed debate did without because a provider was away."""
+
+    places: list[str]
+
+
 def attempts(journal: Journal) -> list[Attempt]:
     return [found for key in journal if re.search(r"/request/\d+$", key) and (found := journal.get(key, Attempt))]
 
 
-def lost_calls(journal: Journal) -> Counter[str]:
-    """For each earlier run, how many paid requests left whose result was never stored."""
+def lost_calls(journal: Journal, plan: Plan) -> dict[str, StoredEvent]:
+    """The events that account for paid requests which left, and whose result was never stored."""
     settled = {attempt.sent_key for attempt in attempts(journal)}
-    lost = (key for key in journal if "/sent/" in key and key not in settled)
-    return Counter(key.rpartition("/")[2] for key in lost if (sent := journal.get(key, Sent)) and sent.reserved != 0)
+    prices = {model.id: model.price for model in plan.models}
+    events: dict[str, StoredEvent] = {}
+    by_run: Counter[str] = Counter()
+    for key in journal:
+        if "/sent/" in key and key not in settled and (sent := journal.get(key, Sent)) and sent.reserved != 0:
+            by_run[key.rpartition("/")[2]] += 1
+            events[f"{key}/lost"] = CallMade(
+                participant_id=sent.participant_id or sent.model,
+                model=sent.model,
+                round=sent.round,
+                usage=money.usage_of(sent.likely, prices.get(sent.model)),
+                duration_ms=0,
+                error=f"{sent.model}: the debate was stopped before its reply came.",
+            )
+    for run, count in by_run.items():
+        message = say("lost_calls", plan.language, count=count)
+        events[f"warning/lost_calls/{run}"] = WarningRaised(code="lost_calls", message=message)
+    return journal.untold(events)
 
 
 def spent(journal: Journal, prices: Mapping[str, Price | None]) -> float:
@@ -84,7 +120,28 @@ def spent(journal: Journal, prices: Mapping[str, Price | None]) -> float:
     return total
 
 
-def retries(journal: Journal, place: str) -> int:
+def really_spent(journal: Journal, prices: Mapping[str, Price]) -> float:
+    """As `spent`, with a likely cost in place of the worst case wherever the real one is unknown."""
+    settled = {attempt.sent_key: attempt.result.tokens for attempt in attempts(journal)}
+    sent = ((key, journal.get(key, Sent)) for key in journal if "/sent/" in key)
+    return sum(
+        money.cost(settled.get(key, one.likely), prices[one.model]) for key, one in sent if one and one.model in prices
+    )
+
+
+def owed_key(run: int) -> str:
+    return f"owed/{run}"
+
+
+def reopened_key(run: int) -> str:
+    return f"reopened/{run}"
+
+
+def retry_key(journal: Container[str], place: str) -> str:
+    return f"{place}/retry/{retries(journal, place) + 1}"
+
+
+def retries(journal: Container[str], place: str) -> int:
     count = 0
     while f"{place}/retry/{count + 1}" in journal:
         count += 1

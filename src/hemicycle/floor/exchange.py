@@ -6,7 +6,7 @@ from dataclasses import replace
 from hemicycle.core.call import Call, Message, Reply
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.tools import ToolCall, ToolResult
-from hemicycle.floor.caller import Caller, worst_case
+from hemicycle.floor.caller import Caller
 from hemicycle.floor.reading_tool import RESULT_TOKENS
 from hemicycle.floor.tools import Used
 from hemicycle.rules import money
@@ -60,13 +60,12 @@ class Exchange:
         left = self._caller.seconds_left(closing=False)
         if left is not None and left < 3 * self.seconds_a_call:
             return "deadline"
-        self._request_cost = worst_case(call, self._model)
+        self._request_cost = self._caller.reservation(call, self._model)
         return "budget" if self._affordable_tokens(requests=2) < _LEAST_TOKENS else None
 
     def _affordable_tokens(self, *, requests: int) -> float:
         """How many tokens of results this seat's share of the budget can reserve, beyond so many requests."""
-        price = self._model.price
-        a_token = money.most_cost(3, 0, price) if price else 0.0
+        a_token = money.most_cost(3 if self._caller.limits.budget else 1, 0, money.counted_price(self._model))
         share = self._caller.ledger.left(closing=False) / len(self._caller.plan.seats)
         return (share - requests * self._request_cost) / a_token if a_token else math.inf
 

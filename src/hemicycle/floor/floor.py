@@ -6,7 +6,18 @@ from typing import Any, Literal, TypeVar
 
 from hemicycle.core.data import Data, now
 from hemicycle.core.errors import DebateFailedError
-from hemicycle.core.events import DebatePaused, StoredEvent, TurnEnd, TurnStart, UserQuestion, WarningRaised
+from hemicycle.core.events import (
+    DebatePaused,
+    DetailsChanged,
+    StoredEvent,
+    TurnEnd,
+    TurnStart,
+    UserQuestion,
+    VerdictReached,
+    WarningRaised,
+)
+from hemicycle.core.fold import OF_THE_VERDICT
+from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.phrases import say
 from hemicycle.core.plan import Plan, RunLimits, Seat, UserReply, reply_key
 from hemicycle.core.source import Document, source_key
@@ -14,15 +25,17 @@ from hemicycle.core.tools import WEB_SEARCH, ToolCall, ToolResult
 from hemicycle.evidence.background import in_background
 from hemicycle.evidence.toolbox import Toolbox
 from hemicycle.floor.caller import Caller, worst_case
-from hemicycle.floor.entries import Outcome, Retry, lost_calls, retries
+from hemicycle.floor.entries import Outcome, Owed, Retry, owed_key, retries, retry_key
 from hemicycle.floor.form import D, Speech, Spoken
 from hemicycle.floor.journal import Journal
-from hemicycle.floor.speaking import Speaking
+from hemicycle.floor.speaking import Speaking, digest_of
 from hemicycle.floor.together import at_once
 from hemicycle.floor.tools import Tools
 from hemicycle.models.gateway import Gateway
 from hemicycle.rules.library import Library
+from hemicycle.rules.money import counted_price, dollars
 from hemicycle.rules.privacy import closed_by_material, may_be_pasted
+from hemicycle.server.mcp.tools import Call
 
 T = TypeVar("T")
 Limit = Literal["budget", "deadline"]
@@ -38,20 +51,28 @@ class _Admission(Data):
 
 
 class Floor:
-    def __init__(self, plan: Plan, limits: RunLimits, journal: Journal, gateway: Gateway, toolbox: Toolbox) -> None:
+    def __init__(
+        self, plan: Plan, limits: RunLimits, journal: Journal, gateway: Gateway, toolbox: Toolbox, spending_limit: float
+    ) -> None:
         self.plan = plan
         self.limits = limits
         self.monthly_cap: float | None = None
         self._journal = journal
-        self._caller = Caller(plan, limits, journal, gateway)
+        self._caller = Caller(plan, limits, journal, gateway, spending_limit)
         stored = {key: journal.get(key, Document) for key in journal if key.startswith(source_key(""))}
         self.library = Library({key.removeprefix(source_key("")): text for key, text in stored.items() if text})
         self._done_without: list[tuple[list[Spoken[Any]], Callable[[], Awaitable[None]]]] = []
         self._tools = Tools(self._caller, toolbox, self.library, self.warn)
+        reopenings = [key for key in journal if key.startswith("reopened/")]
+        self._take = f"/take/{len(reopenings)}" if reopenings else ""
+        self._making_good = {place for key in reopenings if (owed := journal.get(key, Owed)) for place in owed.places}
+        self._changed = False
+        self._owed: list[str] = []
 
     async def emit(self, place: str, event: StoredEvent) -> None:
         """Add an event, once however often the protocol is replayed."""
-        await self._journal.commit(events={place: event})
+        anew = isinstance(event, DetailsChanged) or (isinstance(event, WarningRaised) and event.code in OF_THE_VERDICT)
+        await self._journal.commit(events={place + self._take * anew: event})
 
     async def warn(self, code: str, about: str = "", /, *, participant_id: str | None = None, **values: object) -> None:
         """Add the warning with this code, in the debate's language, once for each `about`."""
@@ -63,8 +84,13 @@ class Floor:
     async def speak(self, speech: Speech[D], describe: Callable[[Spoken[D]], TurnEnd] | None = None) -> Spoken[D]:
         """Have a model speak. With `describe`, the speech is a turn of the transcript."""
         root = self._root(speech.place)
+        self._changed |= speech.place in self._making_good
         if stored := self._journal.get(f"{root}/outcome", Outcome):
-            return _spoken(speech, stored)
+            if not self._changed or stored.prompt in ("", digest_of(next(speech.prompts()))):
+                return _spoken(speech, stored)
+            # A step that was made good has changed what this one is asked.
+            root = retry_key(self._journal, speech.place)
+            await self._journal.commit({root: Retry()})
         if describe:
             start = TurnStart(
                 participant=speech.seat.speaker, round=speech.round, turn=speech.place, phase=speech.phase
@@ -98,9 +124,32 @@ class Floor:
             await self._journal.commit({key: result})
         return result
 
-    def keep_back(self, dollars: float, *, time_share: float = 1.0) -> None:
+    @property
+    def capped(self) -> bool:
+        """Whether money can run out."""
+        prices = map(counted_price, self.plan.models)
+        return any(price.input or price.output for price in prices)
+
+    def reservation(self, speeches: Iterable[Speech[Any]]) -> float:
+        """What the budget, or else the spending limit, must hold to begin all these speeches at once."""
+        return reservation(speeches, self._caller.reservation)
+
+    async def warn_of_money(self, code: str, **values: object) -> None:
+        """Say what money ran out. `code` is the warning for the debate's own budget."""
+        if self.limits.budget is not None:
+            await self.warn(code, participant_id=None, budget=dollars(self.limits.budget), **values)
+        elif self._held_by_the_month:
+            await self.warn("monthly_budget")
+        else:
+            await self.warn("spending_limit", limit=dollars(self._caller.ledger.cap or 0))
+
+    @property
+    def _held_by_the_month(self) -> bool:
+        return self.limits.budget is None and self.monthly_cap is not None and not self._caller.ran_short
+
+    def keep_back(self, amount: float, *, time_share: float = 1.0) -> None:
         """Keep money for the steps to come, and let the next ones use only a share of the seats' time."""
-        self._caller.ledger.kept_back = dollars
+        self._caller.ledger.kept_back = amount
         self._caller.time_share = time_share
 
     async def limit_reached(self, place: str, speeches: Sequence[Speech[Any]], seconds: float) -> Limit | None:
@@ -110,9 +159,8 @@ class Floor:
             left = self._caller.seconds_left(closing=False)
             if left is not None and left < seconds:
                 return _Admission(stopped_by="deadline")
-            short = self.limits.budget is not None and reservation(speeches) > max(
-                0, self._caller.ledger.left(closing=False)
-            )
+            short = self.capped and self.reservation(speeches) > max(0, self._caller.ledger.left(closing=False))
+            self._caller.ran_short |= short
             return _Admission(stopped_by="budget" if short else None)
 
         return (await self.once(place, _Admission, decide)).stopped_by
@@ -139,15 +187,27 @@ class Floor:
         """The error that fails the debate. `resume` makes these speeches or places again, and no others."""
         failed = [*failed, *(spoken for some, _ in self._done_without for spoken in some)]
         places = [step if isinstance(step, str) else step.speech.place for step in failed]
-        await self._journal.commit({f"{place}/retry/{retries(self._journal, place) + 1}": Retry() for place in places})
-        if self.limits.budget is None:
-            # Only the owner's monthly budget can have been in the way, and its own message gives the remedy.
+        await self._journal.commit({retry_key(self._journal, place): Retry() for place in places})
+        if self._held_by_the_month:
+            # Its own message gives the remedy.
             message = message.replace(" Resume with a larger --budget.", "")
         return DebateFailedError(message, self._journal.debate_id)
 
     def do_without(self, failed: list[Spoken[Any]], code: str, /, **values: object) -> None:
         """Go on without these speeches. If the debate fails before `settle`, a resume makes them again after all."""
         self._done_without.append((failed, lambda: self.warn(code, participant_id=None, **values)))
+
+    def owe(self, failed: Iterable[Spoken[Any]]) -> None:
+        """The verdict does without these speeches. A resume makes good those that failed because of a provider."""
+        self._owed += [
+            one.speech.place for one in failed if one.failure and (one.failure.passing or one.failure.lasting)
+        ]
+
+    async def conclude(self, verdict: VerdictReached | None, end: Mapping[str, StoredEvent]) -> None:
+        if self._owed:
+            await self.warn("steps_owed", id=self._journal.debate_id[:8])
+        owed = {owed_key(self._journal.epoch.run): Owed(places=self._owed)} if self._owed else {}
+        await self._journal.commit(owed, {**({f"verdict{self._take}": verdict} if verdict else {}), **end})
 
     async def settle(self) -> None:
         """Something that was paid for now rests on what was done without, so it is warned of and not tried again."""
@@ -158,10 +218,6 @@ class Floor:
         """Long sources take seconds to make searchable, which would hold up other debates and Ctrl-C."""
         if sum(len(self.library.documents[name].text) for name in names) > _QUICK_CHARACTERS:
             await in_background(lambda: self.library.prepare(names))
-
-    async def warn_of_lost_calls(self) -> None:
-        for run, count in lost_calls(self._journal).items():
-            await self.warn("lost_calls", run, count=count)
 
     def _root(self, place: str) -> str:
         generation = retries(self._journal, place)
@@ -187,11 +243,9 @@ def turn_end(spoken: Spoken[Any], **said: Any) -> TurnEnd:
     )
 
 
-def reservation(speeches: Iterable[Speech[Any]]) -> float:
+def reservation(speeches: Iterable[Speech[Any]], cost: Callable[[Call, ModelSpec], float] = worst_case) -> float:
     """What must be reserved to begin all these speeches at once."""
-    return sum(
-        worst_case(call, speech.seat.model) for speech in speeches if (call := next(speech.fitting_calls(), None))
-    )
+    return sum(cost(call, speech.seat.model) for speech in speeches if (call := next(speech.fitting_calls(), None)))
 
 
 def _spoken(speech: Speech[D], outcome: Outcome) -> Spoken[D]:

@@ -43,6 +43,9 @@ class Journal:
         body = self._entries.get(key)
         return None if body is None else kind.model_validate_json(body)
 
+    def untold(self, events: Mapping[str, StoredEvent]) -> dict[str, StoredEvent]:
+        return {key: event for key, event in events.items() if key not in self._event_keys}
+
     async def commit(
         self,
         entries: Mapping[str, Data] | None = None,
@@ -50,7 +53,7 @@ class Journal:
         spend: Spend | None = None,
     ) -> None:
         """Store these together. Raises FencedError if this run no longer holds the debate."""
-        fresh = {key: event for key, event in (events or {}).items() if key not in self._event_keys}
+        fresh = self.untold(events or {})
         if entries or fresh:
             self._event_keys.update(fresh)
             await self._store.write(

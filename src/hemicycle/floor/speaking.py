@@ -1,13 +1,14 @@
 """The loop behind one speech: request, run tools, read leniently, and try again only where that can help."""
 
 import asyncio
+import hashlib
 import itertools
 from dataclasses import replace
 from typing import Generic
 
 from hemicycle.core.call import Call, Conversation, Failure, Reply
 from hemicycle.core.phrases import say
-from hemicycle.floor.caller import Caller, worst_case
+from hemicycle.floor.caller import Caller
 from hemicycle.floor.entries import Attempt, Outcome
 from hemicycle.floor.exchange import Exchange
 from hemicycle.floor.form import MORE_ROOM, D, Speech, fits
@@ -18,8 +19,14 @@ from hemicycle.rules.order import draw
 from hemicycle.rules.reading import UnreadableError
 from hemicycle.rules.reply_json import without_quoted, without_reasoning
 
+_LONGEST_BACKOFF = 16
+_NOTICEABLE_SECONDS = 5
 _MAX_ADJUSTMENTS = 6
 _SHRINK = 0.75
+
+
+def digest_of(prompt: Conversation) -> str:
+    return hashlib.sha256("\n".join(message.text for message in prompt).encode(errors="replace")).hexdigest()[:16]
 
 
 class Speaking(Generic[D]):
@@ -44,6 +51,8 @@ class Speaking(Generic[D]):
         self._passing_failures = 0
         self._adjustments = 0
         self._pause = 0.0
+        self._waited = 0.0
+        self._digest = ""
 
     async def run(self) -> Outcome:
         tokens = duration_ms = 0
@@ -71,6 +80,7 @@ class Speaking(Generic[D]):
             duration_ms=duration_ms + sum(result.duration_ms for result in self._exchange.results),
             tool_calls=self._exchange.calls,
             tool_results=self._exchange.results,
+            prompt=self._digest or digest_of(next(self._speech.prompts())),
         )
 
     async def _take(self, key: str, attempt: Attempt) -> bool:
@@ -114,10 +124,7 @@ class Speaking(Generic[D]):
         """Prepare the next request after a failed one, and say whether to make it."""
         self._failure = failure
         if failure.passing:
-            calls = self._caller.plan.calls
-            self._passing_failures += 1
-            self._pause = failure.retry_after or calls.backoff * 2 ** (self._passing_failures - 1)
-            return self._passing_failures < calls.tries and (failure.retry_after or 0) <= calls.max_retry_after
+            return await self._outwait(failure)
         self._adjustments += 1
         if failure.quirks:
             self._caller.gateway.learn(self._model, failure.quirks)
@@ -129,6 +136,26 @@ class Speaking(Generic[D]):
         else:
             return False
         return self._adjustments <= _MAX_ADJUSTMENTS
+
+    async def _outwait(self, failure: Failure) -> bool:
+        """Set the pause before the next try, and say whether there is one."""
+        calls = self._caller.plan.calls
+        self._passing_failures += 1
+        growing = calls.backoff * min(2 ** (self._passing_failures - 1), _LONGEST_BACKOFF)
+        self._pause = failure.retry_after or growing
+        if (failure.retry_after or 0) > calls.max_retry_after:
+            return False
+        if self._passing_failures >= calls.tries:
+            self._pause = max(self._pause, growing)
+            if not (failure.status and self._pause and self._waited < calls.patience):
+                return False
+        self._waited += self._pause
+        if failure.status and (self._passing_failures >= calls.tries or self._pause >= _NOTICEABLE_SECONDS):
+            seconds = f"{max(calls.patience, self._waited):g}"
+            await self._warn(
+                "provider_busy", self._model.id, model=self._model.id, status=failure.status, seconds=seconds
+            )
+        return True
 
     async def _request(self, key: str) -> Attempt | Failure:
         if self._pause:
@@ -154,13 +181,14 @@ class Speaking(Generic[D]):
         call = reason = None
         defined = tool_tokens(await self._tools.offered()) if self._exchange.messages else 0
         for prompt in speech.prompts():
+            self._digest = self._digest or digest_of(prompt)
             *earlier, last = (*prompt, *self._exchange.messages)
             messages = (*earlier, replace(last, text=last.text + self._note))
             if not fits(messages, speech.max_output + defined, model) or prompt_tokens(messages) > self._prompt_ceiling:
                 reason = "context_folded"
                 continue
             call = self._call(messages, key)
-            if not speech.closing or worst_case(call, model) <= self._caller.ledger.left(closing=True):
+            if not speech.closing or self._caller.reservation(call, model) <= self._caller.ledger.left(closing=True):
                 if reason:
                     await self._warn(reason, model.id, model=model.id, window=model.context_window)
                 break

@@ -136,7 +136,10 @@ class CallersChamber(Chamber):
             return await self._start(forecast, debate_id, entries)
 
     async def _resume(self, standing: Standing, new: NewLimits | None = None) -> Debate:
-        if self.caller.may("admin") or standing.summary.status not in ("error", "cancelled", "interrupted"):
+        stopped = standing.summary.status in ("error", "cancelled", "interrupted") or (
+            standing.summary.status == "completed" and (await self.get(standing.summary.id)).can_be_made_good
+        )
+        if self.caller.may("admin") or not stopped:
             return await super()._resume(standing, new)
         async with self._turnstile.of(self.caller.client_name):
             await self._check_running()

@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -59,6 +60,7 @@ class Workshop(Chamber):
         concurrency: int | None = None,
         show: Callable[[Progress], None] = lambda progress: None,
     ) -> None:
+        self.spending_limit = home.catalogue.settings.defaults.spending_limit
         home = _without_limits(home)
         self.home = home
         self.catalogue = home.catalogue
@@ -89,7 +91,13 @@ class Workshop(Chamber):
             raise StateError("Another process is already at this work. Wait for it, or stop it.") from None
         self._owner = owner = account or work
         self._spent_before = await self._engine.store.database.read(lambda link: spending.in_all(link, owner))
-        self.purse.ledger.cap, self.purse.ledger.spent = self._budget, self._spent_before
+        self.purse.ledger.spent = self._spent_before
+        self.purse.ledger.cap = self._budget or self._spent_before + self.spending_limit
+
+    def allow(self, amount: float) -> None:
+        """Raise the spending limit of a run that has no budget."""
+        self.spending_limit = amount
+        self.purse.ledger.cap = self._spent_before + amount
 
     def admit(self, models: Iterable[ModelSpec], *, private: bool = False) -> None:
         """Refuse, before the first call, models that could not all be called."""
@@ -191,8 +199,9 @@ class Workshop(Chamber):
                 task.cancel()
             await asyncio.wait(tasks)
         if working.cancelled():
+            cap = "budget" if self._budget else "spending limit"
             raise StoppedError(
-                f"The budget of ${dollars(self._budget or 0)} stopped the run: ${dollars(self.purse.ledger.spent)} is "
+                f"The {cap} of ${dollars(self._budget or self.spending_limit)} stopped the run: ${dollars(self.purse.ledger.spent)} is "
                 f"spent, and the next call must reserve ${dollars(self.purse.needed)}. Run the same command with a "
                 "larger --budget; nothing is paid for twice."
             )
@@ -210,9 +219,9 @@ class Workshop(Chamber):
 
 
 def _without_limits(home: Home) -> Home:
-    """The settings' budget and deadline would cut some debates short and not others, and they would be kept so."""
+    """The settings' limits would cut some debates short and not others, and they would be kept so."""
     catalogue, settings = copy.copy(home.catalogue), home.catalogue.settings
-    defaults = settings.defaults.model_copy(update={"budget": None, "deadline": None})
+    defaults = settings.defaults.model_copy(update={"budget": None, "deadline": None, "spending_limit": math.inf})
     catalogue.settings = settings.model_copy(update={"defaults": defaults})
     return replace(home, catalogue=catalogue)
 

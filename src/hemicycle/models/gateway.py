@@ -18,6 +18,7 @@ from hemicycle.models import scripted
 from hemicycle.models.catalogue import Catalogue
 from hemicycle.models.providers import providers
 from hemicycle.models.refusals import Refusal, explain
+from hemicycle.models.traffic import Traffic
 from hemicycle.store.shared import limits
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class Gateway:
 
     def __init__(self, catalogue: Catalogue, link: "Link | None" = None) -> None:
         """With a `link` to Redis, it holds across replicas too."""
+        self.traffic = Traffic()
         self._link = link
         self._catalogue = catalogue
         self._slots: dict[object, asyncio.Semaphore] = {}

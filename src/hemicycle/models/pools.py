@@ -11,7 +11,7 @@ from pydantic_ai.models import Model
 from hemicycle.core.call import Quirks
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.network import on_this_machine
-from hemicycle.models import sdk
+from hemicycle.models import reply_size, sdk
 from hemicycle.models.wire import note_cache_hits
 
 _CALLS_A_POOL = 16
@@ -22,7 +22,7 @@ class Pool:
         self.calls = 0
         # A proxy set for the internet must not see, or break, calls that stay on this machine.
         self.http = httpx2.AsyncClient(
-            trust_env=not local, verify=tls, timeout=None, event_hooks={"response": [note_cache_hits]}
+            trust_env=not local, verify=tls, timeout=None, event_hooks={"response": [note_cache_hits, reply_size.bound]}
         )
         self._models: dict[tuple[object, ...], Model] = {}
 

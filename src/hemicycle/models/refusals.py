@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hemicycle.core.call import Call, Cause, Failure, Quirks, Tokens
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.models.providers import providers
-from hemicycle.rules.money import prompt_tokens
+from hemicycle.rules.money import usual_tokens
 
 _NO_CREDIT = (
     r"insufficient[_ ](quota|balance|credits?|funds)|credit balance|out of credits?|billing_error|requires more credits"
@@ -76,6 +76,7 @@ def explain(refusal: Refusal, spec: ModelSpec, call: Call, known: Quirks, key_va
         "filtered": (f"{title} filtered the reply", "Reword the question, or choose another model."),
         "rate_limit": (f"{title} is limiting requests", "Wait, or lower its `max_concurrency` in the settings."),
         "unavailable": (f"{where} is not answering", "Check that it is up and reachable."),
+        "unreadable": ("its reply was dropped", "Check the model's address, or choose another model."),
         "timeout": ("the call timed out", "Try later, or raise its `timeout` in the settings."),
         "cut_stream": ("the reply broke off before its end", "Check the connection and any proxy."),
     }.get(cause, (f"{title} refused the request", "Check the model's settings, or choose another model."))
@@ -84,8 +85,9 @@ def explain(refusal: Refusal, spec: ModelSpec, call: Call, known: Quirks, key_va
         cause="quirk" if quirks else cause,
         message=f"{spec.id}: {what} ({status}{refusal.said.rstrip('.')}). {remedy}",
         retry_after=refusal.retry_after,
+        status=refusal.status,
         quirks=quirks,
-        tokens=Tokens(input=prompt_tokens(call.messages), estimated=True) if refusal.billed else Tokens(),
+        tokens=usual_tokens(call) if refusal.billed else Tokens(),
     )
 
 

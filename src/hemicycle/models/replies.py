@@ -12,10 +12,12 @@ from hemicycle.core.call import Call, Reply, Tokens
 from hemicycle.core.text import storable
 from hemicycle.core.tools import ToolCall
 from hemicycle.models.call_ids import unique_ids
-from hemicycle.rules.money import prompt_tokens, tokens_in
+from hemicycle.rules.money import most_input_tokens, prompt_tokens, tokens_in
 
 REPLY_TOOL = "reply"
 _DEEPEST = 50
+_UNSEEN_TOKENS = 128_000
+"""A gateway may add its own instructions, and some providers bill reasoning beyond the output limit."""
 
 
 def read(response: m.ModelResponse, call: Call, temperature: float | None) -> Reply:
@@ -73,6 +75,16 @@ def _tokens(response: m.ModelResponse, call: Call) -> Tokens:
         for part in response.parts
         if isinstance(part, m.ToolCallPart | m.TextPart | m.ThinkingPart)
     )
+    guess = min(
+        call.max_output, call.max_output if response.finish_reason == "length" else tokens_in(storable(written))
+    )
+    counts = (usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens)
+    if (
+        min(*counts, usage.output_tokens) < 0
+        or max(counts) > most_input_tokens(call) + _UNSEEN_TOKENS
+        or usage.output_tokens > call.max_output + _UNSEEN_TOKENS
+    ):
+        return Tokens(input=prompt_tokens(call.messages), output=guess, estimated=True, implausible=True)
     if usage.input_tokens and (usage.output_tokens or not written):
         return Tokens(
             input=usage.input_tokens,
@@ -80,10 +92,9 @@ def _tokens(response: m.ModelResponse, call: Call) -> Tokens:
             cache_written=usage.cache_write_tokens,
             output=usage.output_tokens,
         )
-    guess = call.max_output if response.finish_reason == "length" else tokens_in(storable(written))
     return Tokens(
         input=usage.input_tokens or prompt_tokens(call.messages),
-        output=usage.output_tokens or min(guess, call.max_output),
+        output=usage.output_tokens or guess,
         estimated=True,
     )
 

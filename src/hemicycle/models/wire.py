@@ -20,7 +20,7 @@ from pydantic_ai.tools import ToolDefinition
 from hemicycle.core.call import Call, Cause, Quirks, Reply
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.shape import json_schema
-from hemicycle.models import replies
+from hemicycle.models import replies, reply_size
 from hemicycle.models.grammar import grammar
 from hemicycle.models.history import history, with_results_acknowledged, without_tools
 from hemicycle.models.providers import providers
@@ -61,9 +61,8 @@ async def send(
     _cache_hits.set([])
     try:
         async with asyncio.timeout(spec.timeout):
-            response = await _request(
-                model, messages, cast(ModelSettings, settings), parameters, on_text if streamed else None
-            )
+            listener = reply_size.counting(on_text) if on_text and streamed else None
+            response = await _request(model, messages, cast(ModelSettings, settings), parameters, listener)
     except Exception as error:
         # A broken server can make an SDK raise nearly anything, and that must cost one turn, not the debate.
         return _refusal(error, spec)
@@ -188,6 +187,8 @@ def _finished(response: m.ModelResponse) -> bool:
 
 
 def _refusal(error: Exception, spec: ModelSpec) -> Refusal:
+    if too_large := reply_size.too_large_in(error):
+        return Refusal(str(too_large), cause="unreadable", billed=True)
     status = error.status_code if isinstance(error, errors.ModelHTTPError) else None
     refusal = Refusal(
         said=_words(getattr(error, "body", None)) or _innermost(error),

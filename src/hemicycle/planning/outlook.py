@@ -1,6 +1,7 @@
 """What a plan looks like from outside: its first events, and its estimate."""
 
-from hemicycle.core.debate import Notice
+from hemicycle.core.debate import Notice, Usage
+from hemicycle.core.errors import OverLimitError
 from hemicycle.core.estimate import Estimate, Recipient
 from hemicycle.core.events import DebateStart, SourceAdded, WarningRaised
 from hemicycle.core.fold import participant
@@ -12,10 +13,11 @@ from hemicycle.protocols.debate.judging import sat_code
 from hemicycle.protocols.forecast import Forecast
 from hemicycle.protocols.registry import definition_of
 from hemicycle.rules.library import Library
+from hemicycle.rules.money import dollars
 from hemicycle.store.records import Batch
 
 
-def start_of(plan: Plan, library: Library, debate_id: str) -> tuple[DebateStart, Batch]:
+def start_of(plan: Plan, library: Library, debate_id: str, expected: Usage) -> tuple[DebateStart, Batch]:
     start = DebateStart(
         debate_id=debate_id,
         question=plan.request.question,
@@ -30,6 +32,7 @@ def start_of(plan: Plan, library: Library, debate_id: str) -> tuple[DebateStart,
         owner=plan.owner,
         language=plan.language,
         private=plan.private,
+        expected=expected,
     )
     # Under the keys that the Floor would use, so that a protocol which finds the same weakness does not repeat it.
     warnings = {
@@ -40,7 +43,30 @@ def start_of(plan: Plan, library: Library, debate_id: str) -> tuple[DebateStart,
     return start, Batch({PLAN_KEY: plan, **texts}, {**sources, **warnings})
 
 
-def estimate_of(forecast: Forecast) -> Estimate:
+def admitted_cost(forecast: Forecast, spending_limit: float) -> Usage:
+    """The expected cost. A debate with no budget is refused if that is over the limit."""
+    if not _over(forecast, spending_limit):
+        return forecast.expected()
+    budget = forecast.suggested_budget()
+    unpriced = ", ".join(model.id for model in forecast.plan.models if model.price is None)
+    raise over_limit(forecast.counted_cost(), spending_limit, None if unpriced else budget, unpriced)
+
+
+def over_limit(expected: float, limit: float, budget: float | None, unpriced: str = "") -> OverLimitError:
+    remedy = (
+        f"Give --budget {budget:g}" if budget else f"That assumes a usual price for {unpriced}: set the real `price`"
+    )
+    return OverLimitError(
+        f"This is expected to cost about ${dollars(expected)}, over the spending limit of ${dollars(limit)}. "
+        f"Nothing was sent. {remedy}, or raise `spending_limit` in the settings."
+    )
+
+
+def _over(forecast: Forecast, spending_limit: float) -> bool:
+    return forecast.plan.budget is None and forecast.counted_cost() > spending_limit
+
+
+def estimate_of(forecast: Forecast, spending_limit: float) -> Estimate:
     plan = forecast.plan
     judge = plan.judges[0].model.id if plan.judges else ""
     sits = any(seat.model.id == judge for seat in plan.seats if seat.label)
@@ -59,6 +85,9 @@ def estimate_of(forecast: Forecast) -> Estimate:
         expected=forecast.expected(),
         worst=forecast.worst(),
         minimum_budget_usd=forecast.minimum_budget(),
+        suggested_budget_usd=forecast.suggested_budget(),
+        spending_limit_usd=spending_limit if plan.budget is None else None,
+        over_limit=_over(forecast, spending_limit),
         downloads=downloads.missing(plan.models),
         warnings=plan.warnings
         + [Notice(code=sat_code(plan), message=say(sat_code(plan), plan.language, model=judge))] * sits,

@@ -1,8 +1,9 @@
 """What a debate will take, found by building its protocol's real prompts around replies of a given size."""
 
-import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 from hemicycle.core.call import Call, Tokens
@@ -25,7 +26,6 @@ Extent = Literal["least", "usual", "most"]
 """The speeches without which there is no verdict; those of a usual debate; or all that could be made."""
 
 _USUAL_BYTES_A_TOKEN = 4
-_USUAL_SHARE_OF_THE_LIMIT = 0.4
 _USUAL_SHARE_OF_REASONING = 0.2
 _USUAL_SMALL_REPLY = 120
 _NOTE_CHARACTERS = 300
@@ -63,14 +63,34 @@ class Forecast:
         self._setting = Setting(plan, _sample_briefing(plan, library), self.tools)
 
     def expected(self) -> Usage:
-        total = Usage()
+        return sum((money.usage_of(tokens, model.price) for model, tokens in self._usual_calls), Usage())
+
+    def counted_cost(self) -> float:
+        """The expected cost as the spending limit counts it."""
+        return sum(money.cost(tokens, money.counted_price(model)) for model, tokens in self._usual_calls)
+
+    @cached_property
+    def _usual_calls(self) -> list[tuple[ModelSpec, Tokens]]:
+        calls = []
         for speech in (*self._reading, *self.sketch(self._setting, "usual")):
             model = speech.seat.model
             read = money.prompt_tokens(_first_call(speech).messages) * 3 // _USUAL_BYTES_A_TOKEN
             written = _reply_tokens(speech.seat, speech.form.max_tokens, "usual")
             thought = int(model.reasoning_tokens * _USUAL_SHARE_OF_REASONING)
-            total += money.usage_of(Tokens(input=read, output=min(written + thought, speech.max_output)), model.price)
-        return total
+            calls.append((model, Tokens(input=read, output=min(written + thought, speech.max_output))))
+        return calls
+
+    def suggested_budget(self) -> float | None:
+        """Every step at its likely most, and on top of that what the dearest step and the verdict reserve."""
+        if any(model.price is None for model in self.plan.models):
+            return None
+        speeches = list(self.sketch(self._setting, "most"))
+        steps: defaultdict[tuple[str, int], float] = defaultdict(float)
+        for speech in (*self._reading[:1], *speeches):
+            steps[speech.phase, speech.round] += reservation([speech])
+        kept = reservation(speech for speech in self.sketch(self._setting, "least") if speech.closing)
+        needed = sum(map(_likely_most, (*self._reading, *speeches))) + max(steps.values()) + kept
+        return max(money.rounded_up(needed), self.minimum_budget() or 0)
 
     def worst(self) -> Usage:
         """Every reply at its limit and then asked for again, every tool call on its own, and nothing from a cache."""
@@ -98,8 +118,7 @@ class Forecast:
             return None
         # Sections settle one after another, so only one of them needs its whole reservation.
         needed = reservation([*speeches, *self._reading[:1]]) + sum(map(_likely_most, self._reading[1:]))
-        steps = 100 if needed >= 1 else 10_000
-        return math.ceil(needed * steps * (1 + 1e-9)) / steps
+        return money.rounded_up(needed)
 
     def speakers(self) -> set[str]:
         return {speech.seat.id for speech in self.sketch(self._setting, "most")}
@@ -142,10 +161,11 @@ def keep_back(floor: Floor, sketch: Sketch, briefing: Briefing | None = None) ->
     The verdict's share is enough to read an opening of usual size. A longer debate is shortened to what is left.
     """
     preparing, dollars = briefing is None, 0.0
-    if floor.limits.budget is not None or floor.monthly_cap is not None:
+    if floor.capped:
         briefing = _sample_briefing(floor.plan, floor.library) if briefing is None else briefing
         speeches = sketch(Setting(floor.plan, briefing), "least")
-        dollars = reservation(speech for speech in speeches if speech.closing or (preparing and _opens(speech)))
+        reserving = floor.reservation if floor.monthly_cap is None else reservation
+        dollars = reserving(speech for speech in speeches if speech.closing or (preparing and _opens(speech)))
     floor.keep_back(dollars, time_share=_PREPARING_SHARE if preparing else 1.0)
 
 
@@ -185,4 +205,4 @@ def _first_call(speech: Speech[Any]) -> Call:
 def _reply_tokens(seat: Seat, limit: int, extent: Extent) -> int:
     if extent == "most":
         return limit
-    return min(limit, _USUAL_SMALL_REPLY) if seat.model.small else int(limit * _USUAL_SHARE_OF_THE_LIMIT)
+    return min(limit, _USUAL_SMALL_REPLY) if seat.model.small else int(limit * money.USUAL_SHARE)

@@ -44,5 +44,6 @@ class Proceedings(Generic[T]):
         heard = await self.hear(role, task)
         if heard.value is None and not heard.limit:
             seat = heard.tries[0].speech.seat
+            self.floor.owe(heard.tries)
             await self.floor.warn("step_skipped", seat.id, role=seat.persona.name, cause=heard.causes)
         return heard.value

@@ -51,6 +51,9 @@ class Voice:
         exact = self.say("dollars", amount=self._separated(dollars(amount)))
         return self.say("about", amount=exact) if approximate else exact
 
+    def expected_cost(self, usage: Usage) -> str:
+        return self.say("expected_cost", price=self.price(usage))
+
     def price(self, usage: Usage) -> str:
         return self.money(usage.cost_usd, usage.approximate)
 

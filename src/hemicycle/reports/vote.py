@@ -30,7 +30,7 @@ def _called(debate: Debate, roster: Roster) -> int:
     if debate.protocol in SEATED:
         return len(roster.seats)
     asked = {turn.participant_id for turn in debate.opening_turns if turn.phase == "opinions"}
-    return len({seat.model for seat in debate.participants if seat.id in asked})
+    return len({seat.model_id for seat in debate.participants if seat.id in asked})
 
 
 class Vote:

@@ -15,7 +15,7 @@ _WRAPPERS = (("**", "**"), ("*", "*"), ("`", "`"), ('"', '"'), ("'", "'"), ("«"
 _CLOSING_MARKS = re.compile(r"\A(?>[\s,;:。…]|\.{3,}+|\.(?!\.?[ /])|!(?!\d))++")
 _PIECE = re.compile(r"[^\s\[{]*+(?:\[[^\[\]]{2,200}\]|\{[^{}]{1,200}\})|(?<!\S)'[^']{1,200}'(?!\w)|\S+")
 # An option, a path, a variable, a format, a literal, a call, an assignment or an identifier.
-_CODE = re.compile(r"^[`(]?(?:--?[A-Za-z]|[~.]*/\w|[$%][A-Za-z]|'.+'$|[a-z]{2,}[A-Z][a-z])|[\[\]{}=\\|]|\w[_(]\S")
+_CODE = re.compile(r"^[`(]?(?:--?[A-Za-z]|[~.]*/\w|[$%][A-Za-z]|'.+'$|[a-z]{2,}[A-Z][a-z])|[\[\]{}=\\|]|\w\(\S|\w_\w")
 # A lone letter after "a" is an option, as in "A and B": the article goes only before a word that is no conjunction.
 _ARTICLE = re.compile(r"^(?:(?:the|an?|le|la|les|une?) (?!(?:and|or|et|ou|is|est|then|puis)\b)|l')(?=[^\W\d_]{2})")
 _DECIMAL_COMMA_LANGUAGES = re.compile(r"(fr|de|es|it|pt|nl|ru|pl|tr|sv|da|fi|cs|ro|uk|el|hu|no|nb|id|vi)\b")

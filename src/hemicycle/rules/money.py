@@ -1,14 +1,18 @@
 """Tokens and prices."""
 
 import json
+import math
 from collections.abc import Iterable
 
 from hemicycle.core.call import Call, Message, Tokens
 from hemicycle.core.debate import Usage
-from hemicycle.core.model_spec import Price, Rates
+from hemicycle.core.model_spec import ModelSpec, Price, Rates
 from hemicycle.core.shape import json_schema
 from hemicycle.core.tools import ToolSpec
 
+USUAL_SHARE = 0.4
+"""How much of its output limit a reply usually takes."""
+_ASSUMED_PRICE = Price(input=3, output=15)
 _TOKENS_AROUND_A_MESSAGE = 8
 _TOKENS_AROUND_A_CALL = 600
 """What a provider may add by itself: a chat template, or its instructions on structured output."""
@@ -70,6 +74,27 @@ def most_cost(input_tokens: int, output_tokens: int, price: Price) -> float:
 
 def worst_case(call: Call, price: Price) -> float:
     return most_cost(most_input_tokens(call), call.max_output, price)
+
+
+def likely_most(call: Call, price: Price) -> float:
+    """With a prompt of its likely size, where `worst_case` counts a token for each byte."""
+    return most_cost(prompt_tokens(call.messages) + tool_tokens(call.tools), call.max_output, price)
+
+
+def usual_tokens(call: Call) -> Tokens:
+    """For a call whose provider never said what it used."""
+    return Tokens(input=prompt_tokens(call.messages), output=int(call.max_output * USUAL_SHARE), estimated=True)
+
+
+def counted_price(model: ModelSpec) -> Price:
+    """What the spending limit counts. An unknown price must not mean that there is no limit."""
+    return model.price or (Price(input=0, output=0) if model.residency == "local" else _ASSUMED_PRICE)
+
+
+def rounded_up(amount: float) -> float:
+    """To an amount that prints exactly."""
+    steps = 100 if amount >= 1 else 10_000
+    return math.ceil(amount * steps * (1 + 1e-9)) / steps
 
 
 def usage_of(tokens: Tokens, price: Price | None) -> Usage:

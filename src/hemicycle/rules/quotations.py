@@ -11,7 +11,7 @@ from hemicycle.rules.quotes import Quotable
 _QUOTATION = re.compile(
     r"(?s:```.*?(?:```|\Z))|`[^`\n]++`"
     r'|(?<!\w)"(?P<plain>[^"\n]++)"|“(?P<curly>[^“”\n]++)”|«(?P<french>[^«»\n]++)»'
-    r"|(?<![\w'‘’])['‘](?P<single>(?:[^'‘’\n]|(?<=\w)['’](?=\w))++)['’](?!\w)|(?m:^> ?(?P<block>[^\n\[\"“«]++))"
+    r"|(?<![\w'‘’])['‘](?P<single>(?>[^'‘’\n]|(?<=\w)['’](?=\w))++)['’](?!\w)|(?m:^> ?(?P<block>[^\n\[\"“«]++))"
 )
 _SENTENCE_END = re.compile(r"(?<!\bp)(?<!\bpp)[.!?](?=\s+[^\s\[])|\n")
 _ATTRIBUTED = re.compile(
@@ -41,7 +41,9 @@ def checked(text: str, library: Library, spoken: Sequence[str], mark: str) -> tu
     marked, at = "", 0
     for found, words in _quotations(text):
         before = _SENTENCE_END.split(text[max(0, found.start() - _REACH) : found.start()])[-1]
-        after = _SENTENCE_END.split(words[-1:] + text[found.end() : found.end() + _REACH])[0]
+        after = _SENTENCE_END.split(
+            text[found.end(found.lastgroup or 0) - 1] + text[found.end() : found.end() + _REACH]
+        )[0]
         cited = _cited(after) or _cited(before)
         wanted = words.rstrip(".,;: ")
         tries = (library.check(Evidence(source=name, quote=wanted), denied=True) for name in cited or library.documents)

@@ -29,7 +29,7 @@ def merge_ranks(cards: Sequence[NeutralCard], rankings: Mapping[str, Sequence[st
 def most_diverging(
     cards: Sequence[NeutralCard], named: Iterable[Sequence[Sequence[str]]], ranks: Sequence[Rank], language: str | None
 ) -> list[str]:
-    """A pair whose answers differ, plainly if possible; then the one that most reviewers named; then the best ranked."""
+    """A pair that differs, plainly if possible; then the one that most reviewers named; then the best ranked."""
     votes = Counter(pair for pairs in named for pair in {frozenset(pair) for pair in pairs})
     camps = Camps([{card.label: card.answer for card in cards}], (), language)
     rank_of = {rank.label: rank.mean_rank for rank in ranks}

@@ -126,7 +126,7 @@ def _before(text: str, blocks: list[_Block], start: int) -> str:
 def _announcement(text: str, block: _Block, begins: int, previous: _Block | None) -> str:
     """The lead-in of a list that has lost its marks, as one does whose items are bare lines or paragraphs."""
     above = text[block.start : begins]
-    if found := re.search(r":[ \t\r]*\n(?:[^\n]*[.;][ \t\r]*(?:\n|\Z))++\Z", above):
+    if found := re.search(r":[ \t\r]*\n(?>[^\n]*[.;][ \t\r]*(?:\n|\Z))++\Z", above):
         return _last_sentence(above[: found.start() + 1]) + GAP if text[begins] in "\r\n" else ""
     return _last_sentence(previous.text) if previous and previous.opens_a_list and not above.strip() else ""
 

@@ -107,6 +107,7 @@ class InProcessRunner:
     async def close(self, *, interrupt: bool = True) -> None:
         self._closed, self._interrupts = True, interrupt
         await asyncio.gather(*self._starting, return_exceptions=True)
+        await self._gateway.traffic.drain(self._catalogue.settings.calls.grace_seconds)
         await asyncio.gather(*map(self.stop, list(self._runs)))
         await self._gateway.close()
 

@@ -9,6 +9,7 @@ from hemicycle.core.events import DebateEnd, ErrorRaised, StoredEvent
 from hemicycle.core.plan import PLAN_KEY, Plan, RunLimits, Seat, UserReply, limits_key, reply_key
 from hemicycle.core.text import one_line
 from hemicycle.evidence.toolbox import Toolbox
+from hemicycle.floor.entries import lost_calls
 from hemicycle.floor.floor import Floor, Paused
 from hemicycle.floor.journal import Journal
 from hemicycle.models.catalogue import Catalogue
@@ -60,10 +61,11 @@ async def _play(
     # Before the clock starts, so that importing SDKs eats into no deadline.
     await asyncio.gather(*map(gateway.prepare, plan.models))
     journal = Journal(store, debate_id, epoch, replay)
-    floor = Floor(plan, limits_in_force(plan, replay.entries, epoch), journal, gateway, toolbox)
+    limits = limits_in_force(plan, replay.entries, epoch)
+    floor = Floor(plan, limits, journal, gateway, toolbox, catalogue.settings.defaults.spending_limit)
     if plan.owner is not None:
         floor.monthly_cap = (await store.allowance(plan.owner)).cap
-    await floor.warn_of_lost_calls()
+    await journal.commit(events=lost_calls(journal, plan))
     try:
         verdict = await definition_of(plan).run(floor)
     except asyncio.CancelledError:
@@ -71,9 +73,9 @@ async def _play(
         with suppress(HemicycleError):
             await store.write(debate_id, epoch, Batch(), journal.running_seconds)
             after = Journal(store, debate_id, epoch, await store.replay(debate_id))
-            await Floor(plan, floor.limits, after, gateway, toolbox).warn_of_lost_calls()
+            await after.commit(events=lost_calls(after, plan))
         raise
-    await journal.commit(events={**({"verdict": verdict} if verdict else {}), **_end(debate_id, epoch, "completed")})
+    await floor.conclude(verdict, _end(debate_id, epoch, "completed"))
 
 
 def _closed_by_answers(plan: Plan, entries: dict[str, str]) -> Plan:

@@ -1,5 +1,7 @@
 """What the user can do to a debate, as the entries and events that each act commits."""
 
+from collections.abc import Mapping
+
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Debate, DebateSummary, Phase
 from hemicycle.core.errors import StateError
@@ -7,14 +9,16 @@ from hemicycle.core.events import DebateEnd, DebateResumed, StoredEvent, UserAns
 from hemicycle.core.phrases import say
 from hemicycle.core.plan import RunLimits, UserReply, limits_key, reply_key
 from hemicycle.core.request import NewLimits
+from hemicycle.floor.entries import Owed, Retry, owed_key, reopened_key, retry_key
 from hemicycle.store.records import Batch, Epoch, Standing
 
 
-def cancelling(standing: Standing) -> Batch:
+def cancelling(standing: Standing, lost: Mapping[str, StoredEvent]) -> Batch:
+    """`lost` accounts for the calls in flight."""
     summary = standing.summary
     if summary.status not in ("created", "running", "paused"):
         raise wrong_state(summary, "there is nothing to cancel")
-    return Batch(events={f"end/{standing.epoch.run + 1}": DebateEnd(debate_id=summary.id, status="cancelled")})
+    return Batch(events={**lost, f"end/{standing.epoch.run + 1}": DebateEnd(debate_id=summary.id, status="cancelled")})
 
 
 def interrupting(standing: Standing) -> Batch:
@@ -55,6 +59,19 @@ def resuming(standing: Standing, debate: Debate, before: RunLimits, new: NewLimi
     return Batch(
         {**ended.entries, **new_limits(standing, before, new)},
         {**ended.events, f"resumed/{standing.epoch.run + 1}": resumed},
+    )
+
+
+def reopening(standing: Standing, entries: Mapping[str, str], before: RunLimits, new: NewLimits) -> Batch:
+    """Start a completed debate again, to make the speeches that it is owed."""
+    run = standing.epoch.run
+    if standing.summary.status != "completed" or owed_key(run) not in entries:
+        raise wrong_state(standing.summary, "there is nothing to resume")
+    owed = Owed.model_validate_json(entries[owed_key(run)])
+    again = {retry_key(entries, place): Retry() for place in owed.places}
+    resumed = DebateResumed(phase="verdict", budget=new.budget, deadline=new.deadline, reopened=True)
+    return Batch(
+        {**again, reopened_key(run + 1): owed, **new_limits(standing, before, new)}, {f"resumed/{run + 1}": resumed}
     )
 
 

@@ -57,6 +57,8 @@ async def create(
         question=debate.question,
         participants=len(debate.participants),
         stream_url=f"{request.scope['path']}/{debate.id}/stream",
+        expected=debate.expected,
+        warnings=debate.warnings,
     )
 
 

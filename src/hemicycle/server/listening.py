@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import signal
 import socket
 import sys
 from collections.abc import Awaitable, Callable
@@ -11,6 +12,7 @@ from types import FrameType
 import uvicorn
 from fastapi import FastAPI
 
+from hemicycle.core import termination
 from hemicycle.core.errors import InputError, ServerError
 from hemicycle.core.text import one_line
 
@@ -91,6 +93,10 @@ class Server(uvicorn.Server):
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Uvicorn's own would raise the signal again afterwards, and a clean stop would look like a failure."""
+        if sig == signal.SIGTERM and not self.should_exit:
+            termination.asked.set()
+        else:
+            termination.asked.clear()
         self.force_exit = self.should_exit
         self.should_exit = True
 

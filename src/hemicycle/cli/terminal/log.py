@@ -12,11 +12,13 @@ from hemicycle.reports.council import heard_alone
 from hemicycle.reports.news import news
 from hemicycle.reports.poll import unjudged
 from hemicycle.reports.roster import Roster, short_id
+from hemicycle.reports.safe import inert_line
 from hemicycle.reports.tool_use import tool_use
 from hemicycle.reports.transcript import CARD_PHASES, Speech, Stenographer
 from hemicycle.reports.voice import Voice
 
 _READING_STEPS = 10
+_TOLD_AT_ONCE = ("outside_closed", "secrets_masked", "provider_busy")
 
 
 class Log:
@@ -69,6 +71,8 @@ class Log:
                 self._hear(event.participant_id)
             case e.CallMade():
                 self._call(event)
+            case e.WarningRaised() if event.code in _TOLD_AT_ONCE:
+                self.remark(inert_line(event.message))
             case e.DebateResumed():
                 self.resume(event)
             case _:
@@ -98,6 +102,8 @@ class Log:
         else:
             # Each role is named when it speaks, since the route decides which ones do.
             self.remark(name)
+        if start.expected:
+            self.remark(self.voice.expected_cost(start.expected))
         if start.protocol == "council":
             # A level that the user set is told before any phase.
             self.title = self.voice.phase_title("routing", 0)

@@ -157,6 +157,7 @@ def _facts(estimate: Estimate) -> Iterator[tuple[str, RenderableType]]:
     yield from (_panel if estimate.protocol in SEATED else _roles)(estimate, Roster(estimate.participants))
     if attached := [source for source in estimate.sources if source.kind == "attachment"]:
         yield "Attachments", _sources(attached)
+        yield "Seen by", Text(inert_line(", ".join(model.id for model in estimate.recipients)))
     if earlier := len(estimate.sources) - len(attached):
         yield "Sources", Text(f"{earlier:,} from the earlier debate")
     if estimate.tools or estimate.sources or estimate.protocol != "debate":
@@ -165,7 +166,11 @@ def _facts(estimate: Estimate) -> Iterator[tuple[str, RenderableType]]:
         yield "Budget", Text("none can be set, since a price is unknown")
     elif estimate.minimum_budget_usd:
         least = _ENGLISH.money(estimate.minimum_budget_usd)
-        yield "Budget", Text(f"at least {least}, if you set one. Near that, it may stop early to afford its verdict.")
+        enough = f"--budget {budget:g} lets it run its course. " if (budget := estimate.suggested_budget_usd) else ""
+        yield "Budget", Text(f"{enough}The least is {least}; near that, it may stop early to afford its verdict.")
+    if estimate.spending_limit_usd and estimate.expected.cost_usd != 0:
+        effect = "it asks first, or is refused" if estimate.over_limit else "spending stops there"
+        yield "Limit", Text(f"{_ENGLISH.money(estimate.spending_limit_usd)}: with no budget, {effect}.")
     if estimate.downloads:
         yield "Downloads", Text("\n".join(map(_download, estimate.downloads)))
     if estimate.warnings:

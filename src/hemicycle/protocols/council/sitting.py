@@ -29,6 +29,7 @@ class Sitting(Proceedings[CouncilDetails]):
         return turns
 
     async def warn_of_failures(self, turns: list[Spoken[Card]]) -> None:
+        self.floor.owe(turns)
         for turn in turns:
             if turn.failure:
                 speech = turn.speech

@@ -17,7 +17,6 @@ from hemicycle.protocols.sources.closing import with_checked_citations
 from hemicycle.protocols.sources.notes import read_attachments
 from hemicycle.protocols.trust import with_trust
 from hemicycle.rules import stability
-from hemicycle.rules.money import dollars
 
 
 async def debate(floor: Floor) -> VerdictReached:
@@ -109,10 +108,8 @@ async def _measure(floor: Floor, panel: Panel, number: int) -> StopReason | None
 async def _warn_of_weak_points(floor: Floor, panel: Panel, stop_reason: StopReason) -> None:
     said = panel.transcript.said
     when = name_of_round(panel.transcript.last_round, floor.plan.language)
-    if stop_reason == "budget" and floor.limits.budget is None:
-        await floor.warn("monthly_budget")
-    elif stop_reason == "budget":
-        await floor.warn("budget", budget=dollars(floor.limits.budget or 0), when=when)
+    if stop_reason == "budget":
+        await floor.warn_of_money("budget", when=when)
     elif stop_reason == "deadline":
         await floor.warn("deadline", deadline=f"{floor.limits.deadline:g}", when=when)
     if len(makers := {turn.seat.model.maker for turn in said}) == 1:

@@ -44,6 +44,7 @@ async def hypothesis(floor: Floor) -> VerdictReached:
     ruling, author = ruling_of(heard, plan.language)
     verdict = _verdict(plan, transcript, ruling, author, judgments)
 
+    floor.owe(judgments)
     await _warn(floor, panel, judgments, limit)
     if causes := list(dict.fromkeys(one.failure.message for one in judgments if one.failure)):
         verdict = await with_caveat(floor, verdict, "judgment_missing", cause=" ".join(causes))

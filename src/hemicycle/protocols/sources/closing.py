@@ -11,7 +11,6 @@ from hemicycle.core.tools import LEGIFRANCE, WEB_SEARCH
 from hemicycle.floor.floor import Floor, Limit
 from hemicycle.protocols.sources.searching import Reach
 from hemicycle.rules.citations import mark_unknown
-from hemicycle.rules.money import dollars
 from hemicycle.rules.privacy import admits
 from hemicycle.rules.quotations import checked
 
@@ -80,9 +79,7 @@ async def want_of_sources(floor: Floor, places: Iterable[str], reach: Reach, gap
 
 
 async def warn_of_limit(floor: Floor, limit: Limit | None) -> None:
-    if limit == "budget" and floor.limits.budget is None:
-        await floor.warn("monthly_budget")
-    elif limit == "budget":
-        await floor.warn("budget_steps", budget=dollars(floor.limits.budget or 0))
+    if limit == "budget":
+        await floor.warn_of_money("budget_steps")
     elif limit == "deadline":
         await floor.warn("deadline_steps", deadline=f"{floor.limits.deadline:g}")
