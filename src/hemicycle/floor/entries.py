@@ -21,9 +21,9 @@ from hemicycle.core.data import Data
 from hemicycle.core.debate import Usage
 from hemicycle.core.events import CallMade, StoredEvent, WarningRaised
 from hemicycle.core.model_spec import Price
+from hemicycle.core.phrases import say
 from hemicycle.core.plan import Plan
 from hemicycle.core.tools import ToolCall, ToolResult
-from hemicycle.core.wording import say
 from hemicycle.floor.journal import Journal
 from hemicycle.rules import money
 

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Literal, TypeVar
 
+from hemicycle.core.call import Call
 from hemicycle.core.data import Data, now
 from hemicycle.core.errors import DebateFailedError
 from hemicycle.core.events import (
@@ -35,7 +36,6 @@ from hemicycle.models.gateway import Gateway
 from hemicycle.rules.library import Library
 from hemicycle.rules.money import counted_price, dollars
 from hemicycle.rules.privacy import closed_by_material, may_be_pasted
-from hemicycle.server.mcp.tools import Call
 
 T = TypeVar("T")
 Limit = Literal["budget", "deadline"]

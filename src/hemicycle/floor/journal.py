@@ -32,7 +32,7 @@ class Journal:
         """Time spent running, over all runs."""
         return time.monotonic() - self._origin
 
-    def __contains__(self, key: str) -> bool:
+    def __contains__(self, key: object) -> bool:
         return key in self._entries
 
     def __iter__(self) -> Iterator[str]:

@@ -201,9 +201,10 @@ class Workshop(Chamber):
         if working.cancelled():
             cap = "budget" if self._budget else "spending limit"
             raise StoppedError(
-                f"The {cap} of ${dollars(self._budget or self.spending_limit)} stopped the run: ${dollars(self.purse.ledger.spent)} is "
-                f"spent, and the next call must reserve ${dollars(self.purse.needed)}. Run the same command with a "
-                "larger --budget; nothing is paid for twice."
+                f"The {cap} of ${dollars(self._budget or self.spending_limit)} stopped the run: "
+                f"${dollars(self.purse.ledger.spent)} is spent, and the next call must reserve "
+                f"${dollars(self.purse.needed)}. Run the same command with a larger --budget; "
+                "nothing is paid for twice."
             )
         working.result()
         if shift.given_up:
