@@ -4,6 +4,7 @@ import asyncio
 import uuid
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from typing import Self, Unpack, get_args
 
 from hemicycle.archives import sequel, shelving
@@ -28,6 +29,7 @@ from hemicycle.models.scripted import ScriptedModel
 from hemicycle.planning.calibrating import candidate_of
 from hemicycle.planning.choosing import check_allowed
 from hemicycle.planning.follow_ups import Past, as_earlier, restricted_like
+from hemicycle.planning.masking import Masking
 from hemicycle.planning.options import Options, read_options
 from hemicycle.planning.outlook import admitted_cost, estimate_of, start_of
 from hemicycle.planning.planner import make_plan
@@ -131,6 +133,7 @@ class Chamber:
             if not answer:
                 raise InputError("The answer is empty. Give one, or skip the question with --skip.")
             check_length("The answer", answer, limits.ANSWER_CHARACTERS)
+            answer = self._masking().text(answer, "answer")
         standing, debate = await self._look(debate_id)
         transitions.answering(standing, debate, answer)
         await self._plan_to_go_on(debate.id)
@@ -192,7 +195,9 @@ class Chamber:
         """Whether a copy in the archive is known to be gone too."""
         self._require("write")
         debate_id, archivist = await self._resolve(prefix), self._engine.archivist
-        await self._engine.store.delete(debate_id, archiving=archivist is not None)
+        if archivist:
+            await archivist.disown_if_foreign(debate_id)
+        await self._engine.store.delete(debate_id)
         await self._engine.runner.stop(debate_id)
         self._engine.locks.discard(debate_id)
         return archivist is not None and await archivist.remove_now(debate_id)
@@ -253,21 +258,30 @@ class Chamber:
 
     async def _plan(self, question: str, options: Options) -> Forecast:
         request, scripted, files = read_options(question, options)
+        masking = self._masking()
+        request = masking.request(request)
         catalogue, toolbox, past, inherited = self._engine.catalogue, self._engine.toolbox, self._past, {}
         candidate = candidate_of(request, catalogue.settings.defaults, Calibrations(self._engine.home.folder))
         if request.follow_up is not None:
             parent = await self.get(request.follow_up)
             request = restricted_like(parent, request, catalogue.settings.defaults)
             if shelving.is_imported(parent):
-                past, stock = await sequel.following(parent, request, files, catalogue.settings.defaults, toolbox)
+                past, stock = await sequel.following(
+                    parent, request, files, catalogue.settings.defaults, toolbox, masking
+                )
                 return await make_plan(request, catalogue.with_scripted(scripted), past, stock, candidate)
             plan = await self._stored_plan(parent.id)
             past = Past([*plan.earlier, as_earlier(parent)], parent, plan)
             acted = (catalogue.scripted(model) for model in plan.models if model.provider == "scripted")
             scripted = [*filter(None, acted), *scripted]
             inherited = await self._documents(parent.id)
-        stock = await take_stock(request, files, catalogue.settings.defaults, toolbox, past.plan, inherited)
+        past = replace(past, earlier=list(map(masking.earlier, past.earlier)))
+        stock = await take_stock(request, files, catalogue.settings.defaults, toolbox, past.plan, inherited, masking)
         return await make_plan(request, catalogue.with_scripted(scripted), past, stock, candidate)
+
+    def _masking(self) -> Masking:
+        catalogue = self._engine.catalogue
+        return Masking(catalogue.keys.secrets(entry.api_key_env for entry in catalogue.settings.models.values()))
 
     async def _documents(self, debate_id: str) -> dict[str, Document]:
         stored = await self._engine.store.entries(debate_id, source_key(""))

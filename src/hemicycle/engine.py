@@ -1,5 +1,6 @@
 """The parts that all the Chambers of one home folder share."""
 
+import asyncio
 import hashlib
 import logging
 import socket
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
     from hemicycle.store.shared.link import Link
 
 
+_READERS = 2
+
+
 class Engine:
     def __init__(
         self,
@@ -49,6 +53,7 @@ class Engine:
         settings, folder = self.catalogue.settings, folder or home.folder
         self.link, live = _shared(services)
         self.store = Store(folder, services.database_url, live, Crew(_crew(services, folder), hosted))
+        self.readers = asyncio.Semaphore(_READERS)
         self.locks = Locks(folder)
         self.toolbox = Toolbox(settings, home.folder, self.catalogue.keys.key, self.link)
         self.archivist: Archivist | None = None

@@ -3,8 +3,10 @@
 import asyncio
 import time
 from contextlib import suppress
+from functools import partial
 
 from hemicycle.archives.shelving import is_imported
+from hemicycle.core.debate import Debate
 from hemicycle.core.errors import NotFoundError, StorageError
 from hemicycle.core.fold import fold
 from hemicycle.evidence.background import in_background
@@ -42,8 +44,11 @@ class Archivist:
                     raise outcome
 
     async def remove_now(self, debate_id: str) -> bool:
-        """Whether its copy is gone. If not, `catch_up` removes it later."""
+        """Whether the bucket now holds no copy. If it holds ours, `catch_up` removes it later."""
         with suppress(StorageError, TimeoutError):
+            if not await self._database.read(lambda connection: outbox.is_deletion_noted(connection, debate_id)):
+                looking = in_background(lambda: self.bucket.has(key_of(debate_id)))
+                return not await asyncio.wait_for(looking, _DELETE_SECONDS)
             await asyncio.wait_for(self._remove(debate_id), _DELETE_SECONDS)
             return True
         return False
@@ -53,22 +58,38 @@ class Archivist:
         await in_background(lambda: self.bucket.delete(key_of(debate_id)))
         await self._database.write(lambda connection: outbox.settle_deletion(connection, debate_id, began), debate_id)
 
+    async def disown_if_foreign(self, debate_id: str) -> None:
+        """Before a deletion. An imported debate may be marked as archived because its original is in the bucket."""
+        with suppress(StorageError, TimeoutError):
+            debate = fold(await self._store.events(debate_id))
+            if is_imported(debate) and not await asyncio.wait_for(self._writer(debate), _DELETE_SECONDS):
+                await self._own(debate_id, False)
+
     async def _copy(self, debate_id: str, last_seq: int) -> None:
         again_in: float | None = _AGAIN_SECONDS
+        writer = None
         try:
             with suppress(NotFoundError):
-                await self._put(debate_id)
+                debate = fold(await self._store.events(debate_id))
+                if debate.status not in ("created", "running", "paused"):
+                    writer = await self._writer(debate)
+                    await self._own(debate_id, writer is not None)
+                if mark := writer:
+                    await in_background(
+                        lambda: self.bucket.put(key_of(debate_id), debate.model_dump_json().encode(), mark)
+                    )
             again_in = None
         finally:
-            await self._database.write(lambda link: outbox.settle_copy(link, debate_id, last_seq, again_in), debate_id)
+            settle = partial(
+                outbox.settle_copy, debate_id=debate_id, last_seq=last_seq, again_in=again_in, wrote=bool(writer)
+            )
+            await self._database.write(settle, debate_id)
 
-    async def _put(self, debate_id: str) -> None:
-        debate, key = fold(await self._store.events(debate_id)), key_of(debate_id)
+    async def _writer(self, debate: Debate) -> str | None:
+        """The mark of this store's row, which its copy carries. None if the bucket holds another store's copy."""
+        ours = str((await self._store.standing(debate.id)).epoch.born)
+        found = await in_background(lambda: self.bucket.writer_of(key_of(debate.id)))
+        return ours if found in (None, ours) or (not found and not is_imported(debate)) else None
 
-        def put() -> None:
-            # One that came back from the bucket must not replace its original.
-            if not (is_imported(debate) and self.bucket.has(key)):
-                self.bucket.put(key, debate.model_dump_json().encode())
-
-        if debate.status not in ("created", "running", "paused"):
-            await in_background(put)
+    async def _own(self, debate_id: str, owned: bool) -> None:
+        await self._database.write(lambda connection: outbox.own_copy(connection, debate_id, owned), debate_id)

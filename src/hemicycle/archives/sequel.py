@@ -14,6 +14,7 @@ from hemicycle.core.source import Document
 from hemicycle.core.text import one_line
 from hemicycle.evidence.toolbox import Toolbox
 from hemicycle.planning.follow_ups import Past, as_earlier
+from hemicycle.planning.masking import Masking
 from hemicycle.planning.options import File
 from hemicycle.planning.planner import NO_TEXT
 from hemicycle.planning.sources import Stock, take_stock
@@ -32,7 +33,7 @@ def cannot_go_on(debate: Debate) -> StateError:
 
 
 async def following(
-    parent: Debate, request: Request, files: Sequence[File], defaults: Defaults, toolbox: Toolbox
+    parent: Debate, request: Request, files: Sequence[File], defaults: Defaults, toolbox: Toolbox, masking: Masking
 ) -> tuple[Past, Stock]:
     """A follow-up keeps what the archive closed. It inherits nothing that the archive opened: anyone can write one."""
     if parent.verdict is None:
@@ -40,9 +41,9 @@ async def following(
     language = request.language or parent.language
     titles = [source.title for source in parent.sources if source.kind == "attachment"]
     inherited = {"S1": _in_place_of(titles, language)} if titles else {}
-    stock = await take_stock(request, files, defaults, toolbox, None, inherited)
+    stock = await take_stock(request, files, defaults, toolbox, None, inherited, masking)
     # An archive does not say what its own parents were given, and its verdict can quote them.
-    past = Past([_uncited(as_earlier(parent))], parent, foreign=_may_quote_others(parent))
+    past = Past([masking.earlier(_uncited(as_earlier(parent)))], parent, foreign=_may_quote_others(parent))
     material = stock.library.documents or past.pasted or has_pasted_text(request)
     if not (stock.privacy.private or material or request.allow):
         # Here every tool would be admitted, so the earlier list can only narrow them.

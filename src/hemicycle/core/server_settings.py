@@ -19,6 +19,8 @@ class ServerSettings(Section):
     failed_logins_per_minute: Count = 300
     """For each address."""
     body_megabytes: Count = 40
+    body_seconds: Count = 30
+    """How long a body may stall, or wait for room."""
 
 
 class ClusterSettings(Section):

@@ -25,10 +25,15 @@ class TooLargeError(InputError):
     """The request's body is over the server's limit."""
 
 
+class TooSlowError(InputError):
+    """The request's body did not arrive in time."""
+
+
 # A subclass comes before its base.
 ERRORS: dict[str, tuple[type[HemicycleError], int]] = {
     "not_found": (errors.NotFoundError, 404),
     "too_large": (TooLargeError, 413),
+    "too_slow": (TooSlowError, 408),
     "search_closed": (errors.SearchClosedError, 400),
     "over_limit": (errors.OverLimitError, 400),
     "input": (InputError, 400),

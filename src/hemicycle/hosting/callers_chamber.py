@@ -17,8 +17,9 @@ from hemicycle.core.attachment import AlreadyRead, Attachment, Folder, Held
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Debate, DebateList
 from hemicycle.core.errors import InputError, LimitError, NotFoundError, StateError
+from hemicycle.core.plan import EarlierDebate
 from hemicycle.core.problems import did_you_mean
-from hemicycle.core.request import NewLimits, check_length
+from hemicycle.core.request import NewLimits, Request, check_length
 from hemicycle.core.source import Passage
 from hemicycle.core.text import one_line
 from hemicycle.engine import Engine
@@ -116,6 +117,18 @@ class CallersChamber(Chamber):
     async def check_alive(self, debate_id: str) -> None:
         """Raise StateError if the debate has lost its process, and will not be taken up."""
         await self._check_alive(await self._engine.store.standing(await self._resolve(debate_id)))
+
+    def as_stored(self, question: str, options: Options) -> tuple[Request, list[EarlierDebate]]:
+        """The request and the history that a plan would hold, with their secrets masked."""
+        masking = self._masking()
+        return masking.request(Request.checked(question, options)), list(map(masking.earlier, self._past.earlier))
+
+    async def _plan(self, question: str, options: Options) -> Forecast:
+        """A small spreadsheet can take hundreds of megabytes to read, so owners take turns, a few at a time."""
+        if not options.get("file"):
+            return await super()._plan(question, options)
+        async with self._turnstile.of(f"reading/{self._owner}"), self._engine.readers:
+            return await super()._plan(question, options)
 
     def _require(self, permission: Permission) -> None:
         self.caller.require(permission)

@@ -3,6 +3,8 @@
 import io
 import logging
 import os
+import re
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +15,8 @@ from hemicycle.core.text import decode
 from hemicycle.models.providers import providers
 
 _MAX_BYTES = 1_000_000
+_NAMES_A_SECRET = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$")
+_IS_NO_PLACEHOLDER = re.compile(r"(?![/~])(?:\S{16,}|(?=.*\d)\S{8,})")
 
 # A `.env` in the working folder often belongs to another program, whose syntax is none of our business.
 logging.getLogger("dotenv").addHandler(logging.NullHandler())
@@ -39,6 +43,17 @@ class Keys:
     def key_for(self, spec: ModelSpec) -> str | None:
         variable = self.variable_for(spec)
         return self.key(variable) if variable else None
+
+    def secrets(self, variables: Iterable[str | None] = ()) -> list[str]:
+        """The values of these variables, and of all those that are named like a secret."""
+        named = set(variables)
+        found = (
+            value.strip()
+            for place in (os.environ, self._working_file, self._home_file)
+            for name, value in place.items()
+            if value and (name in named or _NAMES_A_SECRET.search(name))
+        )
+        return [value for value in dict.fromkeys(found) if _IS_NO_PLACEHOLDER.fullmatch(value)]
 
     def problem(self, spec: ModelSpec) -> str | None:
         """Why this model cannot be called with the keys at hand, with the remedy; None if it can."""

@@ -13,7 +13,9 @@ from hemicycle.core.source import Document
 from hemicycle.core.text import one_line
 from hemicycle.core.tools import BUILT_IN_OUTSIDE, FETCH_PAGE, LEGIFRANCE, WEB_SEARCH
 from hemicycle.evidence.attachments import is_url, read_attachments
+from hemicycle.evidence.background import in_background
 from hemicycle.evidence.toolbox import Toolbox
+from hemicycle.planning.masking import Masking
 from hemicycle.planning.options import File
 from hemicycle.rules.library import Library
 from hemicycle.rules.privacy import has_pasted_text
@@ -39,6 +41,8 @@ class Stock:
     privacy: Privacy = field(default_factory=Privacy)
     tools: Sequence[str] = ()
     """Those that are set up, whether or not they are admitted."""
+    masked: Sequence[str] = ()
+    """Where secrets were taken out."""
 
 
 async def take_stock(
@@ -48,6 +52,7 @@ async def take_stock(
     toolbox: Toolbox,
     before: Plan | None,
     inherited: Mapping[str, Document],
+    masking: Masking,
 ) -> Stock:
     privacy = _privacy(request, defaults, before)
     _check_allowed(request, toolbox)
@@ -57,16 +62,21 @@ async def take_stock(
             f"--allow {FETCH_PAGE}."
         )
     attached = await read_attachments(files, toolbox.fetch)
-    library = Library(inherited)
-    for document in attached.documents:
-        library.add(document)
+
+    def shelved() -> Library:
+        library = Library({name: masking.document(document) for name, document in inherited.items()})
+        for document in attached.documents:
+            library.add(masking.document(document))
+        return library
+
+    library = await in_background(shelved) if inherited or attached.documents else Library()
     characters = sum(len(document.text) for document in library.documents.values() if document.kind == "attachment")
     if characters > limits.ATTACHED_CHARACTERS:
         raise InputError(
             f"With those of the earlier debate, the attachments hold {characters:,} characters and the limit is "
             f"{limits.ATTACHED_CHARACTERS:,}. Attach less, or ask without --follow-up."
         )
-    return Stock(library, attached.skipped, privacy, toolbox.available())
+    return Stock(library, attached.skipped, privacy, toolbox.available(), masking.places)
 
 
 def _privacy(request: Request, defaults: Defaults, before: Plan | None) -> Privacy:

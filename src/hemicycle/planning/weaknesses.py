@@ -27,6 +27,8 @@ def warnings_of(plan: Plan, panel: Sequence[ModelSpec], stock: Stock) -> list[No
         more = ["…"] * (len(stock.skipped) > _FILES_NAMED)
         named = [one_line(file, 160) for file in stock.skipped[:_FILES_NAMED]]
         found["files_skipped"] = {"count": len(stock.skipped), "files": "; ".join(named + more)}
+    if places := list(dict.fromkeys(stock.masked)):
+        found["secrets_masked"] = {"places": "; ".join(places[:_FILES_NAMED] + ["…"] * (len(places) > _FILES_NAMED))}
     if blank := [source for source in plan.sources if source.pages_without_text]:
         counts = (f"{one_line(s.title, 80)} ({len(s.pages_without_text)} p.)" for s in blank[:_FILES_NAMED])
         found["pages_without_text"] = {"counts": "; ".join(counts)}

@@ -5,6 +5,7 @@ It is plain ASGI, so it covers mounted applications too, and buffers no stream.
 
 import logging
 import time
+from contextlib import ExitStack
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import ClientDisconnect
@@ -13,8 +14,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from hemicycle.core.access import Caller
 from hemicycle.core.errors import AuthenticationError, HemicycleError, LimitError, ServerError
 from hemicycle.core.text import one_line
+from hemicycle.core.wire import TooSlowError
 from hemicycle.hosting.host import Host
-from hemicycle.server.body_limits import limited
+from hemicycle.server.body_limits import Bodies
 from hemicycle.server.console import is_console
 from hemicycle.server.rates import SharedRate
 from hemicycle.server.refusals import no_such_path, refusal
@@ -55,7 +57,7 @@ class Guard:
         self._log = requests
         self._requests = SharedRate("requests", host.settings.server.requests_per_minute, host.engine.link)
         self._failures = SharedRate("failures", host.settings.server.failed_logins_per_minute, host.engine.link)
-        self._megabytes = host.settings.server.body_megabytes
+        self._bodies = Bodies(host.settings.server)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -64,14 +66,15 @@ class Guard:
             await send({"type": "websocket.close"})
         else:
             scope.setdefault("state", {})
-            await self._answer(scope, receive, _Outlet(scope, send, self._log))
+            with ExitStack() as held:
+                await self._answer(scope, receive, _Outlet(scope, send, self._log), held)
 
-    async def _answer(self, scope: Scope, receive: Receive, outlet: "_Outlet") -> None:
+    async def _answer(self, scope: Scope, receive: Receive, outlet: "_Outlet", held: ExitStack) -> None:
         try:
             if scope["path"] not in PUBLIC and not is_console(scope["path"]):
                 scope["state"]["caller"] = caller = await self._authenticate(scope)
                 await self._check_rate(caller)
-                receive = await limited(scope, receive, caller, self._megabytes)
+                receive = await self._bodies.read(scope, receive, caller, held)
             await self._app(scope, receive, outlet)
         except ClientDisconnect:
             return
@@ -82,6 +85,7 @@ class Guard:
                 log.exception("A fault stopped the request for %s.", outlet.path)
                 error = ServerError("The server met a fault of its own. Its log has the cause.")
             headers = {"Retry-After": str(error.seconds)} if isinstance(error, _TooFastError) else {}
+            headers |= {"Connection": "close"} if isinstance(error, TooSlowError) else {}
             await refusal(error, headers=headers)(scope, receive, outlet)
 
     async def _authenticate(self, scope: Scope) -> Caller:

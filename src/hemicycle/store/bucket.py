@@ -26,12 +26,26 @@ class Bucket:
         self._client: Any = None
         self._building = threading.Lock()
 
-    def put(self, key: str, body: bytes) -> None:
+    def put(self, key: str, body: bytes, writer: str = "") -> None:
         with self._asking() as client:
-            client.put_object(Bucket=self.name, Key=key, Body=body, ContentType="application/json")
+            client.put_object(
+                Bucket=self.name,
+                Key=key,
+                Body=body,
+                ContentType="application/json",
+                Metadata={"writer": writer} if writer else {},
+            )
 
     def has(self, key: str) -> bool:
         return key in self.keys(key)
+
+    def writer_of(self, key: str) -> str | None:
+        """As `put` was told. None if there is no such object."""
+        if not self.has(key):
+            return None
+        with self._asking() as client:
+            metadata = client.head_object(Bucket=self.name, Key=key)["Metadata"]
+        return next((str(value) for name, value in metadata.items() if name.lower() == "writer"), "")
 
     def get(self, key: str, most: int) -> bytes:
         with self._asking() as client, client.get_object(Bucket=self.name, Key=key)["Body"] as body:

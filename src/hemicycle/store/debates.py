@@ -90,7 +90,7 @@ class Store:
         if not stored or not epoch.holds(stored[debate_id]):
             raise appending.fenced(debate_id)
 
-    async def delete(self, debate_id: str, *, archiving: bool = False) -> None:
+    async def delete(self, debate_id: str) -> None:
         """Remove the row, which also fences out its run, and with it the events and the journal."""
 
         def change(connection: sa.Connection) -> None:
@@ -99,7 +99,7 @@ class Store:
                 sa.select(debates.c.archived, debates.c.archive_due).where(row).with_for_update()
             ).first()
             connection.execute(sa.delete(debates).where(row))
-            if found and (found.archived or archiving):
+            if found and found.archived:
                 outbox.note_deletion(connection, debate_id, found.archive_due)
 
         await self.database.write(change, debate_id)

@@ -19,16 +19,27 @@ def lease_copies(connection: sa.Connection, most: int) -> list[tuple[str, int]]:
     )
     found = [(row.id, row.last_seq) for row in connection.execute(due.limit(most).with_for_update(skip_locked=True))]
     leased = debates.c.id.in_([debate_id for debate_id, _ in found])
-    connection.execute(sa.update(debates).where(leased).values(archive_due=now + _LEASE_SECONDS, archived=True))
+    connection.execute(sa.update(debates).where(leased).values(archive_due=now + _LEASE_SECONDS))
     return found
 
 
-def settle_copy(connection: sa.Connection, debate_id: str, last_seq: int, again_in: float | None) -> None:
+def settle_copy(
+    connection: sa.Connection, debate_id: str, last_seq: int, again_in: float | None, *, wrote: bool
+) -> None:
     """A debate that has moved on since keeps what is due for it. One that was deleted meanwhile may have a copy now."""
     due = None if again_in is None else time.time() + again_in
     same = sa.update(debates).where(debates.c.id == debate_id, debates.c.last_seq == last_seq).values(archive_due=due)
-    if not connection.execute(same).rowcount and not _copy_again(connection, debate_id):
+    if not connection.execute(same).rowcount and not _copy_again(connection, debate_id) and wrote:
         note_deletion(connection, debate_id, due)
+
+
+def own_copy(connection: sa.Connection, debate_id: str, owned: bool) -> None:
+    """Only a copy that is this store's own is removed with its debate."""
+    connection.execute(sa.update(debates).where(debates.c.id == debate_id).values(archived=owned))
+
+
+def is_deletion_noted(connection: sa.Connection, debate_id: str) -> bool:
+    return connection.scalar(sa.select(deletions.c.due).where(deletions.c.debate_id == debate_id)) is not None
 
 
 def note_deletion(connection: sa.Connection, debate_id: str, not_before: float | None) -> None:

@@ -21,7 +21,7 @@ debates = sa.Table(
     sa.Column("question", sa.Text, nullable=False),
     sa.Column("words", sa.Text, nullable=False, server_default=""),
     sa.Column("protocol", sa.String(20), nullable=False, server_default="debate"),
-    # When the archive should next copy it, in seconds since 1970; and whether a copy was ever tried.
+    # When the archive should next copy it, in seconds since 1970; and whether the copy is this store's own.
     sa.Column("archive_due", sa.Float),
     sa.Column("archived", sa.Boolean, nullable=False, server_default=sa.false()),
     # The reservations of this run's calls in flight, in dollars.

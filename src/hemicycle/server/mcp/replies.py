@@ -73,6 +73,7 @@ def standing(debate: Debate) -> Reply:
             warnings=_warnings(debate.warnings),
             sources=_sources(debate) if debate.verdict else None,
             stop_reason=debate.stop_reason,
+            expected_cost_usd=debate.expected.cost_usd if debate.expected and not debate.verdict else None,
             poll=_poll(debate),
         ),
         "participants": [_participant(seat) for seat in debate.participants],

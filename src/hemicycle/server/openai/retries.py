@@ -10,7 +10,6 @@ from hemicycle.core.data import now
 from hemicycle.core.debate import Debate, DebateSummary
 from hemicycle.core.errors import NotFoundError
 from hemicycle.core.plan import PLAN_KEY, Plan
-from hemicycle.core.request import Request
 from hemicycle.hosting.callers_chamber import CallersChamber, Turnstile
 from hemicycle.server.openai.chat import Chat
 from hemicycle.store.debates import Store
@@ -32,7 +31,7 @@ async def start_or_join(chamber: CallersChamber, store: Store, chat: Chat, heade
     # A retry may come while the first attempt's debate is still being planned.
     async with _turnstile.of(_digest(chat, chamber.caller.client_name)):
         retried = headers.get("x-stainless-retry-count", "0") not in ("", "0")
-        if retried and (debate_id := await _begun(store, chamber.caller.client_name, chat)):
+        if retried and (debate_id := await _begun(store, chamber, chat)):
             return await chamber.get(debate_id)
         return await chamber.create(chat.question, **chat.options)
 
@@ -42,16 +41,16 @@ def _digest(chat: Chat, salt: str) -> str:
     return hashlib.sha256(json.dumps([salt, chat.question, chat.options, history]).encode()).hexdigest()
 
 
-async def _begun(store: Store, owner: str, chat: Chat) -> str | None:
+async def _begun(store: Store, chamber: CallersChamber, chat: Chat) -> str | None:
     """The stored plans are the only record, so that a retry also finds its debate after the server has restarted."""
-    request = Request.checked(chat.question, chat.options)
-    recent = await store.page(Selection(owner), _MOST_COMPARED)
+    request, earlier = chamber.as_stored(chat.question, chat.options)
+    recent = await store.page(Selection(chamber.caller.client_name), _MOST_COMPARED)
     for summary in recent.debates:
         if summary.question == request.question and summary.created_at > now() - _RETRIED_WITHIN:
             # An imported debate has no plan.
             with suppress(NotFoundError):
                 plan = Plan.model_validate_json(await store.entry(summary.id, PLAN_KEY))
-                if plan.request == request and plan.earlier == list(chat.past.earlier):
+                if plan.request == request and plan.earlier == earlier:
                     return None if _failed_long_ago(summary) else summary.id
     return None
 

@@ -54,6 +54,8 @@ async def complete(request: Request, body: shapes.ChatRequest, chamber: WritersC
     chat = await asyncio.to_thread(read_chat, body, host.settings.defaults.language)
     debate = await start_or_join(chamber, host.engine.store, chat, request.headers)
     headers = {"X-Debate-Id": debate.id}
+    if debate.expected and debate.expected.cost_usd is not None:
+        headers["X-Expected-Cost-Usd"] = f"{debate.expected.cost_usd:.6f}"
     if body.stream:
         events = _events(request, body, chamber, debate)
         return StreamingResponse(events, headers=headers | {"X-Accel-Buffering": "no"}, media_type="text/event-stream")
