@@ -86,10 +86,13 @@ class Archivist:
             await self._database.write(settle, debate_id)
 
     async def _writer(self, debate: Debate) -> str | None:
-        """The mark of this store's row, which its copy carries. None if the bucket holds another store's copy."""
-        ours = str((await self._store.standing(debate.id)).epoch.born)
+        """The mark that this store's copy carries. None if the bucket holds another store's copy."""
+        ours = "import" if is_imported(debate) else f"{debate.created_at.timestamp():f}"
         found = await in_background(lambda: self.bucket.writer_of(key_of(debate.id)))
-        return ours if found in (None, ours) or (not found and not is_imported(debate)) else None
+        if found is None or (not is_imported(debate) and found in ("", ours)):
+            return ours
+        # Two stores can import the same debate, and only the one that wrote the copy has noted so.
+        return ours if found == ours and await self._database.read(partial(outbox.owns_copy, debate.id)) else None
 
     async def _own(self, debate_id: str, owned: bool) -> None:
         await self._database.write(lambda connection: outbox.own_copy(connection, debate_id, owned), debate_id)

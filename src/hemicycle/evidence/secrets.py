@@ -38,7 +38,8 @@ _SETTING = re.compile(
 )
 _STANDS_FOR_ONE = re.compile(
     r"[$%]?[{(<\[].*|\$[A-Za-z_]+|%\w|[A-Z]+(?:_[A-Z]+)+|(?i:[x*.…_-]+|str(?:ing)?|bytes|text|none|null|nil|true|false"
-    r"|undefined|required|optional|any|[a-z_ .:-]*(?:password|passwd|secret|token|mot de passe)[a-z_ .:!-]*)"
+    r"|undefined|number|boolean|required|optional|any"
+    r"|[a-z_ .:-]*(?:password|passwd|secret|token|mot de passe)[a-z_ .:!-]*)"
 )
 _CODE = re.compile(r".*[(\[].*|[A-Za-z_]\w*(?:(?:\.|->|::)[A-Za-z_]\w*)+\)*|[a-z]+(?:_[a-z]+\d?)+\)*|[A-Za-z]+\)+|/.*")
 _SETTINGS_FILE = re.compile(r"\.(?:ini|cfg|conf|cnf|properties|env|ya?ml)$", re.IGNORECASE)
@@ -113,7 +114,6 @@ def _of_issuers(text: str) -> Iterator[Place]:
 def _issuers_rules() -> list[re.Pattern[str]]:
     from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
 
-    detectors = [
-        one for one in get_mapping_from_secret_type_to_class().values() if one.__name__ not in _UNUSED_DETECTORS
-    ]
+    every: dict[str, type] = get_mapping_from_secret_type_to_class()
+    detectors = [one for one in every.values() if one.__name__ not in _UNUSED_DETECTORS]
     return [rule for detector in detectors for rule in getattr(detector, "denylist", ())]

@@ -123,13 +123,6 @@ class CallersChamber(Chamber):
         masking = self._masking()
         return masking.request(Request.checked(question, options)), list(map(masking.earlier, self._past.earlier))
 
-    async def _plan(self, question: str, options: Options) -> Forecast:
-        """A small spreadsheet can take hundreds of megabytes to read, so owners take turns, a few at a time."""
-        if not options.get("file"):
-            return await super()._plan(question, options)
-        async with self._turnstile.of(f"reading/{self._owner}"), self._engine.readers:
-            return await super()._plan(question, options)
-
     def _require(self, permission: Permission) -> None:
         self.caller.require(permission)
 
@@ -171,7 +164,11 @@ class CallersChamber(Chamber):
             return await super()._plan(question, options)
         self._check_names(question, options)
         try:
-            return await super()._plan(question, options)
+            if not options.get("file"):
+                return await super()._plan(question, options)
+            # A small spreadsheet can take hundreds of megabytes to read, so owners take turns, a few at a time.
+            async with self._turnstile.of(f"reading/{self._owner}"), self._engine.readers:
+                return await super()._plan(question, options)
         except InputError as error:
             # Where the server keeps its keys is no business of a caller's.
             home = str(self._engine.home.folder)

@@ -38,6 +38,10 @@ def own_copy(connection: sa.Connection, debate_id: str, owned: bool) -> None:
     connection.execute(sa.update(debates).where(debates.c.id == debate_id).values(archived=owned))
 
 
+def owns_copy(debate_id: str, connection: sa.Connection) -> bool:
+    return bool(connection.scalar(sa.select(debates.c.archived).where(debates.c.id == debate_id)))
+
+
 def is_deletion_noted(connection: sa.Connection, debate_id: str) -> bool:
     return connection.scalar(sa.select(deletions.c.due).where(deletions.c.debate_id == debate_id)) is not None
 
