@@ -53,3 +53,14 @@ export const language = new Kept("hemicycle.language");
 export const outage = new Kept("hemicycle.outage");
 export const refused = new Kept("hemicycle.refused");
 export const draft = new Kept("hemicycle.draft");
+export const attempts = new Kept("hemicycle.attempts");
+
+/** Tells texts apart without keeping them. Not `crypto.subtle`, which a page served over plain HTTP does not have. */
+export function digest(text: string) {
+  let [first, second] = [17, 5381];
+  for (let at = 0; at < text.length; at++) {
+    first = Math.imul(first ^ text.charCodeAt(at), 16777619);
+    second = Math.imul(second, 33) + text.charCodeAt(at);
+  }
+  return `${first >>> 0}-${second >>> 0}`;
+}

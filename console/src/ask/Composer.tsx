@@ -4,21 +4,29 @@ import { Paperclip, SlidersHorizontal, X } from "lucide-react";
 import { useEffect, useRef, useState } from "react";
 import { useLocation } from "wouter";
 
-import { api, randomKey } from "../api/http";
+import { api } from "../api/http";
 import { cache } from "../api/queries";
 import type { Debate, Protocol, Reply } from "../api/types";
+import { token, useKept } from "../kept";
 import { useWords } from "../text";
 import { submitOnCtrlEnter } from "../ui/hooks";
-import { Badge, Problem } from "../ui/parts";
+import { numberOf } from "../ui/NumberField";
+import { Badge, Notice, Problem } from "../ui/parts";
+import { answered, keyFor } from "./attempts";
 import { type Draft, draftFor, keep } from "./drafts";
 import { readFiles } from "./files";
-import { type Change, requestOf, signatureOf } from "./form";
+import { type Change, requestOf, unreadableIn } from "./form";
 import { Options } from "./Options";
-import { Price } from "./Price";
+import { Price, usePrice } from "./Price";
 
 const PROTOCOLS: Protocol[] = ["debate", "council", "hypothesis", "research", "poll"];
 
+/** Another tab can change the token while this one is open. */
 export function Composer({ parent }: { parent?: Debate }) {
+  return <OwnComposer key={useKept(token)} parent={parent} />;
+}
+
+function OwnComposer({ parent }: { parent?: Debate }) {
   const { t, named, dollars } = useWords();
   const [, navigate] = useLocation();
   const [written, setWritten] = useState(() => draftFor(parent));
@@ -26,7 +34,7 @@ export function Composer({ parent }: { parent?: Debate }) {
   useEffect(() => keep(parent, written), [parent, written]);
   const [open, setOpen] = useState(false);
   const picker = useRef<HTMLInputElement>(null);
-  const sent = useRef({ signature: "", key: "" });
+  const price = usePrice(question, form, parent?.id);
 
   const attach = useMutation({
     mutationFn: (added: File[]) => readFiles(form.files, added, t),
@@ -34,12 +42,12 @@ export function Composer({ parent }: { parent?: Debate }) {
       edit((before) => ({ ...before, form: { ...before.form, files: [...before.form.files, ...files] } })),
   });
   const start = useMutation({
-    mutationFn: () => {
-      // The same request keeps its key, so that trying again after a lost reply pays for no second debate.
-      const signature = question + signatureOf(form);
-      if (sent.current.signature !== signature) sent.current = { signature, key: randomKey() };
+    mutationFn: async () => {
       const body = requestOf(question, form, parent?.id);
-      return api<Reply<"Created">>("/debates?tokens=1", { body, idempotencyKey: sent.current.key });
+      const idempotencyKey = keyFor(body);
+      const created = await api<Reply<"Created">>("/debates?tokens=1", { body, idempotencyKey });
+      answered(idempotencyKey);
+      return created;
     },
     onSuccess: ({ debate_id }) => {
       keep(parent, null);
@@ -52,7 +60,11 @@ export function Composer({ parent }: { parent?: Debate }) {
     if (start.isError) start.reset();
   }
   const change: Change = (changes) => edit((before) => ({ ...before, form: { ...before.form, ...changes } }));
-  const busy = start.isPending || attach.isPending;
+  const unreadable = unreadableIn(form);
+  // Files go nowhere until the models that will see them have been named.
+  const unnamed = form.files.length > 0 && price.awaited;
+  const busy = start.isPending || attach.isPending || unnamed || Boolean(unreadable);
+  const budget = numberOf(form.budget);
 
   return (
     <form
@@ -60,6 +72,9 @@ export function Composer({ parent }: { parent?: Debate }) {
       onSubmit={(event) => {
         event.preventDefault();
         if (!busy && question.trim()) start.mutate();
+      }}
+      onKeyDown={(event) => {
+        if (event.key === "Enter" && event.target instanceof HTMLInputElement) event.preventDefault();
       }}
       onDragOver={(event) => event.dataTransfer.types.includes("Files") && event.preventDefault()}
       onDrop={(event) => {
@@ -142,15 +157,19 @@ export function Composer({ parent }: { parent?: Debate }) {
           {form.private && <Badge tone="accent">{t("isPrivate")}</Badge>}
           {form.noTools && <Badge>{t("withoutTools")}</Badge>}
           {form.calibration && <Badge>{form.calibration}</Badge>}
-          {form.budget && <Badge>≤ {dollars(Number(form.budget))}</Badge>}
+          {Boolean(budget) && <Badge>≤ {dollars(budget)}</Badge>}
           <button className="button primary ml-auto" disabled={busy}>
             {t(start.isPending ? "starting" : "start")}
           </button>
         </div>
       </div>
       <Problem error={attach.error} />
-      <Price question={question} form={form} parent={parent?.id} failure={start.error} />
-      {open && <Options form={form} change={change} forcedPrivate={parent?.private} />}
+      {unreadable ? (
+        <Notice tone="bad">{t("notANumber", { name: t(unreadable) })}</Notice>
+      ) : (
+        <Price price={price} form={form} change={change} following={Boolean(parent)} failure={start.error} />
+      )}
+      {open && <Options question={question} form={form} change={change} forcedPrivate={parent?.private} />}
     </form>
   );
 }

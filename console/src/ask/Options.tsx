@@ -1,12 +1,20 @@
 import { useCalibrations, useModels } from "../api/queries";
 import { useWords } from "../text";
+import { NumberField } from "../ui/NumberField";
 import { Field, Tick } from "../ui/parts";
 import { type Change, type Form, mayOpenTheWeb } from "./form";
 import { ModelPicker } from "./ModelPicker";
 
 type Typed = { [Name in keyof Form]: string extends Form[Name] ? Name : never }[keyof Form];
 
-export function Options({ form, change, forcedPrivate }: { form: Form; change: Change; forcedPrivate?: boolean }) {
+interface Props {
+  question: string;
+  form: Form;
+  change: Change;
+  forcedPrivate?: boolean;
+}
+
+export function Options({ question, form, change, forcedPrivate }: Props) {
   const { t, named } = useWords();
   const ready = useModels().data?.models.filter((model) => model.ready) ?? [];
   const grading = form.protocol === "hypothesis";
@@ -38,10 +46,8 @@ export function Options({ form, change, forcedPrivate }: { form: Form; change: C
       t(name),
       values.map((value) => [value, named(name, value)]),
     );
-  const count = (name: "rounds" | "passes", most: number) => (
-    <Field label={t(name)}>
-      {(id) => <input {...bound(name, id)} type="number" min={1} max={most} placeholder={t("automatic")} />}
-    </Field>
+  const number = (name: "rounds" | "passes" | "minProbability" | "budget") => (
+    <NumberField {...bound(name, name)} label={t(name)} placeholder={t("automatic")} />
   );
 
   return (
@@ -71,33 +77,18 @@ export function Options({ form, change, forcedPrivate }: { form: Form; change: C
             ready.map((model) => [model.id, model.display_name]),
           )}
         {form.protocol === "debate" && oneOf("mode", ["parallel", "standard", "blitz"])}
-        {(form.protocol === "debate" || grading || (polling && form.escalate)) && count("rounds", 20)}
+        {(form.protocol === "debate" || grading || (polling && form.escalate)) && number("rounds")}
         {form.protocol === "council" && oneOf("level", ["trivial", "standard", "complex"])}
-        {form.protocol === "research" && count("passes", 10)}
+        {form.protocol === "research" && number("passes")}
         {calibrations.length > 0 &&
           select(
             "calibration",
             t("calibration"),
             calibrations.map(({ name }) => [name, name]),
           )}
-        {polling && calibrations.length > 0 && (
-          <Field label={t("minProbability")}>
-            {(id) => (
-              <input
-                {...bound("minProbability", id)}
-                type="number"
-                min={0}
-                max={1}
-                step="any"
-                placeholder={t("automatic")}
-              />
-            )}
-          </Field>
-        )}
+        {polling && calibrations.length > 0 && number("minProbability")}
         {oneOf("length", ["short", "normal", "long"])}
-        <Field label={t("budget")}>
-          {(id) => <input {...bound("budget", id)} type="number" min={0} step="any" placeholder={t("noCap")} />}
-        </Field>
+        {number("budget")}
       </div>
       <div className="grid gap-4 sm:grid-cols-2">
         {!grading && <Field label={t("choices")}>{(id) => <textarea {...bound("choices", id)} rows={2} />}</Field>}
@@ -111,7 +102,7 @@ export function Options({ form, change, forcedPrivate }: { form: Form; change: C
           onChange={(on) => change({ private: on || Boolean(forcedPrivate) })}
         />
         <Tick label={t("noTools")} value={form.noTools} onChange={(on) => change({ noTools: on })} />
-        {mayOpenTheWeb(form) && <Tick label={t("web")} value={form.web} onChange={(on) => change({ web: on })} />}
+        {mayOpenTheWeb(question, form) && <Tick label={t("web")} value={form.web} onChange={(on) => change({ web: on })} />}
         {form.protocol === "debate" && (
           <Tick label={t("askUser")} value={form.askUser} onChange={(on) => change({ askUser: on })} />
         )}

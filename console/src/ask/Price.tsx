@@ -7,39 +7,46 @@ import { isSeated } from "../debate/reading";
 import { useWords } from "../text";
 import { useSettled } from "../ui/hooks";
 import { Notice, Problem } from "../ui/parts";
-import { type Form, requestOf, signatureOf } from "./form";
+import { type Change, type Form, requestOf, signatureOf, unreadableIn } from "./form";
 
 /** A few more words hardly change the price, and each estimate sends the files again. */
 const CHARACTERS_A_STEP = 200;
 
-interface Props {
-  question: string;
-  form: Form;
-  parent?: string;
-  failure: Error | null;
-}
-
-export function Price({ question, form, parent, failure }: Props) {
-  const { t, named, dollars, warned } = useWords();
+export function usePrice(question: string, form: Form, parent?: string) {
   const steps = Math.ceil(question.trim().length / CHARACTERS_A_STEP);
   const alone = isSeated(form.protocol) && form.models.length === 1;
-  const wanted = `${steps} ${signatureOf(form)}`;
+  const wanted = `${steps} ${question.trim().includes("\n")} ${signatureOf(form)}`;
+  const asked = steps > 0 && !alone && !unreadableIn(form);
   const settled = useSettled(wanted, 500);
   const { data, error, isPlaceholderData } = useQuery({
     queryKey: ["estimate", parent, settled],
     queryFn: () => api<Reply<"Estimate">>("/debates/estimate", { body: requestOf(question, form, parent) }),
-    enabled: steps > 0 && !alone && settled === wanted,
+    enabled: asked && settled === wanted,
     placeholderData: keepPreviousData,
     refetchOnWindowFocus: false,
     retry: false,
     gcTime: 0,
   });
+  const stale = isPlaceholderData || settled !== wanted;
+  return { data, error, steps, alone, stale, awaited: asked && (stale || !(data ?? error)) };
+}
+
+interface Props {
+  price: ReturnType<typeof usePrice>;
+  form: Form;
+  change: Change;
+  following: boolean;
+  failure: Error | null;
+}
+
+export function Price({ price: { data, error, steps, alone, stale }, form, change, following, failure }: Props) {
+  const { t, named, dollars, warned } = useWords();
   if (alone && !failure) return <p className="px-1 text-sm text-soft">{t("oneMore")}</p>;
   if (failure ?? (steps && error)) return <Problem error={failure ?? error} />;
   if (!data || !steps)
     return (
       <p className="px-1 text-sm text-soft">
-        {parent ? t("priceHint") : `${named("use", form.protocol)} ${t("priceHint")}`}
+        {following ? t("priceHint") : `${named("use", form.protocol)} ${t("priceHint")}`}
       </p>
     );
 
@@ -52,13 +59,32 @@ export function Price({ question, form, parent, failure }: Props) {
     data.tools.includes("web_search") ? t("maySearch") : "",
   ];
   return (
-    <div className="space-y-2" aria-busy={isPlaceholderData || settled !== wanted}>
+    <div className="space-y-2" aria-busy={stale}>
       <p role="status" className="px-1 text-sm text-soft">
         <strong className="font-medium text-ink">
           {t(cost === null ? "priceNone" : cost ? "price" : "priceFree", { cost: dollars(cost), calls })}
         </strong>
         {notes.filter(Boolean).map((note) => ` · ${note}`)}
       </p>
+      {data.sources.length > 0 && (
+        <p className="px-1 text-sm text-soft">
+          {t("seenBy", { names: data.recipients.map((model) => model.display_name).join(", ") })}
+        </p>
+      )}
+      {data.over_limit && (
+        <Notice tone="warn">
+          {t("overLimit", { limit: dollars(data.spending_limit_usd) })}{" "}
+          {data.suggested_budget_usd && (
+            <button
+              type="button"
+              className="button"
+              onClick={() => change({ budget: String(data.suggested_budget_usd) })}
+            >
+              {t("allowBudget", { budget: dollars(data.suggested_budget_usd) })}
+            </button>
+          )}
+        </Notice>
+      )}
       {data.downloads.length > 0 && (
         <Notice tone="warn">
           {t("mustDownload")} <code>hemicycle models pull {data.downloads.map(({ model }) => model).join(" ")}</code>

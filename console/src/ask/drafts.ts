@@ -1,6 +1,6 @@
 // A question that is being written survives a visit to another page, together with all that was set for it.
 import type { Debate } from "../api/types";
-import { draft, token } from "../kept";
+import { digest, draft, token } from "../kept";
 import { BLANK, type Form } from "./form";
 
 export interface Draft {
@@ -9,7 +9,18 @@ export interface Draft {
 }
 
 const drafts = new Map<string, Draft>();
-token.subscribe(() => drafts.clear());
+const author = () => digest(token.get() ?? "");
+
+/** A draft waits while nobody is signed in, and goes as soon as another token is. */
+function dropAnothers() {
+  const stored = draft.get();
+  if (stored && token.get() && (JSON.parse(stored) as { author?: string }).author !== author()) draft.set(null);
+}
+dropAnothers();
+token.subscribe(() => {
+  drafts.clear();
+  dropAnothers();
+});
 
 export function draftFor(parent?: Debate): Draft {
   const stored = parent ? null : draft.get();
@@ -20,7 +31,7 @@ export function keep(parent: Debate | undefined, now: Draft | null) {
   if (now) drafts.set(parent?.id ?? "", now);
   else drafts.delete(parent?.id ?? "");
   // Files do not survive a reload, and the question alone would then be open to web search.
-  if (!parent) draft.set(now && !now.form.files.length ? JSON.stringify(now) : null, false);
+  if (!parent) draft.set(now && !now.form.files.length ? JSON.stringify({ ...now, author: author() }) : null, false);
 }
 
 function restored(stored: string): Draft {

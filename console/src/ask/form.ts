@@ -1,5 +1,6 @@
 // What the user has set for a new debate, and the request that it makes.
 import type { NewDebate, Protocol } from "../api/types";
+import { numberOf } from "../ui/NumberField";
 
 export interface Attached {
   name: string;
@@ -7,6 +8,8 @@ export interface Attached {
   size: number;
   key: string;
 }
+
+const TYPED_CHARACTERS = 1500;
 
 export const BLANK = {
   protocol: "debate" as Protocol,
@@ -66,20 +69,26 @@ export function requestOf(question: string, form: Form, parent?: string): NewDeb
     calibration: form.calibration,
     private: form.private,
     no_tools: form.noTools,
-    web: form.web && mayOpenTheWeb(form),
+    web: form.web && mayOpenTheWeb(question, form),
     attachments: form.files.map(({ name, data }) => ({ name, data })),
     ...own[form.protocol],
   };
   return Object.fromEntries(Object.entries(given).filter(([, value]) => value !== "" && value !== undefined));
 }
 
-export function mayOpenTheWeb(form: Form) {
+export function mayOpenTheWeb(question: string, form: Form) {
   const blitz = form.protocol === "debate" && form.mode === "blitz";
   const toolless = form.noTools || blitz || ["hypothesis", "poll"].includes(form.protocol);
-  return form.files.length > 0 && !form.private && !toolless;
+  const pasted = [question, form.instructions].some((text) => text.length > TYPED_CHARACTERS || /\n/.test(text.trim()));
+  return (form.files.length > 0 || pasted) && !form.private && !toolless;
 }
 
 /** The same for two forms that make the same request, without the weight of their files. */
 export const signatureOf = (form: Form) => JSON.stringify({ ...form, files: form.files.map((file) => file.key) });
 
-const numberOf = (typed: string) => (typed === "" ? undefined : Number(typed));
+/** The field of the request that holds no number, if there is one. Sent, it would be taken for a blank. */
+export function unreadableIn(form: Form) {
+  const sent = requestOf("", form);
+  const given = { budget: sent.budget, rounds: sent.rounds, passes: sent.passes, minProbability: sent.min_probability };
+  return (Object.keys(given) as (keyof typeof given)[]).find((name) => Number.isNaN(given[name]));
+}

@@ -8,7 +8,8 @@ import { debatePath, useDebateAction, useMay } from "../api/queries";
 import type { Debate } from "../api/types";
 import { useWords } from "../text";
 import { shortened, submitOnCtrlEnter } from "../ui/hooks";
-import { Confirm, Field, Notice, Problem } from "../ui/parts";
+import { NumberField, numberOf } from "../ui/NumberField";
+import { Confirm, Notice, Problem } from "../ui/parts";
 import { nameOf } from "./reading";
 
 const FORMATS = [
@@ -89,7 +90,7 @@ export function Stopped({ debate }: { debate: Debate }) {
       onSubmit={(event) => {
         event.preventDefault();
         const given = [...new FormData(event.currentTarget)].filter(([, value]) => value);
-        resume.mutate(Object.fromEntries(given.map(([name, value]) => [name, Number(value)])));
+        resume.mutate(Object.fromEntries(given.map(([name, value]) => [name, numberOf(value as string)])));
       }}
     >
       {debate.error && <Notice tone="bad">{debate.error}</Notice>}
@@ -99,9 +100,7 @@ export function Stopped({ debate }: { debate: Debate }) {
           {limits
             .filter(([name]) => debate.error?.includes(`--${name}`))
             .map(([name, label]) => (
-              <Field key={name} label={label}>
-                {(id) => <input id={id} name={name} type="number" min={0} step="any" className="input" />}
-              </Field>
+              <NumberField key={name} label={label} name={name} />
             ))}
           <button className="button primary" disabled={resume.isPending}>
             {t("resume")}

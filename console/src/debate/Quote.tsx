@@ -15,15 +15,18 @@ export function Quote({
   underItsSource?: boolean;
 }) {
   const { t } = useWords();
+  // The quote's whole sentence comes first, since a passage may begin after the word that denies it.
+  const longer = (sentence: string, around = "") => (around.length > sentence.length ? around : sentence);
+  const [before, after] = [longer(quote.before, passage?.before), longer(quote.after, passage?.after)];
   const place = quote.page ? t("page", { page: quote.page }) : quote.line ? t("line", { line: quote.line }) : "";
   return (
     <figure className={`space-y-1 border-l-2 pl-3 text-sm ${quote.verified ? "border-good" : "border-bad"}`}>
       <blockquote dir="auto" className="font-serif text-[0.95rem] wrap-anywhere text-soft">
-        {passage?.before}
-        <span className={passage ? "rounded-sm bg-warn/15 box-decoration-clone text-ink" : "text-ink"}>
+        {before}
+        <span className={(passage ?? (before || after)) ? "rounded-sm bg-warn/15 box-decoration-clone text-ink" : "text-ink"}>
           {passage?.text ?? quote.quote}
         </span>
-        {passage?.after}
+        {after}
       </blockquote>
       <figcaption className="flex flex-wrap items-center gap-2 text-xs text-soft">
         <Badge tone={quote.verified ? "good" : "bad"}>

@@ -27,7 +27,9 @@ export function Sources({ debate }: { debate: Debate }) {
   const prose = JSON.stringify([debate.verdict, debate.details.protocol === "council" && debate.details.short_version]);
   const cited = new Set([...quotes.map((quote) => quote.source), ...(prose.match(/\bS\d+\b/g) ?? [])]);
   const attached = debate.sources.filter((source) => source.kind === "attachment").slice(0, ATTACHMENTS_SHOWN);
-  const main = debate.sources.filter((source) => cited.has(source.id) || attached.includes(source));
+  const flawed = ({ kind, caveats, pages_without_text }: Source) =>
+    kind === "attachment" && caveats.length + pages_without_text.length > 0;
+  const main = debate.sources.filter((source) => cited.has(source.id) || attached.includes(source) || flawed(source));
   const others = debate.sources.filter((source) => !main.includes(source));
   const stray = quotes.filter((quote) => !debate.sources.some((source) => source.id === quote.source));
   return (

@@ -12,7 +12,12 @@ export function Answer({ debate, verdict }: { debate: Debate; verdict: Verdict }
   const { t, named } = useWords();
   const { answer, tally } = verdict;
   const { details } = debate;
-  const seats = Object.values(tally.final).reduce((sum, votes) => sum + votes, 0);
+  // A model that was asked and failed counts too, and one that plays two roles counts once.
+  const asked = debate.opening_turns.filter(({ phase }) => phase === "opening" || phase === "opinions");
+  const seats = Math.max(
+    Object.values(tally.final).reduce((sum, votes) => sum + votes, 0),
+    new Set(asked.map((turn) => turn.model_id)).size,
+  );
   // Its first paragraph is the answer, which is already above it.
   const short = details.protocol === "council" ? details.short_version.replace(/^\*\*.*\*\*\n\n/, "") : "";
   const dropped = debate.participants.filter((seat) => !seat.active).length;

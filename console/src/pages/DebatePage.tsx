@@ -52,8 +52,13 @@ function Shown({ debate }: { debate: Debate }) {
   return (
     <div className="space-y-5">
       <Heading debate={debate} />
-      {debate.verdict ? (
-        <Decided debate={debate} verdict={debate.verdict} camps={camps} />
+      {debate.verdict && !isLive(debate.status) ? (
+        <>
+          {(debate.status !== "completed" || debate.warnings.some(({ code }) => code === "steps_owed")) && (
+            <Stopped debate={debate} />
+          )}
+          <Decided debate={debate} verdict={debate.verdict} camps={camps} />
+        </>
       ) : (
         <>
           {debate.status === "paused" && <QuestionBox debate={debate} />}

@@ -6,6 +6,7 @@ import { cache, useApi } from "../api/queries";
 import type { Reply } from "../api/types";
 import { useWords } from "../text";
 import { useTitle } from "../ui/hooks";
+import { NumberField, numberOf } from "../ui/NumberField";
 import { Badge, Confirm, Field, Pending, Problem, Section, Table } from "../ui/parts";
 
 type Token = Reply<"TokenList">["tokens"][number];
@@ -51,8 +52,8 @@ function NewToken() {
       client_name,
       email,
       permissions,
-      expires_in_days: Number(days),
-      monthly_budget_usd: budget ? Number(budget) : null,
+      expires_in_days: numberOf(days as string),
+      monthly_budget_usd: numberOf(budget as string) ?? null,
     };
     create.mutate(body, { onSuccess: () => form.reset() });
   };
@@ -80,14 +81,8 @@ function NewToken() {
             </select>
           )}
         </Field>
-        <Field label={t("days")}>
-          {(id) => <input id={id} name="days" type="number" min={0} required defaultValue={90} className="input" />}
-        </Field>
-        <Field label={t("monthlyBudget")}>
-          {(id) => (
-            <input id={id} name="budget" type="number" min={0} step="any" placeholder={t("noCap")} className="input" />
-          )}
-        </Field>
+        <NumberField label={t("days")} name="days" required defaultValue={90} />
+        <NumberField label={t("monthlyBudget")} name="budget" placeholder={t("sameCap")} />
         <button className="button primary" disabled={create.isPending}>
           {t("createToken")}
         </button>

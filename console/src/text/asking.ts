@@ -102,14 +102,24 @@ export const asking = {
   choices: ["Allowed answers, one a line", "Réponses permises, une par ligne"],
   instructions: ["Instructions", "Consignes"],
   budget: ["Budget in US dollars", "Budget en dollars US"],
-  noCap: ["No cap", "Sans plafond"],
+  sameCap: ["Unchanged, or none", "Inchangé, ou aucun"],
+  notANumber: [
+    "{name}: this cannot be read. Write it like 1.50 or 1500.",
+    "{name} : cette valeur est illisible. Écrivez par exemple 1,50 ou 1500.",
+  ],
+  seenBy: ["The files may be read by: {names}.", "Les fichiers peuvent être lus par : {names}."],
+  overLimit: [
+    "This is over the spending limit of {limit}, so it needs a budget.",
+    "Cela dépasse la limite de dépense de {limit} : il faut un budget.",
+  ],
+  allowBudget: ["Allow up to {budget}", "Autoriser jusqu’à {budget}"],
   private: [
     "Private: only local or SecNumCloud models, and no search",
     "Privé : seulement des modèles locaux ou SecNumCloud, sans recherche",
   ],
   web: [
-    "Search the web although files are attached (a query could reveal them)",
-    "Chercher sur le web malgré les pièces jointes (une requête pourrait les révéler)",
+    "Search the web although files are attached or text is pasted (a query could reveal them)",
+    "Chercher sur le web malgré les pièces jointes ou le texte collé (une requête pourrait les révéler)",
   ],
   noTools: ["Use no tool, and search nothing", "N’utiliser aucun outil, ne rien chercher"],
   askUser: ["Let the models ask me a question", "Laisser les modèles me poser une question"],
