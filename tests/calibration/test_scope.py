@@ -96,13 +96,13 @@ async def test_a_resume_under_other_models_is_uncalibrated(bench, server, measur
     assert f"behind {changed}," in warning(debate, "calibration_changed")
 
 
-async def test_a_file_that_does_not_record_what_it_measured_gives_no_probability(bench):
+async def test_a_file_that_does_not_record_what_it_measured_holds_for_short_answers_only(bench, server):
     path = store(bench, models="ab")
     path.write_text(json.dumps(json.loads(path.read_text()) | {"scope": None}))
     bench.configure(FROM_SETTINGS)
-    debate = await bench.debate(protocol="poll")
-    assert_uncalibrated(debate, "calibration_unread")
-    assert "--replace" in warning(debate, "calibration_unread")
+    assert (await bench.debate(protocol="poll")).verdict.trust.calibrated
+    server.usually = lambda asked: card("Sell the flat before the winter comes")
+    assert_uncalibrated(await bench.debate(protocol="poll"), "calibration_other_kind")
 
 
 @pytest.mark.parametrize(

@@ -212,6 +212,28 @@ def test_a_debate_is_archived_restored_to_its_owner_and_deleted_everywhere(bench
     assert s3.bucket.has(f"debates/{bench.run('ask', QUESTION, '--json').json['id']}.json")
 
 
+@pytest.mark.parametrize("original_is_archived", [True, False])
+def test_two_stores_on_one_bucket_leave_each_others_copies(bench, s3, monkeypatch, tmp_path, original_is_archived):
+    def run_in(home, *words):
+        with monkeypatch.context() as elsewhere:
+            elsewhere.setenv("HEMICYCLE_HOME", str(tmp_path / home))
+            assert bench.run("debate", *words).status == 0
+
+    asked = bench.run("ask", QUESTION, "--json")
+    debate_id, export = asked.json["id"], tmp_path / "export.json"
+    key = f"debates/{debate_id}.json"
+    export.write_text(asked.out)
+    if not original_is_archived:
+        s3.bucket.delete(key)
+    run_in("first", "import", export)
+    copy = s3.bucket.get(key, 10**7)
+    run_in("second", "import", export)
+    run_in("second", "delete", debate_id, "--yes")
+    assert s3.bucket.get(key, 10**7) == copy
+    run_in("first", "delete", debate_id, "--yes")
+    assert s3.bucket.has(key) is original_is_archived
+
+
 async def test_a_copy_that_lands_after_the_delete_is_removed_too(bench, either_database, s3, monkeypatch):
     monkeypatch.setattr(outbox, "_LEASE_SECONDS", 0.5)
     began, go_on = threading.Event(), threading.Event()

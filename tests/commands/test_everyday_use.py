@@ -152,7 +152,7 @@ def test_at_the_prompt_a_question_expires_by_itself(bench, server):
 
 def test_piped_text_is_added_with_a_dash_and_never_dropped_in_silence(bench):
     debate = bench.run("ask", "Review this", "-", "--json", stdin=b"\x1b[32m+ a line\x1b[m\n").json
-    assert debate["question"] == "Review this\n\n+ a line"
+    assert (debate["question"], [source["kind"] for source in debate["sources"]]) == ("Review this", ["attachment"])
     _, err = bench.spawn("ask", "Review this", "--dry-run", stdin=subprocess.PIPE).communicate("+ a line")
     assert "Standard input is not read" in err
 

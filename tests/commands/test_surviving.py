@@ -62,7 +62,7 @@ def test_killed_at_many_points_a_debate_resumes_to_the_same_verdict(bench, serve
         stored = {
             (e["model"], None if e["model"] == "j" else e["round"])
             for e in bench.events(debate_id)
-            if e["type"] == "call"
+            if e["type"] == "call" and not e["error"]
         }
         # The opening is held at once in every mode.
         in_flight += 3 if mode == "parallel" or sum(number == 0 for _, number in stored) < 3 else 1
@@ -80,10 +80,11 @@ def test_killed_at_many_points_a_debate_resumes_to_the_same_verdict(bench, serve
     events = bench.events(debate_id)
     assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
     own = [event for event in events if event["type"] != "debate_resumed" and event.get("code") != "lost_calls"]
+    own = [event for event in own if not event.get("error")]
     assert kinds(own) == kinds(bench.events(untouched["id"]))
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGHUP])
 def test_ctrl_c_stops_within_two_seconds_and_prints_how_to_resume(bench, server, stop):
     server.by_round("b", Act(), Act(delay=60))
     child = bench.spawn("ask", QUESTION)
@@ -99,6 +100,18 @@ def test_ctrl_c_stops_within_two_seconds_and_prints_how_to_resume(bench, server,
     server.by_round("b", Act())
     assert bench.run(*command).status == 0
     assert [asked.model for asked in server.requests[4:]] == ["b", "j"]
+
+
+def test_on_sigterm_a_call_in_flight_is_stored_and_no_other_is_made(bench, server):
+    server.by_round("b", Act(), Act(delay=2))
+    child = bench.spawn("ask", QUESTION)
+    server.wait_for(4)
+    child.terminate()
+    child.communicate(timeout=30)
+    stopped = bench.run("debate", "show", bench.latest_id(), "--json").json
+    assert (stopped["status"], stopped["usage"]["calls"], len(server.requests)) == ("interrupted", 4, 4)
+    assert bench.run("debate", "resume", stopped["id"]).status == 0
+    assert [asked.model for asked in server.requests[4:]] == ["j"]
 
 
 def test_ctrl_c_while_the_sdks_load_is_as_quick_and_quiet(bench, server):

@@ -196,7 +196,7 @@ def test_an_admin_makes_a_readers_token_and_revokes_it(open_tab, served):
     reader.errors = [said for said in reader.errors if "status of 401" not in said]
 
 
-def test_a_hypothesis_is_graded_by_the_ticked_judges_and_a_poll_follows_it(open_tab, served, server, bench):
+def test_a_hypothesis_is_graded_by_the_ticked_judges_and_a_poll_by_its_calibration(open_tab, served, server, bench):
     store(bench)
     Cast(server).on("grade", lambda asked: {"grade": "REJECTED" if asked.model == "c" else "NUANCED"})
     page = open_tab(served).sign_in(path="/new")
@@ -209,7 +209,8 @@ def test_a_hypothesis_is_graded_by_the_ticked_judges_and_a_poll_follows_it(open_
     expect(verdict(page)).to_contain_text("NUANCEDAction needs approvalc: REJECTED · d: NUANCED · e: NUANCED")
     expect(turns(page)).to_have_count(14)
 
-    page.get_by_role("textbox", name="Ask a follow-up").fill(QUESTION)
+    page.goto(page.url.partition("/debates/")[0] + "/new")
+    page.get_by_role("textbox").fill(QUESTION)
     page.get_by_role("radio", name="Poll").check()
     button(page, "Options").click()
     page.get_by_label("Calibration").select_option("sums")

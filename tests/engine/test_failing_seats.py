@@ -69,3 +69,9 @@ async def test_a_model_removed_from_the_settings_is_not_called_on_resume(bench, 
     debate = await bench.resume(debate)
     assert (debate.status, len(server.to("gone"))) == ("completed", 1)
     assert "can no longer be called" in warning(debate, "seat_dropped")
+
+
+async def test_a_counted_summary_includes_the_seat_that_failed(bench, server):
+    server.script("a", error(401, "Invalid API key"))
+    debate = await bench.debate(protocol="poll", models="a,b,c")
+    assert debate.verdict.summary.startswith("2 of 3 seats hold this answer; 1 failed")

@@ -99,7 +99,11 @@ async def test_a_crash_at_every_commit_resumes_to_the_same_debate(bench, server,
         if debate.status == "completed":
             break
         debate = await bench.resume(debate)
-        assert (debate.verdict.tally, debate.usage) == (whole.verdict.tally, whole.usage)
+        assert (debate.verdict.tally, debate.usage.calls) == (whole.verdict.tally, whole.usage.calls)
+        if any(notice.code == "lost_calls" for notice in debate.warnings):
+            assert (debate.usage.cost_usd > whole.usage.cost_usd, debate.usage.approximate) == (True, True)
+        else:
+            assert debate.usage == whole.usage
         assert [turn.position for turn in debate.rounds[0].turns] == [turn.position for turn in whole.rounds[0].turns]
         assert len(server.requests) <= calls + 2
     assert 25 < crash_at < 99

@@ -60,7 +60,7 @@ async def test_a_complex_question_takes_all_eight_steps(bench, cast, outside):
     (fact,) = debate.details.dossier.facts
     assert all(fact.evidence.quote in asked.last and "More text" not in asked.last for asked in cast.asked("opinion"))
     assert "adversary" in {author_of(asked) for asked in cast.asked("focused")}
-    assert (debate.verdict.tally.opening, debate.verdict.tally.final) == ({"No": 3, "Yes": 1}, {"No": 4})
+    assert (debate.verdict.tally.opening, debate.verdict.tally.final) == ({"No": 1, "Yes": 1}, {"No": 2})
     assert [switch.participant_id for switch in debate.verdict.tally.switches] == ["adversary"]
     assert [rank.label for rank in debate.details.ranks] == ["A", "B", "C", "D"]
     assert [call.name for turn in debate.opening_turns for call in turn.tool_calls] == ["web_search", "fetch_page"]
@@ -226,14 +226,20 @@ async def test_one_scripted_model_can_play_every_role(bench, protocol):
     assert (debate.status, "one_maker" in codes(debate)) == ("completed", True)
 
 
-@pytest.mark.parametrize(("repeats", "whole"), [(1, True), (400, False)])
-async def test_the_authors_read_a_short_attachment_beside_the_dossier(bench, cast, repeats, whole):
-    debate = await council(bench, file=Attachment("lease.txt", f"{LEASE}\n" * repeats))
-    assert ("dossier_only" in codes(debate)) is not whole
-    assert [("Notice is 30 days" in asked.last) for asked in cast.asked("opinion")] == [whole] * 2
+@pytest.mark.parametrize("repeats", [1, 400])
+async def test_the_authors_read_an_attachment_whole_beside_the_dossier(bench, cast, repeats):
+    await council(bench, file=Attachment("lease.txt", f"{LEASE}\n" * repeats))
+    assert [asked.last.count("Notice is 30 days") >= repeats for asked in cast.asked("opinion")] == [True] * 2
 
 
 async def test_a_deadline_is_not_reported_as_a_want_of_sources(bench, cast, outside):
     cast.on("route", {"legal": True})
     cast.on("dossier", Act(delay=60))
     assert "larger --deadline" in (await council(bench, deadline=15)).error
+
+
+async def test_a_model_with_two_roles_has_one_vote(bench, cast):
+    cast.on("opinion", lambda asked: {"answer": f"Plan {asked.model}"})
+    cast.on("focused", lambda asked: {"answer": f"Plan {asked.model}"})
+    debate = await council(bench, models="a,b,c", level="complex")
+    assert (set(debate.verdict.tally.final.values()), debate.verdict.type) == ({1}, "dissensus")

@@ -21,7 +21,7 @@ def kinds(events):
     return Counter(
         (event["type"], event.get("turn"), event.get("phase"), event.get("code"))
         for event in events
-        if event["type"] != "debate_resumed" and event.get("code") != "lost_calls"
+        if event["type"] != "debate_resumed" and event.get("code") != "lost_calls" and not event.get("error")
     )
 
 

@@ -35,7 +35,7 @@ def test_the_reply_is_in_the_questions_language_and_inert(client, server):
     assert "\x1b" not in text
 
 
-def test_a_history_is_context_and_leaves_search_on(bench, cast, outside, connect):
+def test_a_history_is_context_and_closes_search(bench, cast, outside, connect):
     cast.on("seat", lambda asked: Act(calls=[] if asked.tool_results else [("web_search", {"query": "q"})]))
     parts = [{"type": "text", "text": "And of Spain?"}, {"type": "text", "text": "Be exact."}]
     with serving() as served:
@@ -46,8 +46,8 @@ def test_a_history_is_context_and_leaves_search_on(bench, cast, outside, connect
     assert "Never use adverbs." in seat.messages[0][1]
     assert QUESTION in seat.last
     assert "It is Paris." in seat.last
-    assert outside.requests
-    assert "## Evidence" in text
+    assert outside.requests == []
+    assert "Paris" in text
 
 
 @pytest.mark.parametrize("window", [128_000, 8_000])

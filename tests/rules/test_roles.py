@@ -115,3 +115,13 @@ def test_a_right_answer_may_share_words_with_a_refuted_claim():
 def test_a_claim_is_refuted_neither_by_itself_nor_by_a_small_models_stray_quote(quote, small, label):
     claim = Claim(id="C1", statement="The deposit is returned within 2 months.")
     assert label_of(claim, "REFUTED", Evidence(source="S1", quote=quote, verified=True), (), small=small) == label
+
+
+@pytest.mark.parametrize(
+    ("origin", "checked_in", "label"),
+    [("S1", "S1", "STATED"), (None, "S1", "STATED"), ("S1", "S2", "CONFIRMED"), (None, "S2", "CONFIRMED")],
+)
+def test_a_memo_does_not_confirm_itself(origin, checked_in, label):
+    quote = Evidence(source=checked_in, quote="Sales doubled.", verified=True)
+    claim = Claim(id="C1", statement=quote.quote, evidence=origin and quote.model_copy(update={"source": origin}))
+    assert label_of(claim, "CONFIRMED", quote, ["S1"], small=False) == label

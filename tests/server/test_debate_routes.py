@@ -24,7 +24,9 @@ def test_an_adviceroom_client_creates_a_debate_and_follows_it(served, server, pr
     created = served.post(f"{prefix}/debates", body).json()
     debate_id = created["debate_id"]
     stream_url = f"{prefix}/debates/{debate_id}/stream"
+    assert created.pop("expected")["cost_usd"] > 0
     assert created == {
+        "warnings": [],
         "status": "ok",
         "debate_id": debate_id,
         "question": QUESTION,

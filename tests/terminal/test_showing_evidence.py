@@ -39,9 +39,10 @@ def test_a_folder_and_a_search_are_counted_but_for_what_matters():
         flaws = {"caveats": ["It was cut."]} if number >= 390 else {}
         script.add(e.SourceAdded, source=source(number, title=f"src/{number}.py", coverage="whole", **flaws))
     shown = verdict(script)
-    assert len(lines(script)) < 60
+    assert len(lines(script)) < 70
+    assert shown.count("It was cut.") == 10
     assert all(words in shown for words in ("S300 src/300.py", "https://example.org/lease/3", "S390 src/390.py"))
-    assert "294 attachments (5 with unread parts or caveats), 11 sources from tools." in shown
+    assert "289 attachments, 11 sources from tools." in shown
 
 
 def test_unverified_quotes_are_not_crowded_out():

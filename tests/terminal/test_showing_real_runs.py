@@ -34,7 +34,8 @@ def flat(text):
 
 def test_a_level_set_by_the_user_has_a_label(bench, cast):
     lines = bench.run(*ASK, "-p", "council", "--level", "complex").err.splitlines()
-    assert lines[1] == "Routing: Complex question. You set the level."
+    assert lines[1].startswith("Expected cost: $")
+    assert lines[2] == "Routing: Complex question. You set the level."
 
 
 def test_a_cause_starts_a_sentence(bench, server):
@@ -120,6 +121,6 @@ def test_a_resume_sums_up_what_is_stored(bench, server, terminal):
         for (body,) in bench.sql("SELECT body FROM events ORDER BY seq"):
             view.show(e.read_event(body))
     shown = visible(screen.file.getvalue())
-    assert shown.splitlines()[1] == "Resumed, with 1 reply already stored."
+    assert shown.splitlines()[2] == "Resumed, with 1 reply already stored."
     assert "No turn" not in shown
     assert re.search(r"Opening,?\s+b \(B\):? +Paris", shown)

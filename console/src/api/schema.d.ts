@@ -1148,6 +1148,9 @@ export interface components {
             tool_choice?: string | {
                 [key: string]: unknown;
             } | null;
+            web_search_options?: components["schemas"]["WebSearchOptions"] | null;
+            /** Budget */
+            budget?: number | null;
         };
         /**
          * ChatUsage
@@ -1344,6 +1347,12 @@ export interface components {
             participants: number;
             /** Stream Url */
             stream_url: string;
+            expected: components["schemas"]["Usage"] | null;
+            /**
+             * Warnings
+             * @default []
+             */
+            warnings: components["schemas"]["Notice"][];
         };
         /**
          * Debate
@@ -1397,6 +1406,7 @@ export interface components {
             warnings: components["schemas"]["Notice"][];
             /** Stop Reason */
             stop_reason?: ("unanimous" | "stable" | "max_rounds" | "budget" | "deadline" | "approved" | "max_passes" | "min_probability" | "safe_lead" | "all_asked") | null;
+            expected?: components["schemas"]["Usage"] | null;
             /**
              * @default {
              *       "calls": 0,
@@ -2803,6 +2813,11 @@ export interface components {
              * @enum {string}
              */
             action: "candidate" | "needs_approval" | "blocked";
+            /**
+             * Flaws
+             * @default []
+             */
+            flaws: ("unread" | "no_round" | "seats_against" | "confidence" | "invented_quotes")[];
         };
         /** SeatBody */
         SeatBody: {
@@ -3038,6 +3053,11 @@ export interface components {
             revoked: boolean;
             /** Monthly Budget Usd */
             monthly_budget_usd?: number | null;
+            /**
+             * Unlimited
+             * @default false
+             */
+            unlimited: boolean;
         };
         /** TokenBody */
         TokenBody: {
@@ -3059,7 +3079,7 @@ export interface components {
              */
             expires_in_days: number;
             /** Monthly Budget Usd */
-            monthly_budget_usd?: number | null;
+            monthly_budget_usd?: number | "unlimited" | null;
             /**
              * Allowed Resources
              * @default []
@@ -3090,6 +3110,11 @@ export interface components {
             revoked: boolean;
             /** Monthly Budget Usd */
             monthly_budget_usd: number | null;
+            /**
+             * Unlimited
+             * @default false
+             */
+            unlimited: boolean;
             /** Raw Token */
             raw_token: string;
             /** Hash */
@@ -3473,6 +3498,11 @@ export interface components {
             overruled_vote: boolean;
         };
         /**
+         * WebSearchOptions
+         * @description Its fields are ignored.
+         */
+        WebSearchOptions: Record<string, never>;
+        /**
          * CallMade
          * @description One request to a model, whether it succeeded or not.
          */
@@ -3642,6 +3672,11 @@ export interface components {
              * @default null
              */
             deadline: number | null;
+            /**
+             * Reopened
+             * @default false
+             */
+            reopened: boolean;
         };
         /** DebateStart */
         DebateStart: {
@@ -3708,6 +3743,8 @@ export interface components {
              * @default false
              */
             private: boolean;
+            /** @default null */
+            expected: components["schemas"]["Usage"] | null;
             /** @default null */
             imported: components["schemas"]["Imported"] | null;
         };

@@ -102,7 +102,9 @@ export function Options({ question, form, change, forcedPrivate }: Props) {
           onChange={(on) => change({ private: on || Boolean(forcedPrivate) })}
         />
         <Tick label={t("noTools")} value={form.noTools} onChange={(on) => change({ noTools: on })} />
-        {mayOpenTheWeb(question, form) && <Tick label={t("web")} value={form.web} onChange={(on) => change({ web: on })} />}
+        {mayOpenTheWeb(question, form) && (
+          <Tick label={t("web")} value={form.web} onChange={(on) => change({ web: on })} />
+        )}
         {form.protocol === "debate" && (
           <Tick label={t("askUser")} value={form.askUser} onChange={(on) => change({ askUser: on })} />
         )}

@@ -23,7 +23,11 @@ export function Quote({
     <figure className={`space-y-1 border-l-2 pl-3 text-sm ${quote.verified ? "border-good" : "border-bad"}`}>
       <blockquote dir="auto" className="font-serif text-[0.95rem] wrap-anywhere text-soft">
         {before}
-        <span className={(passage ?? (before || after)) ? "rounded-sm bg-warn/15 box-decoration-clone text-ink" : "text-ink"}>
+        <span
+          className={
+            (passage ?? (before || after)) ? "rounded-sm bg-warn/15 box-decoration-clone text-ink" : "text-ink"
+          }
+        >
           {passage?.text ?? quote.quote}
         </span>
         {after}

@@ -14,11 +14,12 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def _budget(given: str) -> float | str:
-    try:
-        return given if given == "unlimited" else float(given)
-    except ValueError:
-        raise click.BadParameter(f'{given!r} is no amount. Give dollars, as in 12.50, or "unlimited".') from None
+class _Budget(click.types.FloatParamType):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return value if value == "unlimited" else float(value)
+        except ValueError:
+            self.fail(f'{value!r} is no amount. Give dollars, as in 12.50, or "unlimited".', param, ctx)
 
 
 @click.group(short_help="Create, list or revoke a server's tokens.")
@@ -36,7 +37,7 @@ def token() -> None:
 @click.option(
     "--monthly-budget",
     "monthly_budget_usd",
-    type=_budget,
+    type=_Budget(),
     metavar="USD",
     help='A new cap on NAME\'s spending, or "unlimited". Without it, NAME keeps the cap that it has.',
 )

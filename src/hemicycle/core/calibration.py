@@ -87,7 +87,7 @@ class Calibration(Data):
     """A poll has one for its first two seats, then one for each more. Other protocols have one in all."""
     figures: Figures
     scope: Scope | None = None
-    """None in a file that does not record it, which gives no probability."""
+    """None in a file that does not record it."""
 
     @model_validator(mode="after")
     def _check_stages(self) -> Self:

@@ -94,7 +94,7 @@ def lost_calls(journal: Journal, plan: Plan) -> dict[str, StoredEvent]:
                 participant_id=sent.participant_id or sent.model,
                 model=sent.model,
                 round=sent.round,
-                usage=money.usage_of(sent.likely, prices.get(sent.model)),
+                usage=money.usage_of(sent.likely, prices.get(sent.model)).model_copy(update={"calls": 0}),
                 duration_ms=0,
                 error=f"{sent.model}: the debate was stopped before its reply came.",
             )

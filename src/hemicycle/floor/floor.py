@@ -66,7 +66,7 @@ class Floor:
         reopenings = [key for key in journal if key.startswith("reopened/")]
         self._take = f"/take/{len(reopenings)}" if reopenings else ""
         self._making_good = {place for key in reopenings if (owed := journal.get(key, Owed)) for place in owed.places}
-        self._changed = False
+        self._changed = self._called_tools = False
         self._owed: list[str] = []
 
     async def emit(self, place: str, event: StoredEvent) -> None:
@@ -83,6 +83,15 @@ class Floor:
 
     async def speak(self, speech: Speech[D], describe: Callable[[Spoken[D]], TurnEnd] | None = None) -> Spoken[D]:
         """Have a model speak. With `describe`, the speech is a turn of the transcript."""
+        spoken = await self._speak(speech, describe)
+        self._called_tools |= bool(spoken.tool_calls)
+        return spoken
+
+    @property
+    def used_tools(self) -> bool:
+        return self._called_tools or any(source.kind != "attachment" for source in self.library.documents.values())
+
+    async def _speak(self, speech: Speech[D], describe: Callable[[Spoken[D]], TurnEnd] | None) -> Spoken[D]:
         root = self._root(speech.place)
         self._changed |= speech.place in self._making_good
         if stored := self._journal.get(f"{root}/outcome", Outcome):

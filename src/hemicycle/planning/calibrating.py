@@ -10,7 +10,7 @@ from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.phrases import say
 from hemicycle.core.request import Request
 from hemicycle.core.settings import Defaults
-from hemicycle.rules.calibration_scope import changed_models, covers_question
+from hemicycle.rules.calibration_scope import changed_models, covers_question, scope_in
 from hemicycle.store.calibrations import Calibrations
 
 
@@ -32,8 +32,7 @@ class Candidate:
                 f"The calibration {self.calibration.name} is for {self.calibration.protocol}, not for "
                 f"{request.protocol}. Use -p {self.calibration.protocol}, or leave out --calibration."
             )
-        if (scope := self.calibration.scope) is None:
-            raise InputError(_unrecorded(self.calibration))
+        scope = scope_in(self.calibration)
         if request.protocol == "poll":
             return request.model_copy(update={"models": request.models or self.calibration.models})
         # Roles are shared, and seats speak, in the order in which the models are named.
@@ -64,8 +63,6 @@ class Candidate:
                     "Leave out -m to seat its own, or leave out --calibration."
                 )
             return {"calibration_unfit": {"name": found.name, "protocol": found.protocol, "models": names}}
-        if found.scope is None:
-            return {"calibration_unread": {"cause": _unrecorded(found)}}
         if changed := ", ".join(changed_models(found, models, judges[0] if judges else None)):
             if self.named:
                 raise InputError(
@@ -74,14 +71,7 @@ class Candidate:
                     "or leave out --calibration."
                 )
             return {"calibration_changed": {"name": found.name, "models": changed}}
-        return {} if covers_question(found.scope, request) else {"calibration_other_kind": {"name": found.name}}
-
-
-def _unrecorded(found: Calibration) -> str:
-    return (
-        f"The calibration {found.name} does not record which models and answers it measured. Fit it again, which "
-        f"calls no model: hemicycle calibrate FILE_OR_EVAL_ID -p {found.protocol} --name {found.name} --replace"
-    )
+        return {} if covers_question(scope_in(found), request) else {"calibration_other_kind": {"name": found.name}}
 
 
 def candidate_of(request: Request, defaults: Defaults, stored: Calibrations) -> Candidate:

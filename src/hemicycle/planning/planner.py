@@ -173,7 +173,7 @@ def _check_sources(plan: Plan, stock: Stock) -> None:
     searches = any(admits(plan, name) for name in engines) and request.level != "trivial"
     if searches or any(source.address != NO_TEXT for source in plan.sources):
         return
-    needs_sources = request.protocol == "research" or request.require_sources
+    needs_sources = not plan.sources and (request.protocol == "research" or request.require_sources)
     if needs_sources and request.level != "trivial" and any(closed_by_material(plan, name) for name in engines):
         raise SearchClosedError(
             "There would be nothing to read: the question, or what came with it, may hold pasted text, so search is "

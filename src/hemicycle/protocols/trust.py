@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from hemicycle.core.events import VerdictReached
 from hemicycle.core.plan import Plan
-from hemicycle.core.source import Document
 from hemicycle.floor.floor import Floor
 from hemicycle.rules.calibration import probabilities, trust_of
-from hemicycle.rules.calibration_scope import changed_models, covers_run
+from hemicycle.rules.calibration_scope import changed_models, covers_run, scope_in
 from hemicycle.rules.tally import camps_of
 
 
@@ -23,15 +22,15 @@ class Lapse:
         await floor.warn(self.code, participant_id=None, **self.values)
 
 
-def lapse_of(plan: Plan, answers: Iterable[str], sources: Iterable[Document] = (), *, whole: bool) -> Lapse | None:
+def lapse_of(plan: Plan, answers: Iterable[str], *, whole: bool, used_tools: bool = False) -> Lapse | None:
     """None if the plan's calibration measured such a run, or if it has none. On a resume it has today's models."""
     if (calibration := plan.calibration) is None:
         return None
     named = {"name": calibration.name}
     changed = changed_models(calibration, plan.models, plan.judges[0].model if plan.judges else None)
-    if changed or calibration.scope is None:
+    if changed:
         return Lapse("calibration_changed", named | {"models": ", ".join(changed)})
-    if not covers_run(calibration.scope, plan, answers, sources):
+    if not covers_run(scope_in(calibration), plan, answers, used_tools=used_tools):
         return Lapse("calibration_other_kind", named)
     return None if whole else Lapse("calibration_lapsed", named)
 
@@ -44,7 +43,7 @@ async def with_trust(
     if calibration is None or verdict.answer is None:
         return verdict
     heard = [*(opening or {}).values(), verdict.answer]
-    if lapse := lapse_of(plan, heard, floor.library.documents.values(), whole=whole):
+    if lapse := lapse_of(plan, heard, whole=whole, used_tools=floor.used_tools):
         await lapse.tell(floor)
         return verdict
     said = [*(opening[model] for model in calibration.models if opening), verdict.answer]

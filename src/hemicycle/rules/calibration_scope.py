@@ -9,10 +9,14 @@ from hemicycle.core.calibration import Calibration, Identity, Scope
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.plan import Plan
 from hemicycle.core.request import Request
-from hemicycle.core.source import Document
 from hemicycle.rules.answer_kinds import Labelled, asks_advice, is_among, is_enough, kinds_measured
 
 _OWN_OPTIONS = {"council": ("level",), "research": ("critic", "no_fact_check")}
+
+
+def scope_in(calibration: Calibration) -> Scope:
+    """A file that records none knows its models by their ids, and is taken to have measured short answers."""
+    return calibration.scope or Scope(models={}, kinds=["number", "yes_no", "choice", "name", "code"])
 
 
 def identity_of(model: ModelSpec) -> Identity:
@@ -45,7 +49,7 @@ def changed_models(calibration: Calibration, models: Iterable[ModelSpec], judge:
     """The ids behind which stands a model that it did not measure. A judge counts where the verdict is a voter."""
     scope = calibration.scope
     if scope is None:
-        return calibration.models
+        return []
     changed = [
         model.id
         for model in models
@@ -63,15 +67,14 @@ def covers_question(scope: Scope, request: Request) -> bool:
     return not request.choices or is_among(Labelled("", choices=request.choices), scope.kinds)
 
 
-def covers_run(scope: Scope, plan: Plan, answers: Iterable[str], sources: Iterable[Document] = ()) -> bool:
-    """`sources` are all those of the run so far, which show whether a tool was used."""
+def covers_run(scope: Scope, plan: Plan, answers: Iterable[str], *, used_tools: bool = False) -> bool:
     request, options = plan.request, _options(plan)
     without_tools = request.no_tools or request.protocol == "poll"
     return (
         covers_question(scope, request)
         and not plan.earlier
         and bool(plan.attachments) in scope.attachments
-        and (not without_tools if scope.tools else all(source.kind == "attachment" for source in sources))
+        and (not without_tools if scope.tools else not used_tools)
         and all(options.get(name, value) == value for name, value in scope.options.items())
         and all(is_among(Labelled(answer, request.question, request.choices), scope.kinds) for answer in answers)
     )

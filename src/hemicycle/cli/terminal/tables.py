@@ -167,7 +167,10 @@ def _facts(estimate: Estimate) -> Iterator[tuple[str, RenderableType]]:
     elif estimate.minimum_budget_usd:
         least = _ENGLISH.money(estimate.minimum_budget_usd)
         enough = f"--budget {budget:g} lets it run its course. " if (budget := estimate.suggested_budget_usd) else ""
-        yield "Budget", Text(f"{enough}The least is {least}; near that, it may stop early to afford its verdict.")
+        yield (
+            "Budget",
+            Text(f"{enough}It must be at least {least}; near that, it may stop early to afford its verdict."),
+        )
     if estimate.spending_limit_usd and estimate.expected.cost_usd != 0:
         effect = "it asks first, or is refused" if estimate.over_limit else "spending stops there"
         yield "Limit", Text(f"{_ENGLISH.money(estimate.spending_limit_usd)}: with no budget, {effect}.")

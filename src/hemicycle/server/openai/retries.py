@@ -1,4 +1,4 @@
-"""Starts a chat's debate, unless the request is a retry of one that already did."""
+"""Starts a chat's debate, unless the same chat's is still running, or the request says that it is a retry."""
 
 import hashlib
 import json
@@ -31,7 +31,7 @@ async def start_or_join(chamber: CallersChamber, store: Store, chat: Chat, heade
     # A retry may come while the first attempt's debate is still being planned.
     async with _turnstile.of(_digest(chat, chamber.caller.client_name)):
         retried = headers.get("x-stainless-retry-count", "0") not in ("", "0")
-        if retried and (debate_id := await _begun(store, chamber, chat)):
+        if debate_id := await _begun(store, chamber, chat, retried=retried):
             return await chamber.get(debate_id)
         return await chamber.create(chat.question, **chat.options)
 
@@ -41,10 +41,12 @@ def _digest(chat: Chat, salt: str) -> str:
     return hashlib.sha256(json.dumps([salt, chat.question, chat.options, history]).encode()).hexdigest()
 
 
-async def _begun(store: Store, chamber: CallersChamber, chat: Chat) -> str | None:
+async def _begun(store: Store, chamber: CallersChamber, chat: Chat, *, retried: bool) -> str | None:
     """The stored plans are the only record, so that a retry also finds its debate after the server has restarted."""
     request, earlier = chamber.as_stored(chat.question, chat.options)
-    recent = await store.page(Selection(chamber.caller.client_name), _MOST_COMPARED)
+    recent = await store.page(
+        Selection(chamber.caller.client_name, () if retried else ("created", "running")), _MOST_COMPARED
+    )
     for summary in recent.debates:
         if summary.question == request.question and summary.created_at > now() - _RETRIED_WITHIN:
             # An imported debate has no plan.

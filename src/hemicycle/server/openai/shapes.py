@@ -28,6 +28,10 @@ class ResponseFormat(Data):
     type: str = "text"
 
 
+class WebSearchOptions(Data):
+    """Its fields are ignored."""
+
+
 class ChatRequest(Data):
     # FastAPI's first use of a deferred body warns.
     model_config = ConfigDict(defer_build=False)
@@ -39,7 +43,7 @@ class ChatRequest(Data):
     n: int | None = None
     response_format: ResponseFormat | None = None
     tool_choice: str | dict[str, Any] | None = None
-    web_search_options: dict[str, Any] | None = None
+    web_search_options: WebSearchOptions | None = None
     """Any object, even an empty one, is --web."""
     budget: Amount | None = None
     """Hemicycle's own: --budget."""
