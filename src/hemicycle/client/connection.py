@@ -255,7 +255,9 @@ def _error_kind(code: str, status: int) -> type[HemicycleError]:
     """A code from a later release is known by its HTTP status."""
     if code in ERRORS:
         return ERRORS[code][0]
-    return next((kind for kind, usual in reversed(ERRORS.values()) if usual == status), ServerError)
+    kinds = [kind for kind, usual in ERRORS.values() if usual == status]
+    broadest = (kind for kind in kinds if not any(other in kind.__mro__[1:] for other in kinds))
+    return next(broadest, ServerError)
 
 
 def _retry_after(response: httpx2.Response) -> float | None:
