@@ -117,9 +117,9 @@ def test_the_first_format_opens_and_a_later_or_damaged_one_is_refused(bench):
         return bench.run("ask", QUESTION, "-p", "poll", "--calibration", "sums", "--json")
 
     path = store(bench)
-    assert "--name sums --replace" in asked(FIRST_FORMAT).err
+    assert asked(FIRST_FORMAT).json["verdict"]["trust"]["probability"] == 0.5
     listed = bench.run("calibrate", "--list")
-    assert ("d.jsonl" in listed.out, "give no probability: sums" in listed.err) == (True, True)
+    assert ("d.jsonl" in listed.out, "only for short answers: sums" in listed.err) == (True, True)
     assert "Upgrade Hemicycle" in asked('{"format_version": 2}').err
     for damaged in ("", FIRST_FORMAT.replace("[2, 1]", "[2]"), FIRST_FORMAT.replace("[2, 1]", "[2, NaN]")):
         assert "sums is damaged" in asked(damaged).err

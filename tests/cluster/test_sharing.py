@@ -228,9 +228,9 @@ def test_two_stores_on_one_bucket_leave_each_others_copies(bench, s3, monkeypatc
     run_in("first", "import", export)
     copy = s3.bucket.get(key, 10**7)
     run_in("second", "import", export)
-    run_in("second", "delete", debate_id, "--yes")
+    run_in("second", "delete", debate_id)
     assert s3.bucket.get(key, 10**7) == copy
-    run_in("first", "delete", debate_id, "--yes")
+    run_in("first", "delete", debate_id)
     assert s3.bucket.has(key) is original_is_archived
 
 

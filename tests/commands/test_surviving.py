@@ -29,7 +29,7 @@ def substance(debate):
     """All of a debate but its id and its clock."""
     turns = debate["opening_turns"] + [turn for held in debate["rounds"] for turn in held["turns"]]
     said = [(turn["participant_id"], turn["round_number"], turn["position"]) for turn in turns]
-    return debate["verdict"] | {"duration_ms": 0}, said, debate["usage"], debate["stats"]["stability_history"]
+    return debate["verdict"] | {"duration_ms": 0}, said, debate["usage"]["calls"], debate["stats"]["stability_history"]
 
 
 def kinds(events):

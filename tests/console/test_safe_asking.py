@@ -49,11 +49,11 @@ def test_a_budget_is_read_as_typed_and_enter_starts_nothing(open_tab, served):
 def test_a_lost_reply_and_a_reload_pay_once(open_tab, served):
     def lose(route):
         route.fetch()
-        route.abort()
+        route.fulfill(body='{"debate_i')
 
     page = asking(open_tab, served)
     page.route("**/debates?tokens=1", lose, times=1)
-    with page.expect_event("requestfailed"):
+    with page.expect_response("**/debates?tokens=1"):
         button(page, "Start").click()
     page.reload()
     button(page, "Start").click()

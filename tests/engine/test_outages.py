@@ -4,7 +4,7 @@ import pytest
 
 from hemicycle.core.settings import Calls
 from tests.evidence.cast import Cast
-from tests.loopback.exchange import error
+from tests.loopback.exchange import Act, error
 from tests.workbench import QUESTION, codes
 
 
@@ -19,7 +19,7 @@ def test_a_minute_of_refusals_is_outwaited(bench, server, status, failures, judg
     """A hundred times faster: the pauses before the ninth try stand for 79 seconds."""
     settings = bench.home / "hemicycle.toml"
     settings.write_text(settings.read_text().replace("backoff = 0.0", "backoff = 0.01"))
-    server.script("j", *[error(status, "Busy")] * failures)
+    server.script("j", *[error(status, "Busy")] * failures, Act())
     ran = bench.run("ask", QUESTION, "--json")
     assert ran.json["verdict"]["synthesizer_model"] == judge
     assert f"j was busy or down (HTTP {status})" in ran.err

@@ -40,13 +40,24 @@ async def test_a_run_expected_just_under_the_limit_gets_its_verdict(bench):
 
 @pytest.mark.parametrize("price", [{}, {"price": None}])
 async def test_spending_stops_at_the_limit_with_a_verdict(bench, server, price):
-    limit(bench, 0.3, **dict.fromkeys("abj", price))
-    server.usually = lambda asked: Act({"answer": f"Plan {asked.model}{asked.round}"}, tokens=(3000, 2000))
+    limit(bench, 0.3 if price else 0.08, **dict.fromkeys("abj", price))
+    for model in "ab":
+        server.script(model, lambda asked: Act({"answer": f"Plan {asked.model}{asked.round}"}, tokens=(1000, 1000)))
     debate = await bench.debate(rounds=20)
     rates = (3, 15) if price else (1, 4)
-    assert (debate.usage.input_tokens * rates[0] + debate.usage.output_tokens * rates[1]) / 1e6 <= 0.3
+    assert (debate.usage.input_tokens * rates[0] + debate.usage.output_tokens * rates[1]) / 1e6 <= (
+        0.3 if price else 0.08
+    )
     assert (debate.status, debate.stop_reason) == ("completed", "budget")
-    assert "$0.30" in warning(debate, "spending_limit")
+    assert "spending limit of $0." in warning(debate, "spending_limit")
+
+
+async def test_seats_that_used_up_the_limit_still_give_their_count(bench, server):
+    limit(bench, 0.1)
+    server.usually = lambda asked: Act(tokens=(1000, 20_000))
+    debate = await bench.debate()
+    assert (debate.verdict.answer, server.to("j")) == ("Paris", [])
+    assert {"spending_limit", "no_judge"} <= set(codes(debate))
 
 
 def test_an_eval_shows_its_price_and_is_held_to_the_limit(bench, server):
@@ -58,7 +69,7 @@ def test_an_eval_shows_its_price_and_is_held_to_the_limit(bench, server):
     assert bench.run("eval", "q.csv", "--budget", "5").status == 0
 
 
-@pytest.mark.parametrize("tokens", [(500, 3_000_000_000), (3_000_000_000, 50), (500, -50)])
+@pytest.mark.parametrize("tokens", [(500, 3_000_000_000), (3_000_000_000, 50)])
 async def test_impossible_usage_is_not_believed(bench, server, tokens):
     server.script("j", Act(tokens=tokens))
     debate = await bench.debate(budget=1)

@@ -40,7 +40,7 @@ def test_killed_at_many_points_it_resumes_to_the_same_verdict(bench, server, cas
     server.requests.clear()
 
     def stored(kind):
-        return sum(event["type"] == kind for event in bench.events(debate_id))
+        return sum(event["type"] == kind and not event.get("error") for event in bench.events(debate_id))
 
     chance, lost, kills = random.Random(protocol), 0, 0
     child = bench.spawn(*ask)

@@ -96,8 +96,8 @@ def _list(as_json: bool) -> None:
         note("No calibration is stored. `hemicycle calibrate --help` shows how to make one.")
     if unrecorded := ", ".join(one.name for one in found if one.scope is None):
         note(
-            f"These do not record what they measured, so they give no probability: {unrecorded}. Fit each again, with "
-            "--replace."
+            f"These do not record what they measured, so they hold only for short answers: {unrecorded}. "
+            "Fit each again, with --replace."
         )
     for problem in problems:
         note(problem)

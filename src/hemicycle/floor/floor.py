@@ -153,6 +153,11 @@ class Floor:
             await self.warn("spending_limit", limit=dollars(self._caller.ledger.cap or 0))
 
     @property
+    def at_spending_limit(self) -> bool:
+        """Nobody chose that limit for this run, so it ends with what verdict there is, as at a deadline."""
+        return self.limits.budget is None and self._caller.ran_short
+
+    @property
     def _held_by_the_month(self) -> bool:
         return self.limits.budget is None and self.monthly_cap is not None and not self._caller.ran_short
 

@@ -86,7 +86,7 @@ def sole_voice(plan: Plan, transcript: Transcript) -> VerdictReached:
 async def _hear(
     floor: Floor, place: str, transcript: Transcript, judges: Sequence[Seat], leaders: Sequence[str]
 ) -> Spoken[Opinion]:
-    """The first judge that gives an opinion; or, if time ran out, the one that it stopped."""
+    """The first judge that gives an opinion; or, if time or the spending limit ran out, the one that it stopped."""
     failed: list[tuple[Spoken[Opinion], Failure]] = []
     for judge in judges:
         rank = floor.plan.judges.index(judge)
@@ -103,6 +103,9 @@ async def _hear(
             if failure.cause != "deadline":
                 await floor.warn("judge_failed", spoken.speech.place, cause=failure.message)
         return stopped
+    if floor.at_spending_limit and all(failure.cause == "budget" for _, failure in failed):
+        await floor.warn_of_money("budget_steps")
+        return failed[0][0]
     causes = " ".join(failure.message for _, failure in failed)
     remedy = " Resume with a larger --budget." if all(failure.cause == "budget" for _, failure in failed) else ""
     raise await floor.failure([spoken for spoken, _ in failed], f"No model could judge the debate. {causes}{remedy}")

@@ -26,7 +26,7 @@ async def write(board: Board) -> VerdictReached:
         return None
 
     heard = await board.hear("writer", replace(task, lack=lack), turn=False)
-    if heard.value is None and heard.limit != "deadline":
+    if heard.value is None and heard.limit != "deadline" and not (heard.limit and board.floor.at_spending_limit):
         raise await board.floor.failure(heard.tries, f"No model could write the answer. {heard.remedy}")
     written = heard.value or _for_want_of_time(board)
     cleared = _cleared(board, written)
