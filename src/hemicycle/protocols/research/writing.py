@@ -28,7 +28,7 @@ async def write(board: Board) -> VerdictReached:
     heard = await board.hear("writer", replace(task, lack=lack), turn=False)
     if heard.value is None and heard.limit != "deadline" and not (heard.limit and board.floor.at_spending_limit):
         raise await board.floor.failure(heard.tries, f"No model could write the answer. {heard.remedy}")
-    written = heard.value or _for_want_of_time(board)
+    written = heard.value or _without_a_writer(board)
     cleared = _cleared(board, written)
     if cleared != written:
         await board.floor.warn("refuted_removed")
@@ -46,7 +46,7 @@ async def write(board: Board) -> VerdictReached:
     )
 
 
-def _for_want_of_time(board: Board) -> WriteUp:
+def _without_a_writer(board: Board) -> WriteUp:
     if board.draft is None:
         return WriteUp(report=say("no_writeup", board.plan.language), confidence=0)
     draft = f"{board.draft.conclusion}\n\n{board.draft.analysis}"
