@@ -2,8 +2,9 @@
 
 import pytest
 
+from hemicycle import Attachment
 from hemicycle.core.settings import Calls
-from tests.evidence.cast import Cast
+from tests.evidence.cast import LEASE, Cast
 from tests.loopback.exchange import Act, error
 from tests.workbench import QUESTION, codes
 
@@ -61,3 +62,43 @@ async def test_a_skipped_step_is_made_good_with_only_what_it_changes(bench, cast
     debate = await bench.resume(debate)
     assert (debate.status, cast.steps, debate.details.short_version_by) == ("completed", made, "editor")
     assert not {"step_skipped", "steps_owed"} & set(codes(debate))
+
+
+async def test_a_resume_that_is_short_of_money_leaves_the_step_owed(bench, cast):
+    cast.on("grade", error(503, "Away"))
+    debate = await bench.debate("It holds.", protocol="hypothesis", rounds=1)
+    cast.on("grade", {})
+    assert "steps_owed" in codes(await bench.resume(debate, budget=0.005))
+    assert (await bench.resume(debate, budget=5)).verdict.answer == "CONFIRMED"
+
+
+async def test_a_section_that_an_outage_left_unread_is_read_on_resume(bench, cast):
+    bench.configure(**{model: {"context_window": 16_000} for model in "abj"})
+    cast.on("notes", lambda asked: error(503, "Away") if "Clause 400 " in asked.text else {})
+    lease = Attachment("lease.txt", "".join(f"Clause {number} binds. {LEASE}\n\n" for number in range(600)))
+    debate = await bench.debate("It holds.", protocol="hypothesis", rounds=1, file=lease)
+    assert debate.verdict.ruling.flaws == ["unread"]
+    cast.on("notes", {})
+    debate = await bench.resume(debate)
+    assert (debate.verdict.ruling.action, "sections_unread" in codes(debate)) == ("candidate", False)
+    assert debate.sources[0].characters_read == debate.sources[0].characters
+
+
+async def test_a_verdict_keeps_its_warnings_until_another_replaces_it(bench, cast):
+    cast.on("review", error(503, "Away"))
+    first = await bench.debate(protocol="council", no_tools=True)
+    cast.on("review", {"weaknesses": [{"card": "A", "point": "It is vague."}]})
+    cast.on("chair", error(503, "Away"))
+    failed = await bench.resume(first)
+    assert (failed.status, failed.verdict, failed.warnings) == ("error", first.verdict, first.warnings)
+    cast.on("chair", {})
+    assert "step_skipped" not in codes(await bench.resume(first))
+
+
+async def test_a_critic_that_approves_on_resume_lifts_the_warning(bench, cast):
+    cast.on("criticise", error(503, "Away"))
+    debate = await bench.debate(protocol="research", file=Attachment("lease.txt", LEASE))
+    assert "never_approved" in codes(debate)
+    cast.on("criticise", {})
+    debate = await bench.resume(debate)
+    assert (debate.details.approved, "never_approved" in codes(debate)) == (True, False)

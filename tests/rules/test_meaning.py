@@ -24,7 +24,17 @@ def camps_after_grouping(answers, question="", language="en"):
         ["The cap is €1.2M", "€1.25M"],
         ["1,200,000 dollars", "900,000 dollars"],
         ["Python 3.1", "Python 3.10"],
-        ["5%", "6"],
+        ["5%", "6", "$5"],
+        ["7B", "7"],
+        ["01234", "1234"],
+        ["Thirty days' notice", "Ninety days' notice", "eighteen days", "forty-five days"],
+        ["$100 per month", "$100 per year"],
+        ["5 MB", "5 GB"],
+        ["10 miles", "10 km"],
+        ["100 CHF", "100 CAD"],
+        ["> 5", "< 5"],
+        ["2024-03-04", "2024-04-03"],
+        ["git reset --soft", "git reset --hard"],
         ["It is safe", "It is not safe"],
     ],
 )
@@ -41,6 +51,9 @@ def test_a_judge_cannot_merge_answers_that_differ(answers):
         ["Yes, within 30 days", "Yes, under clause 4"],
         ["30 days (clause 4)", "30 days"],
         ["50%", "0.5"],
+        ["About 2.5", "About 2.50"],
+        ["rm -rf x", "rm -fr x"],
+        ["forty-five days", "45 days"],
     ],
 )
 def test_a_judge_can_merge_wordings(answers):
@@ -53,6 +66,10 @@ def test_a_judge_can_merge_wordings(answers):
         (["2.5", "2.50", "2.500"], "en"),
         (["$1.2M", "1200000", "1.2 million dollars", "USD 1,200,000.00", "$1200k"], "en"),
         (["1,2 M€", "1 200 000 euros", "1,2 million d’euros"], "fr"),
+        (["2.5 GB", "2.50 GB"], "en"),
+        (["1.2B", "1200000000"], "en"),
+        (["$1.2MM", "$1.2M"], "en"),
+        (["0.5 litres", "500 ml"], "en"),
         (["2 hours", "120 minutes", "2h"], "en"),
     ],
 )
@@ -67,6 +84,9 @@ def test_a_bare_figure_bridges_no_two_units():
 
 def test_versions_are_not_amounts():
     assert len(camps_after_grouping(["3.1", "3.10"], "Which Python version brought match?")) == 2
+    assert len(camps_after_grouping(["3.1", "3.10"], "Which Python should we target?")) == 2
+    assert len(camps_after_grouping(["2.5", "2.50"], "What cap does section 9 set?")) == 1
+    assert not is_right("3.1", "3.10", "numeric", question="Which Python brought match?")
 
 
 def test_a_group_goes_by_the_wording_that_the_judge_chose():

@@ -27,19 +27,12 @@ from hemicycle.core.verdict import Verdict
 
 SEAT_DROPPED = "seat_dropped"
 OF_THE_VERDICT = frozenset(
-    {
-        "steps_owed",
-        "step_skipped",
-        "seat_failed",
-        "judgment_missing",
-        "trial_not_whole",
-        "one_maker",
-        "unverified_quotes",
-        "unknown_citations",
-        "calibration_lapsed",
-    }
+    {"steps_owed", "step_skipped", "stand_in", "seat_failed", "sections_unread", "notes_left_out"}
+    | {"judgment_missing", "trial_not_whole", "fallback_judge", "judge_failed", "no_judge", "judge_sat", "chair_sat"}
+    | {"never_approved", "refuted_removed", "unverified_quotes", "unknown_citations", "no_sources", "sources_missing"}
+    | {"calibration_lapsed", "budget_steps", "deadline_steps", "spending_limit", "monthly_budget"}
 )
-"""Warnings that go with a verdict. When a completed debate is resumed, those that still hold are raised again."""
+"""Warnings that go with a verdict. When it is replaced, only those that were raised again remain."""
 
 
 def first_summary(start: e.DebateStart) -> DebateSummary:
@@ -115,6 +108,7 @@ class _Record:
         self.pending: list[PendingQuestion] = []
         self.answers: list[UserAnswer] = []
         self.warnings: list[Notice] = []
+        self.outdated: list[Notice] = []
         self.usage = start.imported.usage if start.imported else Usage()
         self.verdict: Verdict | None = None
         self.error: str | None = None
@@ -191,15 +185,20 @@ class _Record:
             case e.PhaseStart(phase="verdict"):
                 self.stop_reason = event.stop_reason
             case e.WarningRaised():
-                self.warnings.append(Notice(code=event.code, message=event.message))
+                if (notice := Notice(code=event.code, message=event.message)) in self.outdated:
+                    self.outdated.remove(notice)
+                else:
+                    self.warnings.append(notice)
             case e.VerdictReached():
+                while self.outdated:
+                    self.warnings.remove(self.outdated.pop())
                 self.verdict = Verdict.model_validate({**event.model_dump(), "type": event.verdict_type})
             case e.ErrorRaised():
                 self.error = event.error
             case e.DebateResumed():
                 self.error = None
                 if event.reopened:
-                    self.warnings = [notice for notice in self.warnings if notice.code not in OF_THE_VERDICT]
+                    self.outdated = [notice for notice in self.warnings if notice.code in OF_THE_VERDICT]
 
     def debate(self) -> Debate:
         start, summary = self.start, self.summary

@@ -5,6 +5,7 @@ without quotes, the body of a private key, and the keys of model providers.
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cache
 
@@ -19,30 +20,43 @@ _AROUND = 120
 _LONGEST_SECRET = 4096
 _PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----((?>[^-]++|-(?!----))*+)")
 _BASE64 = re.compile(r"(?<!\\)[A-Za-z0-9/][A-Za-z0-9+/=]{3,}+|(?<=\\n)[A-Za-z0-9+/=]++")
+_NAME = (
+    r"(?:(?P<password>pass(?:word|wd|phrase)|pwd|(?:db|smtp|mail|ftp|user|admin|redis|auth)[_.-]pass|mot.de.passe|mdp)"
+    r"|secret(?:.?key(?:.?base)?)?|token|(?:api|access|private|auth|account|client|signing|encryption).?key"
+    r"|(?<=[?&])sig|(?P<key>(?<=_)key))"
+    r"(?:_(?:prod|production|dev|staging|test|live|old|new|\d+))?"
+)
+_IN_QUOTES = r"[bru]?(?P<escape>\\?)(?P<quote>[\"'])(?P<quoted>[^\n]{1,4096}?)\\?(?P=quote)"
 _PLAIN_RULES = [
     re.compile(pattern)
     for pattern in (
         r"\b((?:sk-|gsk_|xai-|hf_|pplx-|tvly-|hmc_|github_pat_|AIza|[sr]k_test_|whsec_)(?=[\w-]{0,40}\d)[\w-]{20,}+)",
-        r"://[^\s:/@]{0,200}:([^\s/]{1,200})@[\w\[]",
+        r"://[^\s:/@]{0,200}:(?!\d+/)([^\s\"']{1,200})@[\w\[]",
         r"\b(?:Bearer|Basic|Token) ((?=[\w.~+/-]{0,60}[\d=])[\w.~+/=-]{16,}+)",
         r"(?i)<(?:password|passphrase|secret|api_?key)>([^<\s]{4,200})</",
-        r"(?i)--password (?!-)(\S{0,40}\d\S{0,100})",
+        r"--password (?!-)(\S{0,40}\d\S{0,100})",
+        r"\bcurl [^\n]{0,200}?(?:-u|--user) [\"']?[^\s:]{1,100}:([^\s\"']{1,200})",
+        r"(?i)\b(?:with password|identified by) '([^'\n]{1,200})'",
+        r"(?:PASSWORD|SECRET|TOKEN|KEY)\w{0,20}[=:] ?\$\{\w{1,60}:-([^}\s]{4,200})\}",
     )
 ]
 _SETTING = re.compile(
-    r"(?:(?P<password>pass(?:word|wd|phrase)|pwd|(?<=[_.-])pass|mot.de.passe|mdp)"
-    r"|secret(?:.?key(?:.?base)?)?|token|(?:api|access|private|auth|account|client|signing|encryption).?key|(?<=[?&])sig)"
-    r"(?:\\?[\"'])?\]?(?:: ?str)?(?P<sign>[ \t]{0,40}(?::=|=>|=(?!=)|:)[ \t]{0,40})"
-    r"(?:[bru]?\\?(?P<quote>[\"'])(?P<quoted>[^\n]{1,4096}?)\\?(?P=quote)|(?P<bare>[^\s\"'`;&,<]{1,4096}+))",
+    rf"{_NAME}(?:\\?[\"'])?\]?(?:: ?str(?:ing)?)?"
+    r"(?P<sign>[ \t]{0,40}(?::=|=>|=(?!=)|:)[ \t]{0,40}|(?<=[\"']), ?(?=[\"'])|\r?\n[+ -]{1,40}value: | )"
+    rf"(?:{_IN_QUOTES}|(?P<bare>[^\s\"'`;&,<]{{1,4096}}+))",
     re.IGNORECASE,
 )
+_BEGINS_A_LINE = re.compile(r"[+ \t-]*(?:export |ENV |name: )?(?P<name>[\w.-]*)")
+_TAKES_A_DEFAULT = re.compile(r"\b(?:getenv|environ\.get|ENV\.fetch|env|define)\([\"']\w*$")
+_WHOLE_VALUE = re.compile(r"(\S+)[ \t]*(?:#[^\n]*)?\r?$", re.MULTILINE)
 _STANDS_FOR_ONE = re.compile(
     r"[$%]?[{(<\[].*|\$[A-Za-z_]+|%\w|[A-Z]+(?:_[A-Z]+)+|(?i:[x*.…_-]+|str(?:ing)?|bytes|text|none|null|nil|true|false"
-    r"|undefined|number|boolean|required|optional|any"
-    r"|[a-z_ .:-]*(?:password|passwd|secret|token|mot de passe)[a-z_ .:!-]*)"
+    r"|undefined|number|boolean|required|optional|any|password:?|mot de passe)"
+    r"|(?:[a-z]+[_ .-])*(?:password|passwd|secret|token)(?:[_ .-][a-z]+)*|[A-Z][a-z]+ .*|~?(?:/[a-z0-9_.-]+)+/?"
 )
-_CODE = re.compile(r".*[(\[].*|[A-Za-z_]\w*(?:(?:\.|->|::)[A-Za-z_]\w*)+\)*|[a-z]+(?:_[a-z]+\d?)+\)*|[A-Za-z]+\)+|/.*")
-_SETTINGS_FILE = re.compile(r"\.(?:ini|cfg|conf|cnf|properties|env|ya?ml)$", re.IGNORECASE)
+_CODE = re.compile(r".*[(\[].*|[A-Za-z_]\w*(?:(?:[?!]?\.|->|::)[A-Za-z_]\w*)+\)*|[a-z]+(?:_[a-z]+\d?)+\)*|[A-Za-z]+\)+")
+_SETTINGS_FILE = re.compile(r"\.(?:ini|cfg|conf|cnf|properties|env|ya?ml)(?:\.\w+)?(?:\s|$)", re.IGNORECASE)
+_FILE_OF_A_DIFF = re.compile(r"^\+\+\+ (.*)", re.MULTILINE)
 
 
 def find_secrets(text: str, name: str = "", known: Iterable[str] = ()) -> list[Place]:
@@ -51,7 +65,7 @@ def find_secrets(text: str, name: str = "", known: Iterable[str] = ()) -> list[P
         *(one.span() for key in known for one in re.finditer(re.escape(key), text)),
         *(one.span(1) for rule in _PLAIN_RULES for one in rule.finditer(text) if not _STANDS_FOR_ONE.fullmatch(one[1])),
         *_in_private_keys(text),
-        *_in_settings(text, bool(_SETTINGS_FILE.search(name))),
+        *_in_settings(text, name),
         *_of_issuers(text),
     ]
     places: list[Place] = []
@@ -81,17 +95,41 @@ def _in_private_keys(text: str) -> Iterator[Place]:
         yield from (run.span() for run in (runs[long[0] : long[-1] + 2] if long else ()))
 
 
-def _in_settings(text: str, settings_file: bool) -> Iterator[Place]:
+def _in_settings(text: str, name: str) -> Iterator[Place]:
+    files = [(0, name), *((found.start(), found[1]) for found in _FILE_OF_A_DIFF.finditer(text))]
     for found in _SETTING.finditer(text):
-        group = "quoted" if found["quoted"] else "bare"
-        value = found[group]
-        if _STANDS_FOR_ONE.fullmatch(value) or value[0] in "\"'" or (found["bare"] and _CODE.fullmatch(value)):
+        file = files[bisect_right(files, found.start(), key=lambda one: one[0]) - 1][1]
+        before = text[max(0, found.start() - _AROUND) : found.start()].rpartition("\n")[2]
+        if (place := _value_of(found, before, bool(_SETTINGS_FILE.search(file)))) is None:
             continue
-        random = len(value) >= 8 and " " not in value and re.search(r"\d|[a-z][A-Z]{2}", value) and not value.isdigit()
-        ends_its_line = text[found.end() : found.end() + 1] in ("", "\n", "\r", ";")
-        as_a_setting = ends_its_line and (settings_file or found["sign"].strip() == ":" or found["sign"] == "=")
-        if random or (found["password"] and len(value) >= 4 and (found["quoted"] or as_a_setting)):
-            yield found.span(group)
+        value = text[place[0] : place[1]]
+        random = " " not in value and not value.isdigit() and re.search(r"\d|[a-z][A-Z]{2}", value)
+        least = 4 if found["password"] else 24 if found["key"] else 8
+        if len(value) >= least and (random or found["password"]) and not _STANDS_FOR_ONE.fullmatch(value):
+            yield place
+
+
+def _value_of(found: re.Match[str], before: str, settings_file: bool) -> Place | None:
+    """Where the value is, unless it is code. `before` is what precedes the telling word on its line."""
+    sign, line = found["sign"], _BEGINS_A_LINE.fullmatch(before)
+    if (sign == " " and not (line and "ENV " in before)) or ("," in sign and not _TAKES_A_DEFAULT.search(before)):
+        return None
+    if found["quoted"]:
+        # In `input("Password: "); run("x")`, the first quotation mark closes a string.
+        opened = (before + found.string[found.start() : found.start("quote")]).count(found["quote"]) % 2
+        closes = opened and not found["escape"] and not found["quoted"][0].isalnum()
+        return None if closes or found["quoted"][0] in "\"'" else found.span("quoted")
+    whole = _WHOLE_VALUE.match(found.string, found.start("bare"), found.start("bare") + _LONGEST_SECRET)
+    variable = (
+        line and sign in ("=", " ") and (line["name"] + found.string[found.start() : found.start("sign")]).isupper()
+    )
+    if whole and line and (settings_file or variable or "value:" in sign):
+        return whole.span(1)
+    as_a_setting = sign.strip() == ":" or sign == "="
+    ended = found.string[found.end() : found.end() + 1] == ";" or (whole and whole.end(1) == found.end())
+    if _CODE.fullmatch(found["bare"]) or not ((as_a_setting and ended) or re.search(r"\d", found["bare"])):
+        return None
+    return found.span("bare")
 
 
 def _of_issuers(text: str) -> Iterator[Place]:

@@ -27,6 +27,12 @@ class Ledger:
         self._in_flight.append(amount)
         return True
 
+    async def settled(self) -> None:
+        """Wait until no call is in flight."""
+        while self._in_flight:
+            self._settled.clear()
+            await self._settled.wait()
+
     def settle(self, reserved: float, charge: float) -> None:
         self._in_flight.remove(reserved)
         self.spent += charge

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any
 
 from hemicycle.core.call import Call, Failure, Reply, Tokens
@@ -57,7 +58,7 @@ class Caller:
             return forbidden
         if (left := self.seconds_left(closing=speech.closing)) is not None and left <= 0:
             return out_of_time(model)
-        if (held := await self._reserve(speech, call)) is None:
+        if (afforded := await self._reserve(speech, call)) is None:
             self.ran_short = True
             cap = (
                 "the budget" if self.limits.budget else f"the spending limit of ${money.dollars(self.ledger.cap or 0)}"
@@ -66,6 +67,7 @@ class Caller:
             return Failure(
                 cause="budget", message=f"{model.id}: {cap} has less left than the ${needed} that its call may cost."
             )
+        call, held = afforded, self.reservation(afforded, model)
         reserved, charge, month = worst_case(call, model), held, this_month()
         with self.gateway.traffic.place() as depart:
             try:
@@ -78,14 +80,22 @@ class Caller:
                 await self.journal.commit({key: attempt}, {key: _call_made(speech, attempt)}, correction)
         return attempt
 
-    async def _reserve(self, speech: Speech[Any], call: Call) -> float | None:
-        """Under the spending limit, a call without which there is no verdict needs only its usual cost."""
+    async def _reserve(self, speech: Speech[Any], call: Call) -> Call | None:
+        """The call that was reserved for.
+
+        Under the spending limit, one without which there is no verdict waits for the others to settle. It then goes
+        with the output that is left, if a usual reply fits in that.
+        """
         model = speech.seat.model
-        if await self.ledger.reserve(amount := self.reservation(call, model), closing=speech.closing):
-            return amount
-        if self.limits.budget is None and (speech.closing or speech.phase in _FIRST_PHASES):
-            usual = money.cost(money.usual_tokens(call), money.counted_price(model))
-            return usual if await self.ledger.reserve(usual, closing=True) else None
+        if await self.ledger.reserve(self.reservation(call, model), closing=speech.closing):
+            return call
+        if self.limits.budget is not None or not (speech.closing or speech.phase in _FIRST_PHASES):
+            return None
+        await self.ledger.settled()
+        for share in (1, 0.8, 0.6, 0.5, money.USUAL_SHARE):
+            shorter = replace(call, max_output=int(call.max_output * share))
+            if await self.ledger.reserve(self.reservation(shorter, model), closing=True):
+                return shorter
         return None
 
     def _charge(self, attempt: Attempt, model: ModelSpec) -> float:

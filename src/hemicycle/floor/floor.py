@@ -213,9 +213,12 @@ class Floor:
 
     def owe(self, failed: Iterable[Spoken[Any]]) -> None:
         """The verdict does without these speeches. A resume makes good those that failed because of a provider."""
-        self._owed += [
-            one.speech.place for one in failed if one.failure and (one.failure.passing or one.failure.lasting)
-        ]
+        for spoken in failed:
+            away = spoken.failure and (spoken.failure.passing or spoken.failure.lasting)
+            # What was owed stays so if a limit kept it from being made good.
+            cut = spoken.failure and spoken.failure.cause in ("budget", "deadline")
+            if away or (cut and spoken.speech.place in self._making_good):
+                self._owed.append(spoken.speech.place)
 
     async def conclude(self, verdict: VerdictReached | None, end: Mapping[str, StoredEvent]) -> None:
         if self._owed:

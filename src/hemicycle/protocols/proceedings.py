@@ -42,8 +42,9 @@ class Proceedings(Generic[T]):
     async def ask(self, role: str | Seat, task: Task[D]) -> D | None:
         """For a step that the protocol can do without."""
         heard = await self.hear(role, task)
+        if heard.value is None:
+            self.floor.owe(heard.tries)
         if heard.value is None and not heard.limit:
             seat = heard.tries[0].speech.seat
-            self.floor.owe(heard.tries)
             await self.floor.warn("step_skipped", seat.id, role=seat.persona.name, cause=heard.causes)
         return heard.value

@@ -8,6 +8,7 @@ from typing import Literal
 from hemicycle.core.text import one_line, searchable
 from hemicycle.rules.amounts import amount_alone, amounts_in
 from hemicycle.rules.answers import code_in, position
+from hemicycle.rules.meaning import asks_for_a_numbering
 
 Match = Literal["exact", "numeric", "contains", "judge"]
 
@@ -59,7 +60,9 @@ def unfit(gold: str, match: Match) -> str | None:
     return None
 
 
-def is_right(answer: str, gold: str, match: Match, choices: Sequence[str] = (), language: str | None = None) -> bool:
+def is_right(
+    answer: str, gold: str, match: Match, choices: Sequence[str] = (), language: str | None = None, question: str = ""
+) -> bool:
     """An answer that names one of `choices` is right only if the gold names the same, whatever `match` is."""
     if match == "judge":
         raise ValueError("Only a model can grade by `judge`.")
@@ -74,6 +77,13 @@ def is_right(answer: str, gold: str, match: Match, choices: Sequence[str] = (), 
     if right in _POLARITY:
         return _polarity(said) == _POLARITY[right]
     if (ours := amount_alone(said, language)) and (theirs := amount_alone(right, language)):
+        if (
+            ours.may_be_a_version
+            and theirs.may_be_a_version
+            and asks_for_a_numbering(question)
+            and "/" not in said + right
+        ):
+            return False
         if ours.unit and theirs.unit:
             return ours.measure == theirs.measure
         if match != "exact" and ours.value == theirs.value:

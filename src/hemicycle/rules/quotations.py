@@ -11,12 +11,12 @@ from hemicycle.rules.quotes import Quotable
 _QUOTATION = re.compile(
     r"(?s:```.*?(?:```|\Z))|`[^`\n]++`"
     r'|(?<!\w)"(?P<plain>[^"\n]++)"|“(?P<curly>[^“”\n]++)”|«(?P<french>[^«»\n]++)»'
-    r"|(?<![\w'‘’])['‘](?P<single>(?>[^'‘’\n]|(?<=\w)['’](?=\w))++)['’](?!\w)|(?m:^> ?(?P<block>[^\n\[\"“«]++))"
+    r"|(?<![\w'‘’])['‘](?P<single>(?>[^'‘’\n]|(?<=\w)['’](?=\w))++)['’](?!\w)|(?m:^> ?(?P<block>[^\n\[\"“«]++)(?<!see )(?<!voir ))"
 )
 _SENTENCE_END = re.compile(r"(?<!\bp)(?<!\bpp)[.!?](?=\s+[^\s\[])|\n")
 _ATTRIBUTED = re.compile(
     r"\b(?:says?|said|states?|reads?|provides?|stipulates?|specifies|according to|dit|indique|stipule|prévoit"
-    r"|précise|dispose|selon)\b",
+    r"|précise|dispose|selon|d.après|aux termes|(?:under|per) (?:the|clause|section|article))\b",
     re.IGNORECASE,
 )
 _PROPOSED = re.compile(
@@ -24,6 +24,13 @@ _PROPOSED = re.compile(
     r"|devrait|remplace[rz]|ajoute[rz]|reformule[rz])\b[^\"“«]*$",
     re.IGNORECASE,
 )
+_NOT_THE_SOURCES = re.compile(
+    r"\b(?:(?:not|never|nowhere|n.t) (?:\w+ )?(?:say|state|mention|contain|include|define|use)s?(?: \w+){0,3}"
+    r"|no(?: \w+){0,2}|lacks|omits|without|an?|une?|aucune?|sans|(?:dit|mentionne|contient) pas(?: \w+){0,2}) $",
+    re.IGNORECASE,
+)
+"""What a source is said to lack, and a phrase that only names something."""
+_GAP = re.compile(r" ?(?:\[?(?:…|\.\.\.)\]?|\[[^\]]{2,60}\]) ?")
 _LEAST_WORDS = 3
 _REACH = 300
 
@@ -46,10 +53,15 @@ def checked(text: str, library: Library, spoken: Sequence[str], mark: str) -> tu
         )[0]
         cited = _cited(after) or _cited(before)
         wanted = words.rstrip(".,;: ")
-        tries = (library.check(Evidence(source=name, quote=wanted), denied=True) for name in cited or library.documents)
-        if quote := next((one for one in tries if one.verified), None):
-            quotes.append(quote)
-        elif _is_attributed(before, cited, library) and (cited or not _among(wanted, spoken)):
+        pieces = [piece.strip(".,;: ") for piece in _GAP.split(re.sub(r"\[(\w)\]", r"\1", wanted))]
+        looked_up = [_look_up(piece, cited, library) for piece in pieces if piece]
+        # A citation right after it says whose words they are, whatever came before.
+        signed = bool(CITATION.match(text[found.end() : found.end() + _REACH].lstrip(" ,.")))
+        proposed = _PROPOSED.search(before) and not (signed and before.rstrip().endswith(":"))
+        attributed = cited or (library.documents and _ATTRIBUTED.search(before) and not _among(wanted, spoken))
+        if all(looked_up):
+            quotes += filter(None, looked_up)
+        elif attributed and not proposed and not _NOT_THE_SOURCES.search(before):
             quotes.append(Evidence(source=cited[0] if cited else "", quote=wanted))
             marked, at = f"{marked}{text[at : found.end()]} {mark}", found.end()
     return marked + text[at:], quotes
@@ -65,8 +77,9 @@ def _cited(text: str) -> list[str]:
     return [name for citation in CITATION.finditer(text) for name in re.findall(r"S\d+", citation[0])]
 
 
-def _is_attributed(before: str, cited: Sequence[str], library: Library) -> bool:
-    return bool(cited or (library.documents and _ATTRIBUTED.search(before))) and not _PROPOSED.search(before)
+def _look_up(words: str, cited: Sequence[str], library: Library) -> Evidence | None:
+    tries = (library.check(Evidence(source=name, quote=words), denied=True) for name in cited or library.documents)
+    return next((quote for quote in tries if quote.verified), None)
 
 
 def _among(words: str, texts: Sequence[str]) -> bool:

@@ -23,7 +23,7 @@ _LATEX = re.compile(
 )
 # At the end of what has arrived: the first half of a surrogate pair, or an escape that is not whole yet.
 _UNFINISHED = r"(?:\\u[dD][89abAB][0-9a-fA-F]{2})?(?:\\(?:u[0-9a-fA-F]{0,3})?)?\Z"
-_LAYOUT = re.compile(r"""[\s"'\\]++""")
+_LAYOUT = re.compile(r"\\[nrt]|\W")
 _MAX_CANDIDATES = 200
 # Each broken object may be read to the end of the reply, and a model that is stuck writes thousands.
 _MAX_PASSES = 3
@@ -65,7 +65,7 @@ def without_quoted(text: str, material: Sequence[str]) -> str:
 
 
 def _holds(material: str, candidate: dict[str, Any]) -> bool:
-    """In any order, spacing and escaping."""
+    """In any order and layout, such as behind the marks of a diff."""
     if "{" not in material or not all(name in material for name in candidate):
         return False
     squeezed = _LAYOUT.sub("", material)

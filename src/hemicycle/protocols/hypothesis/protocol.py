@@ -91,7 +91,7 @@ def _trial(plan: Plan, transcript: Transcript, judgments: Sequence[Spoken[Judgme
         rounds=sum(len(ballot) == len(plan.seats) for ballot in ballots[1:]),
         last_sides=list(last_answers(ballots).values()),
         judgments=[one.value for one in judgments if one.value],
-        quotes_found=[quote.verified for quote in (*transcript.quotes, *verdict.evidence)],
+        quotes_found=[quote.verified for quote in transcript.quotes or verdict.evidence],
     )
 
 

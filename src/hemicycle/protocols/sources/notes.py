@@ -181,6 +181,9 @@ class _Reading:
             blank = len(document.text) - sum(span.end - span.start for span, _ in spans)
             event = SourceRead(source_id=name, coverage=coverage, pages=sorted(filter(None, pages)), characters=blank)
             await self._floor.emit(f"reading/{name}/{len(missed)}", event)
+        # Elsewhere, other notes would change how many rounds are held, and the transcript would mix two debates.
+        if self._floor.plan.request.protocol in ("hypothesis", "council"):
+            self._floor.owe(tries)
         if missed:
             self._floor.do_without(tries, "sections_unread", missed=len(missed), count=len(reads), cause=causes)
 
