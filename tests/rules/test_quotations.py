@@ -49,7 +49,7 @@ def test_words_put_in_no_sources_mouth_are_left_alone(prose):
 
 
 def test_each_piece_of_a_shortened_quotation_is_shown_in_its_sentence():
-    prose = 'It says "[t]he tenant may … sublet the flat" [S1].'
+    prose = 'It says "[t]he tenant … sublet the flat" [S1].'
     text, quotes = check(prose)
     assert (text, ["may not at any time" in quote.sentence for quote in quotes]) == (prose, [True, True])
 

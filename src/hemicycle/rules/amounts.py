@@ -53,7 +53,8 @@ _CURRENCIES = ("$", "€", "£", "¥", "chf", "cad", "aud", "cny", "inr")
 _MONEY = re.compile(r"[$€£¥]|\b(?:usd|eur|gbp|dollars?|euros?)\b")
 _FIGURE = r"(?:\d+(?:[.,']\d+)*|(?<!\.)\.\d+)(?:e[-+]?\d{1,3}(?!\d))?"
 _AMOUNT = re.compile(
-    rf"(?<![\w^])(?P<minus>-(?=[$€£¥]? ?[\d.]))?(?P<currency>[$€£¥]|usd|eur|gbp|chf|cad|aud)?(?(minus) ?|(?(currency) ?))"
+    rf"(?<![\w^])(?P<minus>-(?=[$€£¥]? ?[\d.]))?(?P<currency>[$€£¥]|usd|eur|gbp|chf|cad|aud)?"
+    r"(?(minus) ?|(?(currency) ?))"
     rf"(?P<inner_minus>(?<=[$€£¥])-)?(?P<figure>{_FIGURE})(?: ?/ ?(?P<under>\d+))?"
     rf"(?: ?(?P<scale>{'|'.join(_SCALES | _SCALES_OF_MONEY)})s?\b)?"
     rf"(?:[ -]?(?:d'|de )?(?P<unit>{'|'.join(map(re.escape, _UNITS))})s?(?!\w))?"

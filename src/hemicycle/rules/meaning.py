@@ -12,7 +12,8 @@ _POLARITY = dict.fromkeys(("yes", "oui", "true", "vrai"), True) | dict.fromkeys(
 _DENIAL = re.compile(r"\b(?:(?:do|does) not|don't|doesn't|not|never|ne|pas|jamais) |\bn'|(?<=can)not\b|n't\b")
 _NUMBERED = r"(?:versions?|releases?|sections?|clauses?|articles?|paragraphe?s?|chapters?|chapitres?)\b"
 _ASKS_FOR_A_NUMBERING = re.compile(
-    rf"\bwhich\b(?! (?:amount|price|rate|value|figure|is)\b)|\b(?:what|quel(?:le)?s?)\b(?: \S+){{0,4}} {_NUMBERED}(?! \d)"
+    r"\bwhich\b(?! (?:amount|price|rate|value|figure|is)\b)"
+    rf"|\b(?:what|quel(?:le)?s?)\b(?: \S+){{0,4}} {_NUMBERED}(?! \d)"
     rf"|\b{_NUMBERED} number",
     re.IGNORECASE,
 )

@@ -11,7 +11,8 @@ from hemicycle.rules.quotes import Quotable
 _QUOTATION = re.compile(
     r"(?s:```.*?(?:```|\Z))|`[^`\n]++`"
     r'|(?<!\w)"(?P<plain>[^"\n]++)"|“(?P<curly>[^“”\n]++)”|«(?P<french>[^«»\n]++)»'
-    r"|(?<![\w'‘’])['‘](?P<single>(?>[^'‘’\n]|(?<=\w)['’](?=\w))++)['’](?!\w)|(?m:^> ?(?P<block>[^\n\[\"“«]++)(?<!see )(?<!voir ))"
+    r"|(?<![\w'‘’])['‘](?P<single>(?>[^'‘’\n]|(?<=\w)['’](?=\w))++)['’](?!\w)"
+    r"|(?m:^> ?(?P<block>[^\n\[\"“«]++)(?<!see )(?<!voir ))"
 )
 _SENTENCE_END = re.compile(r"(?<!\bp)(?<!\bpp)[.!?](?=\s+[^\s\[])|\n")
 _ATTRIBUTED = re.compile(

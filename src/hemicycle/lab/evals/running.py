@@ -152,7 +152,12 @@ class Run:
             if answer is None or answer in sheet.right:
                 continue
             right = matching.is_right(
-                answer, gold, "exact" if grader else self.design.match, task.choices, plan.language
+                answer,
+                gold,
+                "exact" if grader else self.design.match,
+                task.choices,
+                plan.language,
+                plan.request.question,
             )
             if grader and not right and matching.chosen(answer, task.choices) is None:
                 held = await self.workshop.hold(task.comparison(grader, answer))
