@@ -14,8 +14,9 @@ from tests.workbench import QUESTION, codes
 def test_the_public_names_are_these():
     assert " ".join(hemicycle.__all__) == (
         "AccessError Attachment Chamber Client Debate DebateFailedError DebateList Estimate Event HemicycleError "
-        "InputError LimitError LocalModelError NotFoundError Options PendingQuestion ScriptedModel ServerError "
-        "SettingsError StateError StorageError Verdict __version__ ask to_html to_markdown"
+        "InputError LimitError LocalModelError NotFoundError Options OverLimitError PendingQuestion ScriptedModel "
+        "SearchClosedError ServerError SettingsError StateError StorageError Verdict __version__ ask to_html "
+        "to_markdown"
     )
     assert all(getattr(hemicycle, name) for name in hemicycle.__all__)
 
