@@ -49,6 +49,9 @@ def isolated(request, tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     folder = tmp_path_factory.mktemp("isolated")
     monkeypatch.setenv("HEMICYCLE_HOME", str(folder / "home"))
+    git = tmp_path_factory.mktemp("git")
+    (git / "config").write_text(f"[core]\nexcludesFile = {git}/ignore\n")
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(git / "config"))
     # Out of reach of any ./.env.
     monkeypatch.chdir(folder)
     if request.node.get_closest_marker("live"):

@@ -174,6 +174,12 @@ async def test_the_repository_s_rules_reach_a_sub_folder_unless_they_ignore_it()
     assert await titles("src", "build") == ["b.md", "a.md"]
 
 
+async def test_the_users_global_ignore_file_holds_in_a_repository():
+    Path(os.environ["GIT_CONFIG_GLOBAL"]).with_name("ignore").write_text("*.private.md")
+    write({"p/.git/HEAD": "a", "p/notes.private.md": "a", "p/b.md": "a"})
+    assert await titles("p") == ["b.md"]
+
+
 async def test_a_file_given_by_name_is_read_whatever_its_folder_says():
     write({"p/.env": "A=1", "p/a.md": "a"})
     attached = await attach("p", "p/.env")

@@ -5,6 +5,7 @@ import pytest
 from hemicycle.core.details import Claim, NeutralCard
 from hemicycle.core.shape import Flag, Group, Items, OneOf, Prose, Score
 from hemicycle.core.source import Evidence
+from hemicycle.rules import fidelity
 from hemicycle.rules.claims import label_of
 from hemicycle.rules.fidelity import asserts, keeps_objection, numbers, rests_on, without_claims
 from hemicycle.rules.reading import UnreadableError
@@ -125,3 +126,10 @@ def test_a_memo_does_not_confirm_itself(origin, checked_in, label):
     quote = Evidence(source=checked_in, quote="Sales doubled.", verified=True)
     claim = Claim(id="C1", statement=quote.quote, evidence=origin and quote.model_copy(update={"source": origin}))
     assert label_of(claim, "CONFIRMED", quote, ["S1"], small=False) == label
+
+
+def test_figures_that_change_places_are_not_faithful():
+    original = "Latency fell from 80 ms to 40 ms."
+    for guard in (fidelity.follows, fidelity.rewrites):
+        assert guard("Latency went from 80 to 40 ms.", original)
+        assert not guard("Latency went from 40 to 80 ms.", original)

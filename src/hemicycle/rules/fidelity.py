@@ -46,8 +46,21 @@ def negated(text: str) -> bool:
 
 
 def rewrites(rewritten: str, original: str) -> bool:
-    """Whether it has the same figures, and neither gains nor loses its negation."""
-    return bool(rewritten) and numbers(rewritten) == numbers(original) and negated(rewritten) == negated(original)
+    """Whether it has the same figures in the same order, and neither gains nor loses its negation."""
+    same_figures = numbers(rewritten) == numbers(original) and not _swaps_figures(rewritten, original)
+    return bool(rewritten) and same_figures and negated(rewritten) == negated(original)
+
+
+def _swaps_figures(text: str, original: str) -> bool:
+    """Whether the figures that both have come in another order, as in "from 40 to 80" for "from 80 to 40"."""
+    shared = numbers(text) & numbers(original)
+
+    def in_order(words: str) -> list[str]:
+        each = (figure for found in _NUMBER.finditer(CITATION.sub("", words)) for figure in numbers(found[0]))
+        return [figure for figure in dict.fromkeys(each) if figure in shared]
+
+    ours, theirs = in_order(text), in_order(original)
+    return set(ours) == set(theirs) and ours != theirs
 
 
 def adds_words(rewritten: str, original: str, share: float = 0.0) -> bool:
@@ -83,6 +96,8 @@ def follows(short: str, original: str) -> bool:
         words = _key_words(sentence)
         related = [(len(words & theirs), part) for theirs, part in known if words & theirs]
         if not numbers(sentence) <= numbers("\n".join(part for _, part in related) if related else original):
+            return False
+        if any(_swaps_figures(sentence, part) for _, part in related):
             return False
         most = max((shared for shared, _ in related), default=0)
         if most and not any(negated(part) == negated(sentence) for shared, part in related if shared == most):

@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -127,11 +129,21 @@ def _outer_rules(root: Path) -> _Rules:
     top = next((folder for folder in (root, *root.parents) if os.path.exists(folder / ".git")), None)
     if top is None:
         return []
-    rules = _rules_in(top, ".git/info/exclude")
+    rules = _rules_in(top, _global_ignore_file()) + _rules_in(top, ".git/info/exclude")
     for folder in reversed(root.parents):
         if folder.is_relative_to(top):
             rules += _rules_in(folder, ".gitignore")
     return [rule for rule in rules if rule[0] == root or not _is_ignored(root, True, [rule])]
+
+
+def _global_ignore_file() -> str:
+    """Only the user's own configuration is asked, since the repository's may be a stranger's."""
+    usual = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git", "ignore")
+    if not (git := shutil.which("git")):
+        return usual
+    asking = [git, "config", "--global", "--includes", "--path", "core.excludesFile"]
+    found = subprocess.run(asking, capture_output=True, stdin=subprocess.DEVNULL, cwd=os.sep, check=False)
+    return os.fsdecode(found.stdout).strip() or usual
 
 
 def _rules_in(folder: Path, name: str) -> _Rules:
