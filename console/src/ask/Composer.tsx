@@ -39,11 +39,11 @@ function OwnComposer({ parent }: { parent?: Debate }) {
   const attach = useMutation({
     mutationFn: (added: File[]) => readFiles(form.files, added, t),
     onSuccess: (files) =>
-      edit((before) => ({ ...before, form: { ...before.form, files: [...before.form.files, ...files] } })),
+      setWritten((before) => ({ ...before, form: { ...before.form, files: [...before.form.files, ...files] } })),
   });
   const start = useMutation({
-    mutationFn: async () => {
-      const body = requestOf(question, form, parent?.id);
+    mutationFn: async (sent: Draft) => {
+      const body = requestOf(sent.question, sent.form, parent?.id);
       const idempotencyKey = keyFor(body);
       const created = await api<Reply<"Created">>("/debates?tokens=1", { body, idempotencyKey });
       answered(idempotencyKey);
@@ -55,15 +55,13 @@ function OwnComposer({ parent }: { parent?: Debate }) {
       navigate(`/debates/${debate_id}`);
     },
   });
-  function edit(changed: (before: Draft) => Draft) {
-    setWritten(changed);
-    if (start.isError) start.reset();
-  }
-  const change: Change = (changes) => edit((before) => ({ ...before, form: { ...before.form, ...changes } }));
+  const change: Change = (changes) => setWritten((before) => ({ ...before, form: { ...before.form, ...changes } }));
   const unreadable = unreadableIn(form);
   // Files go nowhere until the models that will see them have been named.
   const unnamed = form.files.length > 0 && price.awaited;
   const busy = start.isPending || attach.isPending || unnamed || Boolean(unreadable);
+  // A refusal may arrive after its cause was mended.
+  const failure = start.variables === written ? start.error : null;
   const budget = numberOf(form.budget);
 
   return (
@@ -71,7 +69,7 @@ function OwnComposer({ parent }: { parent?: Debate }) {
       className="space-y-3"
       onSubmit={(event) => {
         event.preventDefault();
-        if (!busy && question.trim()) start.mutate();
+        if (!busy && question.trim()) start.mutate(written);
       }}
       onKeyDown={(event) => {
         if (event.key === "Enter" && event.target instanceof HTMLInputElement) event.preventDefault();
@@ -93,7 +91,7 @@ function OwnComposer({ parent }: { parent?: Debate }) {
           autoFocus={!parent}
           value={question}
           onKeyDown={submitOnCtrlEnter}
-          onChange={({ target: { value } }) => edit((before) => ({ ...before, question: value }))}
+          onChange={({ target: { value } }) => setWritten((before) => ({ ...before, question: value }))}
         />
         {form.files.length > 0 && (
           <ul className="flex flex-wrap gap-2 px-3 pb-2">
@@ -167,7 +165,7 @@ function OwnComposer({ parent }: { parent?: Debate }) {
       {unreadable ? (
         <Notice tone="bad">{t("notANumber", { name: t(unreadable) })}</Notice>
       ) : (
-        <Price price={price} form={form} change={change} following={Boolean(parent)} failure={start.error} />
+        <Price price={price} form={form} change={change} following={Boolean(parent)} failure={failure} />
       )}
       {open && <Options question={question} form={form} change={change} forcedPrivate={parent?.private} />}
     </form>
