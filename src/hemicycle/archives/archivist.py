@@ -74,16 +74,17 @@ class Archivist:
                 if debate.status not in ("created", "running", "paused"):
                     writer = await self._writer(debate)
                     await self._own(debate_id, writer is not None)
-                if mark := writer:
-                    await in_background(
-                        lambda: self.bucket.put(key_of(debate_id), debate.model_dump_json().encode(), mark)
-                    )
+                if writer:
+                    await self._put(debate, writer)
             again_in = None
         finally:
             settle = partial(
                 outbox.settle_copy, debate_id=debate_id, last_seq=last_seq, again_in=again_in, wrote=bool(writer)
             )
             await self._database.write(settle, debate_id)
+
+    async def _put(self, debate: Debate, writer: str) -> None:
+        await in_background(lambda: self.bucket.put(key_of(debate.id), debate.model_dump_json().encode(), writer))
 
     async def _writer(self, debate: Debate) -> str | None:
         """The mark that this store's copy carries. None if the bucket holds another store's copy."""
@@ -92,7 +93,11 @@ class Archivist:
         if found is None or (not is_imported(debate) and found in ("", ours)):
             return ours
         # Two stores can import the same debate, and only the one that wrote the copy has noted so.
-        return ours if found == ours and await self._database.read(partial(outbox.owns_copy, debate.id)) else None
+        return (
+            ours
+            if found == ours and await self._database.read(partial(outbox.owns_copy, debate_id=debate.id))
+            else None
+        )
 
     async def _own(self, debate_id: str, owned: bool) -> None:
         await self._database.write(lambda connection: outbox.own_copy(connection, debate_id, owned), debate_id)

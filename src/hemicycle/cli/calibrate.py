@@ -67,7 +67,7 @@ def calibrate(
     _show(calibration, as_json)
     note(f"Stored in {path}. Use it with: hemicycle ask QUESTION -p {calibration.protocol} --calibration {name}")
     _note_scope(calibration)
-    _noted_as_local()
+    _note_if_remote()
     return None
 
 
@@ -101,18 +101,17 @@ def _list(as_json: bool) -> None:
         )
     for problem in problems:
         note(problem)
-    _noted_as_local()
+    _note_if_remote()
 
 
-def _noted_as_local() -> bool:
+def _note_if_remote() -> None:
     from hemicycle.cli.opening import is_remote
 
-    if remote := is_remote():
+    if is_remote():
         note(
             "This is this machine's home folder, not that of the server at HEMICYCLE_URL. For the server, run the "
             "command there, or copy the file into the calibrations folder of its home."
         )
-    return remote
 
 
 def _identities(models: list[str], home: "Home") -> dict[str, "Identity"]:

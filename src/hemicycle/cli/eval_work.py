@@ -47,9 +47,8 @@ def run_eval(
             workshop, source, items, cast(Options, options), arms=kinds, match=match, grader=grader
         )
         outlook = await foresee(workshop, design)
-        if long_run.dry_run:
+        if not long_run.goes_ahead(workshop, outlook):
             return outlook
-        long_run.approve(workshop, outlook)
         run = Run(workshop, design)
         await run.go()
         if not run.done:

@@ -118,9 +118,8 @@ class Visit:
         async def work(workshop: Workshop) -> Outlook | None:
             due = await studies.rounds_due(workshop, lab, claims, shared, options["rounds"])
             outlook = outlook_of(due.values())
-            if self.run.dry_run:
+            if not self.run.goes_ahead(workshop, outlook):
                 return outlook
-            self.run.approve(workshop, outlook)
             await studies.hold_debates(workshop, lab, "rounds", due)
             return None
 
@@ -133,9 +132,8 @@ class Visit:
             study = await studies.settle_study(workshop, self.lab, studies.Wishes(**wishes))
             court = Court(workshop, self.lab, interval)
             outlook = await studies.foresee(court, study)
-            if self.run.dry_run:
+            if not self.run.goes_ahead(workshop, outlook):
                 return outlook
-            self.run.approve(workshop, outlook)
             await studies.qualify(court, study)
             return None
 
@@ -162,9 +160,8 @@ class Visit:
 
     async def _hear(self, court: Court, title: str, due: Sequence[Hearing]) -> Outlook | None:
         outlook = outlook_of(hearing.job for hearing in due)
-        if self.run.dry_run:
+        if not self.run.goes_ahead(court.workshop, outlook):
             return outlook
-        self.run.approve(court.workshop, outlook)
         await court.hear(title, due)
         court.workshop.stop_if_failed()
         return None

@@ -52,8 +52,10 @@ class LongRun:
             note("Interrupted. Go on with the same command: no stored reply is paid for again.")
             raise
 
-    def approve(self, workshop: Workshop, outlook: Outlook) -> None:
-        """Show the price of what is left to do. Over the spending limit, and with no budget, ask first or refuse."""
+    def goes_ahead(self, workshop: Workshop, outlook: Outlook) -> bool:
+        """A dry run does not. Any other shows its price; over the spending limit, it asks first or is refused."""
+        if self.dry_run:
+            return False
         if outlook.expected.calls:
             note(Voice("en").expected_cost(outlook.expected))
         expected = outlook.expected.cost_usd or 0
@@ -63,6 +65,7 @@ class LongRun:
                 raise over_limit(expected, workshop.spending_limit, budget)
             confirm_spending(expected, budget)
             workshop.allow(budget)
+        return True
 
     async def _attend(self, work: Callable[[Workshop], Awaitable[T]]) -> T:
         home = open_home()

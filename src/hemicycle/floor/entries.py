@@ -27,6 +27,8 @@ from hemicycle.core.tools import ToolCall, ToolResult
 from hemicycle.floor.journal import Journal
 from hemicycle.rules import money
 
+REOPENED = "reopened/"
+
 
 class Sent(Data):
     model: str
@@ -134,7 +136,7 @@ def owed_key(run: int) -> str:
 
 
 def reopened_key(run: int) -> str:
-    return f"reopened/{run}"
+    return f"{REOPENED}{run}"
 
 
 def retry_key(journal: Container[str], place: str) -> str:

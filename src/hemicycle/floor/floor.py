@@ -9,7 +9,6 @@ from hemicycle.core.data import Data, now
 from hemicycle.core.errors import DebateFailedError
 from hemicycle.core.events import (
     DebatePaused,
-    DetailsChanged,
     StoredEvent,
     TurnEnd,
     TurnStart,
@@ -17,7 +16,6 @@ from hemicycle.core.events import (
     VerdictReached,
     WarningRaised,
 )
-from hemicycle.core.fold import OF_THE_VERDICT
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.phrases import say
 from hemicycle.core.plan import Plan, RunLimits, Seat, UserReply, reply_key
@@ -25,11 +23,12 @@ from hemicycle.core.source import Document, source_key
 from hemicycle.core.tools import WEB_SEARCH, ToolCall, ToolResult
 from hemicycle.evidence.background import in_background
 from hemicycle.evidence.toolbox import Toolbox
+from hemicycle.floor.arrears import Arrears
 from hemicycle.floor.caller import Caller, worst_case
 from hemicycle.floor.entries import Outcome, Owed, Retry, owed_key, retries, retry_key
 from hemicycle.floor.form import D, Speech, Spoken
 from hemicycle.floor.journal import Journal
-from hemicycle.floor.speaking import Speaking, digest_of
+from hemicycle.floor.speaking import Speaking
 from hemicycle.floor.together import at_once
 from hemicycle.floor.tools import Tools
 from hemicycle.models.gateway import Gateway
@@ -63,16 +62,12 @@ class Floor:
         self.library = Library({key.removeprefix(source_key("")): text for key, text in stored.items() if text})
         self._done_without: list[tuple[list[Spoken[Any]], Callable[[], Awaitable[None]]]] = []
         self._tools = Tools(self._caller, toolbox, self.library, self.warn)
-        reopenings = [key for key in journal if key.startswith("reopened/")]
-        self._take = f"/take/{len(reopenings)}" if reopenings else ""
-        self._making_good = {place for key in reopenings if (owed := journal.get(key, Owed)) for place in owed.places}
-        self._changed = self._called_tools = False
-        self._owed: list[str] = []
+        self._arrears = Arrears(journal)
+        self._called_tools = False
 
     async def emit(self, place: str, event: StoredEvent) -> None:
         """Add an event, once however often the protocol is replayed."""
-        anew = isinstance(event, DetailsChanged) or (isinstance(event, WarningRaised) and event.code in OF_THE_VERDICT)
-        await self._journal.commit(events={place + self._take * anew: event})
+        await self._journal.commit(events={self._arrears.key_of(place, event): event})
 
     async def warn(self, code: str, about: str = "", /, *, participant_id: str | None = None, **values: object) -> None:
         """Add the warning with this code, in the debate's language, once for each `about`."""
@@ -93,11 +88,10 @@ class Floor:
 
     async def _speak(self, speech: Speech[D], describe: Callable[[Spoken[D]], TurnEnd] | None) -> Spoken[D]:
         root = self._root(speech.place)
-        self._changed |= speech.place in self._making_good
+        self._arrears.reach(speech)
         if stored := self._journal.get(f"{root}/outcome", Outcome):
-            if not self._changed or stored.prompt in ("", digest_of(next(speech.prompts()))):
+            if not self._arrears.outdates(stored, speech):
                 return _spoken(speech, stored)
-            # A step that was made good has changed what this one is asked.
             root = retry_key(self._journal, speech.place)
             await self._journal.commit({root: Retry()})
         if describe:
@@ -214,17 +208,15 @@ class Floor:
     def owe(self, failed: Iterable[Spoken[Any]]) -> None:
         """The verdict does without these speeches. A resume makes good those that failed because of a provider."""
         for spoken in failed:
-            away = spoken.failure and (spoken.failure.passing or spoken.failure.lasting)
-            # What was owed stays so if a limit kept it from being made good.
-            cut = spoken.failure and spoken.failure.cause in ("budget", "deadline")
-            if away or (cut and spoken.speech.place in self._making_good):
-                self._owed.append(spoken.speech.place)
+            self._arrears.note(spoken)
 
     async def conclude(self, verdict: VerdictReached | None, end: Mapping[str, StoredEvent]) -> None:
-        if self._owed:
+        owed = {}
+        if places := self._arrears.owed:
             await self.warn("steps_owed", id=self._journal.debate_id[:8])
-        owed = {owed_key(self._journal.epoch.run): Owed(places=self._owed)} if self._owed else {}
-        await self._journal.commit(owed, {**({f"verdict{self._take}": verdict} if verdict else {}), **end})
+            owed = {owed_key(self._journal.epoch.run): Owed(places=places)}
+        reached = {self._arrears.key_of("verdict", verdict): verdict} if verdict else {}
+        await self._journal.commit(owed, {**reached, **end})
 
     async def settle(self) -> None:
         """Something that was paid for now rests on what was done without, so it is warned of and not tried again."""

@@ -15,7 +15,8 @@ from hemicycle.core.text import one_line
 from hemicycle.evidence.documents.content import UnreadableError, clean
 from hemicycle.lab.tables import Row, bad_row, read_table
 from hemicycle.rules.answers import find, position
-from hemicycle.rules.matching import YES_AND_NO, chosen, unfit
+from hemicycle.rules.matching import chosen, unfit
+from hemicycle.rules.meaning import YES_AND_NO
 
 _SPELLINGS = {
     "question": "question, questions, question text, prompt, input, query, problem, énoncé, problème, intitulé",

@@ -75,8 +75,8 @@ def _tokens(response: m.ModelResponse, call: Call) -> Tokens:
         for part in response.parts
         if isinstance(part, m.ToolCallPart | m.TextPart | m.ThinkingPart)
     )
-    guess = min(
-        call.max_output, call.max_output if response.finish_reason == "length" else tokens_in(storable(written))
+    guess = (
+        call.max_output if response.finish_reason == "length" else min(tokens_in(storable(written)), call.max_output)
     )
     counts = (usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens)
     if (

@@ -47,9 +47,8 @@ def admitted_cost(forecast: Forecast, spending_limit: float) -> Usage:
     """The expected cost. A debate with no budget is refused if that is over the limit."""
     if not _over(forecast, spending_limit):
         return forecast.expected()
-    budget = forecast.suggested_budget()
     unpriced = ", ".join(model.id for model in forecast.plan.models if model.price is None)
-    raise over_limit(forecast.counted_cost(), spending_limit, None if unpriced else budget, unpriced)
+    raise over_limit(forecast.counted_cost(), spending_limit, forecast.suggested_budget(), unpriced)
 
 
 def over_limit(expected: float, limit: float, budget: float | None, unpriced: str = "") -> OverLimitError:

@@ -24,11 +24,10 @@ def warnings_of(plan: Plan, panel: Sequence[ModelSpec], stock: Stock) -> list[No
     if len({model.maker for model in panel}) == 1:
         found["one_maker"] = {"maker": panel[0].maker}
     if stock.skipped:
-        more = ["…"] * (len(stock.skipped) > _FILES_NAMED)
-        named = [one_line(file, 160) for file in stock.skipped[:_FILES_NAMED]]
-        found["files_skipped"] = {"count": len(stock.skipped), "files": "; ".join(named + more)}
-    if places := list(dict.fromkeys(stock.masked)):
-        found["secrets_masked"] = {"places": "; ".join(places[:_FILES_NAMED] + ["…"] * (len(places) > _FILES_NAMED))}
+        files = _listed([one_line(file, 160) for file in stock.skipped])
+        found["files_skipped"] = {"count": len(stock.skipped), "files": files}
+    if stock.masked:
+        found["secrets_masked"] = {"places": _listed(list(dict.fromkeys(stock.masked)))}
     if blank := [source for source in plan.sources if source.pages_without_text]:
         counts = (f"{one_line(s.title, 80)} ({len(s.pages_without_text)} p.)" for s in blank[:_FILES_NAMED])
         found["pages_without_text"] = {"counts": "; ".join(counts)}
@@ -37,3 +36,7 @@ def warnings_of(plan: Plan, panel: Sequence[ModelSpec], stock: Stock) -> list[No
     if missed and not (small and plan.request.protocol == "debate"):
         found["outside_closed"] = {}
     return [Notice(code=code, message=say(code, plan.language, **values)) for code, values in found.items()]
+
+
+def _listed(names: Sequence[str]) -> str:
+    return "; ".join([*names[:_FILES_NAMED], *["…"] * (len(names) > _FILES_NAMED)])

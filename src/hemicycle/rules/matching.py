@@ -8,12 +8,10 @@ from typing import Literal
 from hemicycle.core.text import one_line, searchable
 from hemicycle.rules.amounts import amount_alone, amounts_in
 from hemicycle.rules.answers import code_in, position
-from hemicycle.rules.meaning import asks_for_a_numbering
+from hemicycle.rules.meaning import POLARITY, asks_for_a_numbering
 
 Match = Literal["exact", "numeric", "contains", "judge"]
 
-YES_AND_NO = (("yes", "no"), ("true", "false"), ("oui", "non"), ("vrai", "faux"))
-_POLARITY = {word: plain for pair in YES_AND_NO for word, plain in zip(pair, YES_AND_NO[0], strict=True)}
 _LEAD_IN = re.compile(
     r"^(?:(?:final|correct|bonne) )?(?:answer|réponse)(?: finale| correcte)?(?: (?:is|est)\b ?:?| ?:) ?"
 )
@@ -42,7 +40,7 @@ def default_match(golds: Sequence[str], have_choices: bool) -> Match:
     if all(_is_bare_number(gold) for gold in golds):
         return "numeric"
     keys = [position(gold) for gold in golds]
-    if all(key in _POLARITY or _bare_label(key) for key in keys):
+    if all(key in POLARITY or _bare_label(key) for key in keys):
         return "exact"
     # In code or a formula the case and the punctuation matter, and `contains` would not see them.
     code = any(_CODE.search(key) or code_in(key) for key in keys) or any(map(code_in, golds))
@@ -74,8 +72,8 @@ def is_right(
     said, right = _key(answer, language), _key(wanted or gold, language)
     if said == right:
         return True
-    if right in _POLARITY:
-        return _polarity(said) == _POLARITY[right]
+    if right in POLARITY:
+        return _polarity(said) == POLARITY[right]
     if (ours := amount_alone(said, language)) and (theirs := amount_alone(right, language)):
         if (
             ours.may_be_a_version
@@ -130,7 +128,7 @@ def _ranks_named(said: str, keys: list[str]) -> Iterator[list[int]]:
     options = _options(keys)
     yield [rank for rank, (_, text) in enumerate(options) if text == said]
     if polarity := _polarity(said):
-        yield [rank for rank, (_, text) in enumerate(options) if _POLARITY.get(text) == polarity]
+        yield [rank for rank, (_, text) in enumerate(options) if POLARITY.get(text) == polarity]
     label, rest = _labelled(said) or (said, "")
     worded = [rank for rank, (_, text) in enumerate(options) if rest and text == rest]
     lettered = [rank for rank, (own, _) in enumerate(options) if own and own == label]
@@ -179,8 +177,8 @@ def _label_alone(key: str) -> str | None:
 def _polarity(key: str) -> str | None:
     """Yes or no, if the answer opens with one and does not go on to the other."""
     first, *others = (clause.strip(" *") for clause in _CLAUSE_END.split(key))
-    later = {_POLARITY.get(re.sub(r"^(?:(?:or|and|but|maybe|ou|et|mais) )+", "", clause)) for clause in others}
-    polarity = _POLARITY.get(first)
+    later = {POLARITY.get(re.sub(r"^(?:(?:or|and|but|maybe|ou|et|mais) )+", "", clause)) for clause in others}
+    polarity = POLARITY.get(first)
     return polarity if later <= {polarity, None} else None
 
 

@@ -8,7 +8,8 @@ from fractions import Fraction
 from hemicycle.rules.amounts import Amount, amount_alone, amounts_in
 from hemicycle.rules.answers import code_in, position
 
-_POLARITY = dict.fromkeys(("yes", "oui", "true", "vrai"), True) | dict.fromkeys(("no", "non", "false", "faux"), False)
+YES_AND_NO = (("yes", "no"), ("true", "false"), ("oui", "non"), ("vrai", "faux"))
+POLARITY = {word: plain for pair in YES_AND_NO for word, plain in zip(pair, YES_AND_NO[0], strict=True)}
 _DENIAL = re.compile(r"\b(?:(?:do|does) not|don't|doesn't|not|never|ne|pas|jamais) |\bn'|(?<=can)not\b|n't\b")
 _NUMBERED = r"(?:versions?|releases?|sections?|clauses?|articles?|paragraphe?s?|chapters?|chapitres?)\b"
 _ASKS_FOR_A_NUMBERING = re.compile(
@@ -60,7 +61,7 @@ def plainly_differ(first: str, second: str, language: str | None = None) -> bool
     if ours == theirs:
         return False
     return (
-        {_POLARITY.get(re.split(r"[,.:;]| - ", key)[0].strip()) for key in (ours, theirs)} == {True, False}
+        {POLARITY.get(re.split(r"[,.:;]| - ", key)[0].strip()) for key in (ours, theirs)} == {"yes", "no"}
         or _one_denies_the_other(ours, theirs)
         or _code_differs(ours, theirs)
         or _options_differ(ours, theirs)

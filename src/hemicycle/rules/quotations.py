@@ -56,13 +56,14 @@ def checked(text: str, library: Library, spoken: Sequence[str], mark: str) -> tu
         wanted = words.rstrip(".,;: ")
         pieces = [piece.strip(".,;: ") for piece in _GAP.split(re.sub(r"\[(\w)\]", r"\1", wanted))]
         looked_up = [_look_up(piece, cited, library) for piece in pieces if piece]
+        if all(looked_up):
+            quotes += filter(None, looked_up)
+            continue
         # A citation right after it says whose words they are, whatever came before.
         signed = bool(CITATION.match(text[found.end() : found.end() + _REACH].lstrip(" ,.")))
         proposed = _PROPOSED.search(before) and not (signed and before.rstrip().endswith(":"))
         attributed = cited or (library.documents and _ATTRIBUTED.search(before) and not _among(wanted, spoken))
-        if all(looked_up):
-            quotes += filter(None, looked_up)
-        elif attributed and not proposed and not _NOT_THE_SOURCES.search(before):
+        if attributed and not proposed and not _NOT_THE_SOURCES.search(before):
             quotes.append(Evidence(source=cited[0] if cited else "", quote=wanted))
             marked, at = f"{marked}{text[at : found.end()]} {mark}", found.end()
     return marked + text[at:], quotes

@@ -58,7 +58,8 @@ def values_of(text: str, field: str) -> list[Any]:
 
 def without_quoted(text: str, material: Sequence[str]) -> str:
     """The reply without the objects that it copies from the material, which are not the model's own word."""
-    for start, end, candidate in reversed(list(_objects(text))):
+    material = [one for one in material if "{" in one]
+    for start, end, candidate in reversed(list(_objects(text))) if material else ():
         if candidate and any(_holds(one, candidate) for one in material):
             text = text[:start] + "(quoted)" + text[end:]
     return text
@@ -66,7 +67,7 @@ def without_quoted(text: str, material: Sequence[str]) -> str:
 
 def _holds(material: str, candidate: dict[str, Any]) -> bool:
     """In any order and layout, such as behind the marks of a diff."""
-    if "{" not in material or not all(name in material for name in candidate):
+    if not all(name in material for name in candidate):
         return False
     squeezed = _LAYOUT.sub("", material)
     return all(

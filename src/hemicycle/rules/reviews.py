@@ -7,7 +7,7 @@ from statistics import fmean
 
 from hemicycle.core.details import NeutralCard, Rank
 from hemicycle.rules.meaning import plainly_differ
-from hemicycle.rules.tally import Camps
+from hemicycle.rules.tally import camps_of
 
 
 def merge_ranks(cards: Sequence[NeutralCard], rankings: Mapping[str, Sequence[str]]) -> list[Rank]:
@@ -31,7 +31,7 @@ def most_diverging(
 ) -> list[str]:
     """A pair that differs, plainly if possible; then the one that most reviewers named; then the best ranked."""
     votes = Counter(pair for pairs in named for pair in {frozenset(pair) for pair in pairs})
-    camps = Camps([{card.label: card.answer for card in cards}], (), language)
+    camps = camps_of([card.answer for card in cards], "", language)
     rank_of = {rank.label: rank.mean_rank for rank in ranks}
 
     def interest(pair: tuple[NeutralCard, NeutralCard]) -> tuple[bool, bool, int, float]:

@@ -38,7 +38,7 @@ def own_copy(connection: sa.Connection, debate_id: str, owned: bool) -> None:
     connection.execute(sa.update(debates).where(debates.c.id == debate_id).values(archived=owned))
 
 
-def owns_copy(debate_id: str, connection: sa.Connection) -> bool:
+def owns_copy(connection: sa.Connection, debate_id: str) -> bool:
     return bool(connection.scalar(sa.select(debates.c.archived).where(debates.c.id == debate_id)))
 
 

@@ -43,10 +43,12 @@ def _digest(chat: Chat, salt: str) -> str:
 
 async def _begun(store: Store, chamber: CallersChamber, chat: Chat, *, retried: bool) -> str | None:
     """The stored plans are the only record, so that a retry also finds its debate after the server has restarted."""
-    request, earlier = chamber.as_stored(chat.question, chat.options)
     recent = await store.page(
         Selection(chamber.caller.client_name, () if retried else ("created", "running")), _MOST_COMPARED
     )
+    if not recent.debates:
+        return None
+    request, earlier = chamber.as_stored(chat.question, chat.options)
     for summary in recent.debates:
         if summary.question == request.question and summary.created_at > now() - _RETRIED_WITHIN:
             # An imported debate has no plan.
