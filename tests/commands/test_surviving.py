@@ -107,11 +107,24 @@ def test_on_sigterm_a_call_in_flight_is_stored_and_no_other_is_made(bench, serve
     child = bench.spawn("ask", QUESTION)
     server.wait_for(4)
     child.terminate()
-    child.communicate(timeout=30)
+    _, err = child.communicate(timeout=30)
+    assert (child.returncode, "Go on with: hemicycle debate resume" in err) == (130, True)
     stopped = bench.run("debate", "show", bench.latest_id(), "--json").json
     assert (stopped["status"], stopped["usage"]["calls"], len(server.requests)) == ("interrupted", 4, 4)
     assert bench.run("debate", "resume", stopped["id"]).status == 0
     assert [asked.model for asked in server.requests[4:]] == ["j"]
+
+
+def test_on_sigterm_a_call_that_outlasts_the_grace_is_dropped(bench, server):
+    settings = bench.home / "hemicycle.toml"
+    settings.write_text(settings.read_text().replace("[calls]\n", "[calls]\ngrace_seconds = 0.2\n"))
+    server.by_round("b", Act(), Act(delay=60))
+    child = bench.spawn("ask", QUESTION)
+    server.wait_for(4)
+    child.terminate()
+    child.communicate(timeout=30)
+    stopped = bench.run("debate", "show", bench.latest_id(), "--json").json
+    assert (child.returncode, stopped["status"], stopped["warnings"][-1]["code"]) == (130, "interrupted", "lost_calls")
 
 
 def test_ctrl_c_while_the_sdks_load_is_as_quick_and_quiet(bench, server):

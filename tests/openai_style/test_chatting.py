@@ -1,3 +1,7 @@
+import json
+import threading
+from urllib.request import Request, urlopen
+
 import openai
 import pytest
 from markdown_it import MarkdownIt
@@ -106,3 +110,16 @@ def test_errors_have_both_shapes(served, connect):
             ask(connect(served, token), model=model)
         ours = refused.value.response.json()
         assert (ours["status"], ours["message"]) == ("error", refused.value.body["message"])
+
+
+def test_a_chat_sent_again_while_it_runs_joins_its_debate(served, server):
+    released = threading.Event()
+    server.script("j", Act(held_until=released))
+    body = {"model": "hemicycle/debate", "messages": [user(QUESTION)], "stream": True}
+    request = Request(f"{served.url}/v1/chat/completions", json.dumps(body).encode(), served.headers())
+    request.add_header("Content-Type", "application/json")
+    with urlopen(request) as first, urlopen(request) as second:
+        released.set()
+        assert first.headers["X-Debate-Id"] == second.headers["X-Debate-Id"]
+        assert float(first.headers["X-Expected-Cost-Usd"]) > 0
+    assert len(debates(served)) == 1

@@ -89,3 +89,13 @@ def test_a_store_that_cannot_be_opened_is_one_line(bench):
     child = bench.spawn("serve", "--port", 0)
     lines = child.communicate(timeout=60)[1].splitlines()
     assert (child.returncode, len(lines), lines[0][:6]) == (1, 1, "Error:"), lines
+
+
+def test_a_server_that_gets_sigterm_stores_its_calls_in_flight(bench, server):
+    server.by_round("b", Act(), Act(delay=2))
+    with serving_in_child() as child:
+        debate_id = child.create()
+        server.wait_for(4)
+        assert child.terminate() == 0
+    calls = [event for event in bench.events(debate_id) if event["type"] == "call"]
+    assert ([call["error"] for call in calls], len(server.requests)) == ([None] * 4, 4)
