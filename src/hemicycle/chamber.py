@@ -281,7 +281,9 @@ class Chamber:
 
     def _masking(self) -> Masking:
         catalogue = self._engine.catalogue
-        return Masking(catalogue.keys.secrets(entry.api_key_env for entry in catalogue.settings.models.values()))
+        return Masking(
+            catalogue.keys.secrets(name for entry in catalogue.settings.models.values() for name in entry.variables)
+        )
 
     async def _documents(self, debate_id: str) -> dict[str, Document]:
         stored = await self._engine.store.entries(debate_id, source_key(""))

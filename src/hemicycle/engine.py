@@ -47,7 +47,7 @@ class Engine:
         """It is `hosted` by a server or a worker. With a `folder`, debates are kept there, and no service is used."""
         shut_home(home.folder)
         self.home = home
-        self.catalogue = home.catalogue.with_scripted(scripted)
+        self.catalogue = (home.catalogue.for_a_server() if hosted else home.catalogue).with_scripted(scripted)
         self.services = services = Services() if folder else home.services
         self._hosted = hosted
         settings, folder = self.catalogue.settings, folder or home.folder

@@ -82,7 +82,7 @@ def test_a_string_of_endless_escapes_is_refused(end):
 
 @pytest.mark.parametrize("piece", ['{"', '{"\\"', '{"a":"\\"'])
 def test_a_long_reply_of_broken_objects_is_read_only_a_few_times(piece):
-    with patch.object(reply_json, "_closing_brace", wraps=reply_json._closing_brace) as reading:
+    with patch.object(reply_json, "closing_brace", wraps=reply_json.closing_brace) as reading:
         assert find_object(piece * (40_000 // len(piece)) + "}", "answer") is None
     assert reading.call_count < 12
 

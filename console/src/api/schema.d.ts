@@ -1149,6 +1149,8 @@ export interface components {
                 [key: string]: unknown;
             } | null;
             web_search_options?: components["schemas"]["WebSearchOptions"] | null;
+            /** Reasoning Effort */
+            reasoning_effort?: ("none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max") | null;
             /** Budget */
             budget?: number | null;
         };
@@ -2066,6 +2068,8 @@ export interface components {
             language?: string | null;
             /** Length */
             length?: ("short" | "normal" | "long") | null;
+            /** Effort */
+            effort?: ("none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max") | null;
             /** Instructions */
             instructions?: string | null;
             /**
@@ -2595,6 +2599,8 @@ export interface components {
             language?: string | null;
             /** Length */
             length?: ("short" | "normal" | "long") | null;
+            /** Effort */
+            effort?: ("none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max") | null;
             /** Instructions */
             instructions?: string | null;
             /**

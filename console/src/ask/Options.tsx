@@ -40,7 +40,7 @@ export function Options({ question, form, change, forcedPrivate }: Props) {
       )}
     </Field>
   );
-  const oneOf = (name: "mode" | "level" | "length", values: string[]) =>
+  const oneOf = (name: "mode" | "level" | "length" | "effort", values: string[]) =>
     select(
       name,
       t(name),
@@ -88,6 +88,7 @@ export function Options({ question, form, change, forcedPrivate }: Props) {
           )}
         {polling && calibrations.length > 0 && number("minProbability")}
         {oneOf("length", ["short", "normal", "long"])}
+        {oneOf("effort", ["none", "low", "medium", "high", "max"])}
         {number("budget")}
       </div>
       <div className="grid gap-4 sm:grid-cols-2">

@@ -89,6 +89,11 @@ if TYPE_CHECKING:
 )
 @click.option("--language", metavar="CODE", help="The language of the replies, such as fr. Default: the question's.")
 @click.option("--length", type=click.Choice(["short", "normal", "long"]), help="The length of turns and of the report.")
+@click.option(
+    "--effort",
+    type=click.Choice(["none", "minimal", "low", "medium", "high", "xhigh", "max"], case_sensitive=False),
+    help="How hard the models that can reason should think. By default, each as its maker chose.",
+)
 @click.option("--instructions", metavar="TEXT", help="What the seats and the judge should focus on or produce.")
 @click.option("--no-tools", is_flag=True, help="Use no tool, and search nothing.")
 @click.option("--no-questions", is_flag=True, help="Never pause to ask you something.")

@@ -37,12 +37,12 @@ def _states() -> "Sequence[ModelState | ServedModel]":
         return with_client(lambda client: client.models())
     import asyncio
 
-    from hemicycle.models import ollama
+    from hemicycle.models import served
     from hemicycle.models.checkup import state_of
     from hemicycle.models.home import open_home
 
     catalogue = open_home().catalogue
-    names = [*catalogue.ids(), *asyncio.run(ollama.installed(catalogue))]
+    names = [*catalogue.ids(), *asyncio.run(served.in_ollama(catalogue))]
     return [state_of(catalogue, catalogue.spec(name)) for name in names]
 
 

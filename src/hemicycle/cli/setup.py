@@ -41,7 +41,9 @@ def init(force: bool, only_print: bool) -> None:
 
 
 @click.command(short_help="Check the settings, the store and the models.")
-@click.option("--live", is_flag=True, help="Also make one tiny paid call to each model of the panel and the settings.")
+@click.option(
+    "--live", is_flag=True, help="Also have each model of the panel and the settings take one real, paid turn."
+)
 @click.option("-m", "--models", default="", metavar="A,B,C", help="Check these models instead.")
 @flags.as_json
 def doctor(live: bool, models: str, as_json: bool) -> int:

@@ -10,6 +10,7 @@ from hemicycle.core import limits
 from hemicycle.core.attachment import AlreadyRead, Attachment, Folder, Held
 from hemicycle.core.data import Data
 from hemicycle.core.errors import InputError
+from hemicycle.core.model_spec import Effort
 from hemicycle.core.request import (
     Amount,
     Critic,
@@ -167,6 +168,7 @@ class NewDebate(Body):
     follow_up: str | None = None
     language: str | None = None
     length: Length | None = None
+    effort: Effort | None = None
     instructions: str | None = None
     no_tools: bool = False
     ask_user: bool = False

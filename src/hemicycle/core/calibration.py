@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from hemicycle.core import limits
 from hemicycle.core.data import Data
 from hemicycle.core.errors import InputError
+from hemicycle.core.model_spec import Effort
 from hemicycle.core.request import Protocol
 from hemicycle.core.text import one_line
 
@@ -27,6 +28,7 @@ class Identity(Data):
     name: str
     address: str = ""
     """A digest, since the file may be shared and the address private."""
+    effort: Effort | None = None
 
 
 class Scope(Data):

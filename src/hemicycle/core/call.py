@@ -1,6 +1,6 @@
 """One request to a model, and what comes back. Results are journalled as they are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from hemicycle.core.data import Data
@@ -16,6 +16,11 @@ class Message:
     """Those that an assistant's message made; or the one that a tool's message answers."""
     whole: Any = None
     """The `whole` of the Reply that made these calls."""
+    added_at: int | None = None
+    """Where words were added to a text that was sent before. A cache that works by blocks needs the two apart."""
+
+    def followed_by(self, words: str) -> "Message":
+        return replace(self, text=self.text + words, added_at=self.added_at or len(self.text)) if words else self
 
 
 Conversation = tuple[Message, ...]
@@ -29,7 +34,17 @@ class Quirks(Data):
     other_limit_name: bool = False
     """Swap `max_tokens` and `max_completion_tokens`."""
     output_cap: int | None = None
+    total_cap: int | None = None
+    """The most that the prompt, as Hemicycle estimates it, and the output limit may add up to."""
     no_schema: bool = False
+    no_schema_with_tools: bool = False
+    no_system: bool = False
+    no_effort: bool = False
+    no_cache: bool = False
+    with_v1: bool = False
+    """Add /v1 to the address."""
+    reasoning_back: bool = False
+    """Give every earlier reply a `reasoning_content`, if only an empty one."""
     no_stream_options: bool = False
     no_stream: bool = False
     no_tools: bool = False
@@ -55,6 +70,15 @@ class Call:
     tools: tuple[ToolSpec, ...] = ()
     tools_closed: bool = False
     """The model must now reply. Its tools stay defined, since some providers refuse earlier calls without them."""
+    spare: int = 0
+    """The part of `max_output` that is extra room to think. It is seldom used, and is given up when money is short."""
+    cache: Literal["no", "read", "write"] = "no"
+    """Whether the prompt will be sent again; or else, whether all but its last exchange was sent before."""
+    streamed: bool = False
+    """Stream it even if nobody watches, so that a slow reply can be told from a silent server."""
+
+    def with_spare(self, tokens: int) -> "Call":
+        return replace(self, max_output=self.max_output - self.spare + tokens, spare=tokens)
 
 
 class Tokens(Data):
@@ -67,6 +91,8 @@ class Tokens(Data):
     """The provider gave no count, so this one comes from the length of the text."""
     implausible: bool = False
     """The provider's count could not be true, and this estimate replaces it."""
+    cost: float | None = None
+    """In US dollars, if a gateway says what it charged."""
 
 
 class Reply(Data):
@@ -99,6 +125,7 @@ Cause = Literal[
     "timeout",
     "cut_stream",
     "unreadable",
+    "malformed",
     "budget",
     "deadline",
 ]

@@ -13,6 +13,10 @@ def on_this_machine(url: str) -> bool:
         return host == "localhost"
 
 
-def allowed(url: str) -> bool:
+def loopback_only() -> bool:
     """Test suites set HEMICYCLE_LOOPBACK_ONLY, so that nothing they do can spend credit or reach a real service."""
-    return on_this_machine(url) or os.environ.get("HEMICYCLE_LOOPBACK_ONLY", "") in ("", "0")
+    return os.environ.get("HEMICYCLE_LOOPBACK_ONLY", "") not in ("", "0")
+
+
+def allowed(url: str) -> bool:
+    return on_this_machine(url) or not loopback_only()

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, Validat
 from hemicycle.core import limits
 from hemicycle.core.data import Data
 from hemicycle.core.errors import InputError
+from hemicycle.core.model_spec import Effort
 from hemicycle.core.problems import did_you_mean, first_problem
 from hemicycle.core.text import storable
 
@@ -85,6 +86,7 @@ class Request(Data):
     follow_up: Text | None = None
     language: Language | None = None
     length: Length | None = None
+    effort: Effort | None = None
     instructions: Text | None = None
     no_tools: bool = False
     no_questions: bool = True

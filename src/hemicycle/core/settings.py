@@ -4,13 +4,14 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import platformdirs
 from pydantic import Field, ValidationError, model_validator
 
 from hemicycle.core.errors import SettingsError
-from hemicycle.core.model_spec import Output, Residency, Tier
+from hemicycle.core.model_settings import ModelEntry, Routing
+from hemicycle.core.model_spec import Effort
 from hemicycle.core.problems import did_you_mean, first_problem
 from hemicycle.core.request import (
     Amount,
@@ -25,26 +26,12 @@ from hemicycle.core.request import (
     Repeats,
     Rounds,
 )
-from hemicycle.core.sections import Address, Count, Name, Rate, Section, Share, Variable
+from hemicycle.core.sections import Count, Name, Rate, Section, Share
 from hemicycle.core.server_settings import ClusterSettings, ServerSettings
 from hemicycle.core.text import decode
 from hemicycle.core.tool_settings import ToolSettings
 
 _MAX_BYTES = 1_000_000
-
-ProviderName = Literal[
-    "openai-compatible",
-    "openai",
-    "anthropic",
-    "google",
-    "llmaas",
-    "deepseek",
-    "mistral",
-    "openrouter",
-    "omniroute",
-    "ollama",
-    "local",
-]
 
 
 class Defaults(Section):
@@ -54,6 +41,7 @@ class Defaults(Section):
     rounds: Rounds | None = None
     decide: Decide | None = None
     length: Length = "normal"
+    effort: Effort | None = None
     language: Language | None = None
     budget: Amount | None = None
     spending_limit: Amount = 10.0
@@ -65,34 +53,6 @@ class Defaults(Section):
     """Forces --private on every debate."""
     allow: Names = []
     """With `private`, the only outside tools that --allow may name."""
-
-
-class PriceEntry(Section):
-    input: Rate
-    output: Rate
-    cached_input: Rate | None = None
-    cache_write: Rate | None = None
-    currency: Literal["USD", "EUR"] = "USD"
-
-
-class ModelEntry(Section):
-    """A model of the catalogue or of the settings. What is left out comes from its provider, or is inferred."""
-
-    provider: ProviderName | None = None
-    name: Name | None = None
-    display_name: Name | None = None
-    maker: Name | None = None
-    base_url: Address | None = None
-    api_key_env: Variable | None = None
-    output: Output | None = None
-    tier: Tier | None = None
-    residency: Residency | None = None
-    context_window: Annotated[int, Field(ge=1024)] | None = None
-    price: PriceEntry | None = None
-    max_concurrency: Count | None = None
-    reasoning_tokens: Annotated[int, Field(ge=0)] | None = None
-    timeout: Amount | None = None
-    small: bool | None = None
 
 
 class Scoring(Section):
@@ -192,6 +152,7 @@ class Currency(Section):
 class Settings(ToolSettings):
     defaults: Defaults = Defaults()
     models: dict[str, ModelEntry] = {}
+    openrouter: Routing = Routing()
     debate: Tuning = Tuning()
     council: CouncilTuning = CouncilTuning()
     hypothesis: HypothesisTuning = HypothesisTuning()

@@ -31,12 +31,13 @@ Seconds = Annotated[float, Field(gt=0, le=3600)]
 
 
 class Search(Section):
-    backend: Literal["duckduckgo", "searxng", "none"] = "duckduckgo"
+    backend: Literal["auto", "duckduckgo", "tavily", "brave", "searxng", "none"] = "auto"
+    """`auto` is Tavily and Brave, as far as their keys are set; and with neither, DuckDuckGo."""
     url: Address | None = None
     results: Annotated[int, Field(ge=1, le=20)] = 6
     cache_hours: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 24
     interval: Annotated[float, Field(ge=0, le=30)] = 2
-    """Seconds between two requests to DuckDuckGo."""
+    """Seconds between two requests to DuckDuckGo, and the first pause after any engine's "too many requests"."""
     timeout: Seconds = 15
 
     @model_validator(mode="after")
@@ -46,7 +47,15 @@ class Search(Section):
         return self
 
 
+def _contact(contact: str) -> str:
+    if not re.fullmatch(r"[ -'*-~]{5,200}", contact) or not re.search("@|https?://", contact):
+        raise ValueError("should be an e-mail address or a web address, in plain ASCII and with no brackets")
+    return contact.strip()
+
+
 class Pages(Section):
+    contact: Annotated[str, AfterValidator(_contact)] | None = None
+    """Sent to every site in the User-Agent."""
     allow_hosts: list[Annotated[str, AfterValidator(_host)]] = []
     """Hosts that may be fetched although their addresses are not public."""
     use_proxy: bool = False

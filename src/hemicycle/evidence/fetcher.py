@@ -1,5 +1,6 @@
 """Downloads a page that a model or a user named, and so one that may be aimed at the user's own network."""
 
+import re
 import socket
 import ssl
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from hemicycle.evidence.background import in_background
 
 MAX_REDIRECTS = 5
 _MAX_ADDRESSES = 4
+_WIKIMEDIA = re.compile(r"(^|\.)(wik(i(pedia|media|data|source|books|quote|news|voyage|versity)|tionary))\.org$")
 _ACCEPT = "text/html, application/xhtml+xml, application/pdf;q=0.9, */*;q=0.8"
 
 
@@ -75,7 +77,7 @@ class Fetcher:
         fault = ""
         for address in await self.routes(target):
             try:
-                return await _get(target, address, limit)
+                return await _get(target, address, limit, self._settings.contact)
             except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
                 fault = web.failure(error)
             except (httpx2.HTTPError, httpx2.InvalidURL, ssl.SSLError, ValueError) as error:
@@ -87,10 +89,10 @@ class Fetcher:
         return " To go through your proxy, set `use_proxy` under [pages]." if unused else ""
 
 
-async def _get(target: Target, address: str | None, limit: int) -> Download | str:
+async def _get(target: Target, address: str | None, limit: int, contact: str | None) -> Download | str:
     # Given the name, the client would look it up again and could get another answer. TLS still verifies the name.
     url = target.url_at(address) if address else target.url
-    headers = {"Host": target.authority, "Accept": _ACCEPT}
+    headers = {"Host": target.authority, "Accept": _ACCEPT, "User-Agent": web.user_agent(contact)}
     extensions = {"sni_hostname": target.host} if address else {}
     async with (
         await web.client_for(url, proxies=address is None) as client,
@@ -100,6 +102,10 @@ async def _get(target: Target, address: str | None, limit: int) -> Download | st
             return urljoin(target.url, response.headers["location"])
         if not response.is_success:
             status = f"{response.status_code} {httpx2.codes.get_reason_phrase(response.status_code)}".strip()
+            if response.status_code in (403, 429) and not contact and _WIKIMEDIA.search(target.host):
+                raise ToolError(
+                    f"the server answered {status}. It wants to know who asks: set `contact` under [pages]."
+                )
             raise ToolError(f"the server answered {status}. Check the address, or use another source.")
         media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
         return Download(target.url, await web.read(response, limit), media_type or None, response.charset_encoding)

@@ -85,14 +85,16 @@ class LawQuery:
 
     def _body(self, fields: list[dict[str, Any]], size: int) -> dict[str, Any]:
         filters: list[dict[str, Any]] = []
+        # The funds by date need one. Those by legal status hold every version, and name the code's facet otherwise.
+        fund = _FUNDS[self.collection] if self.day else _FUNDS[self.collection].replace("_DATE", "_ETAT")
         if self.code and self.collection == "codes":
-            filters.append({"facette": "NOM_CODE", "valeurs": [self.code]})
+            filters.append({"facette": "NOM_CODE" if self.day else "TEXT_NOM_CODE", "valeurs": [self.code]})
         if self.day and not self.is_for_rulings:
             noon = datetime.combine(self.day, time(12), UTC)
             filters.append({"facette": "DATE_VERSION", "singleDate": int(noon.timestamp()) * 1000})
         paging = {"pageNumber": 1, "pageSize": size, "sort": "PERTINENCE", "typePagination": "DEFAUT"}
         search = {"champs": fields, "filtres": filters, "operateur": "ET", **paging}
-        return {"fond": _FUNDS[self.collection], "recherche": search}
+        return {"fond": fund, "recherche": search}
 
 
 def _field(kind: str, match: str, value: str) -> dict[str, Any]:

@@ -5,7 +5,6 @@ import logging
 import os
 import re
 import shutil
-import sys
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.types import Tool
 
 from hemicycle.core import limits
+from hemicycle.core.keeper import kept
 from hemicycle.core.tool_settings import McpServer
 from hemicycle.evidence import web
 from hemicycle.evidence.arguments import ToolError
@@ -24,7 +24,6 @@ from hemicycle.store.owner_only import make_home
 
 _MAX_LIST_PAGES = 20
 _CLOSING_SECONDS = 10
-_KEEPER = Path(__file__).with_name("mcp_keeper.py")
 
 # With no handler, the SDK's tracebacks about a server's stray output would be printed in the middle of a debate.
 for _logger in ("mcp", "client"):
@@ -123,10 +122,8 @@ class Link:
         found = shutil.which(self._home / command if os.path.dirname(command) else command, path=env.get("PATH"))
         if not found:
             raise ToolError(f"its command, {command}, was not found. Install it, or give its full path.")
-        line = [str(found), *self._settings.args]
         # On Windows the SDK puts the server in a job, which ends with this process.
-        if os.name == "posix":
-            line = [sys.executable, "-I", "-S", str(_KEEPER), str(os.getpid()), *line]
+        line = kept([str(found), *self._settings.args])
         return StdioServerParameters(command=line[0], args=line[1:], env=env, cwd=self._home)
 
     async def _note_status(self, response: httpx2.Response) -> None:

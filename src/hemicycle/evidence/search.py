@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import re
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ from hemicycle.core.tools import ToolOutput
 from hemicycle.evidence.addresses import URL_CHARACTERS
 from hemicycle.evidence.arguments import ToolError
 from hemicycle.evidence.background import preload
+from hemicycle.evidence.credentials import Credentials
 from hemicycle.evidence.search_cache import SearchCache, SharedCache
 
 if TYPE_CHECKING:
@@ -24,6 +26,9 @@ if TYPE_CHECKING:
 QUERY_CHARACTERS = 500
 _SNIPPET_CHARACTERS = 1000
 _QUEUE_SECONDS = 120
+_TRIES = 4
+_LONGEST_WAIT = 30
+_KEYS = {"tavily": ("TAVILY_API_KEY",), "brave": ("BRAVE_API_KEY", "BRAVE_SEARCH_API_KEY")}
 
 
 @dataclass
@@ -33,8 +38,9 @@ class _Flight:
 
 
 class WebSearch:
-    def __init__(self, settings: Search, home: Path, link: "Link | None" = None) -> None:
+    def __init__(self, settings: Search, home: Path, credentials: Credentials, link: "Link | None" = None) -> None:
         self._settings = settings
+        self._credentials = credentials
         self._cache = (
             SharedCache(link, settings.cache_hours)
             if link
@@ -42,13 +48,20 @@ class WebSearch:
         )
         self._flights: dict[str, _Flight] = {}
         self._queue = asyncio.Lock()
-        self._next_request = 0.0
+        self._next_request: defaultdict[str, float] = defaultdict(float)
+
+    @property
+    def engines(self) -> list[str]:
+        """In the order in which they are tried. Whoever has set a key has chosen where queries go."""
+        if self._settings.backend != "auto":
+            return [self._settings.backend]
+        return [name for name, variables in _KEYS.items() if any(map(self._credentials.has, variables))] or [
+            "duckduckgo"
+        ]
 
     async def search(self, query: str) -> ToolOutput:
         settings = self._settings
-        key = hashlib.sha256(
-            repr((settings.backend, settings.url, settings.results, query.lower())).encode()
-        ).hexdigest()
+        key = hashlib.sha256(repr((self.engines, settings.url, settings.results, query.lower())).encode()).hexdigest()
         shared = key in self._flights
         if not shared:
             self._flights[key] = _Flight(asyncio.create_task(self._look_up(query, key)))
@@ -67,32 +80,75 @@ class WebSearch:
     async def _look_up(self, query: str, key: str) -> ToolOutput:
         if documents := await self._cache.find(key):
             return ToolOutput(documents=documents, cached=True)
-        try:
-            documents = _documents(await self._ask(query))[: self._settings.results]
-        except TimeoutError:
-            return _unverified("the search engine did not answer in time. Try later.")
-        except ToolError as error:
-            return _unverified(str(error))
-        if not documents:
-            return _unverified("the search gave no results, which is no proof either way. Try fewer or other words.")
-        await self._cache.keep(key, documents)
-        return ToolOutput(documents=documents)
+        causes = []
+        for engine in self.engines:
+            try:
+                documents = _documents(await self._ask_patiently(engine, query))[: self._settings.results]
+            except TimeoutError:
+                causes.append("the search engine did not answer in time. Try later.")
+                continue
+            except ToolError as error:
+                causes.append(one_line(self._credentials.hide(str(error))))
+                continue
+            if not documents:
+                return _unverified(
+                    "the search gave no results, which is no proof either way. Try fewer or other words."
+                )
+            # Most of Brave's plans forbid storing its results.
+            if engine != "brave" or "cache_hours" in self._settings.model_fields_set:
+                await self._cache.keep(key, documents)
+            return ToolOutput(documents=documents)
+        return _unverified(" ".join(causes))
 
-    async def _ask(self, query: str) -> "list[Hit]":
+    async def _ask_patiently(self, engine: str, query: str) -> "list[Hit]":
+        """A pause holds back every search to that engine, not only the one that was refused."""
         await preload("hemicycle.evidence.search_engines")
+        from hemicycle.evidence.search_engines import BusyError
+
+        for tried in range(_TRIES - 1):
+            try:
+                return await self._ask(engine, query)
+            except BusyError as busy:
+                if busy.seconds > _LONGEST_WAIT:
+                    raise
+                pause = busy.seconds or min(self._settings.interval * 2**tried, _LONGEST_WAIT)
+                self._next_request[engine] = max(self._next_request[engine], time.monotonic() + pause)
+        return await self._ask(engine, query)
+
+    async def _ask(self, engine: str, query: str) -> "list[Hit]":
         from hemicycle.evidence import search_engines, web
 
-        settings = self._settings
-        if settings.backend == "searxng" and settings.url:
-            async with asyncio.timeout(settings.timeout):
-                return await search_engines.searxng(query, settings.url)
-        # A search that will be refused need not wait for its turn.
-        web.require_allowed(await search_engines.duckduckgo_url())
+        settings, scraped = self._settings, engine == "duckduckgo"
+        if scraped:
+            # A search that will be refused need not wait for its turn.
+            web.require_allowed(await search_engines.duckduckgo_url())
         async with asyncio.timeout(_QUEUE_SECONDS), self._queue:
-            await asyncio.sleep(max(0, self._next_request - time.monotonic()))
-            self._next_request = time.monotonic() + settings.interval
+            while (wait := self._next_request[engine] - time.monotonic()) > 0:  # noqa: ASYNC110
+                await asyncio.sleep(wait)
+            self._next_request[engine] = time.monotonic() + settings.interval * scraped
+        # An address left over from another engine must not be sent a key.
+        url = settings.url if settings.backend == engine else None
         async with asyncio.timeout(settings.timeout):
-            return await search_engines.duckduckgo(query, settings.timeout)
+            if engine == "tavily":
+                return await search_engines.tavily(
+                    query, url or search_engines.TAVILY_URL, self._key(engine), settings.results
+                )
+            if engine == "brave":
+                return await search_engines.brave(
+                    query, url or search_engines.BRAVE_URL, self._key(engine), settings.results
+                )
+            return await (
+                search_engines.searxng(query, url)
+                if url and not scraped
+                else search_engines.duckduckgo(query, settings.timeout)
+            )
+
+    def _key(self, engine: str) -> str:
+        variable = next(filter(self._credentials.has, _KEYS[engine]), _KEYS[engine][0])
+        key = self._credentials.require(variable)
+        if not (key.isascii() and key.isprintable()):
+            raise ToolError(f"the key in {variable} holds a character that no key has. Copy it again.")
+        return key
 
 
 def _unverified(cause: str) -> ToolOutput:

@@ -59,7 +59,7 @@ class Toolbox:
         self._settings = settings
         self._home = home
         self._credentials = Credentials(key)
-        self._search = WebSearch(settings.search, home, link)
+        self._search = WebSearch(settings.search, home, self._credentials, link)
         self._law: LawSearch | None = None
         self._servers: dict[str, McpTools] = {}
 

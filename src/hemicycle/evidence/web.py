@@ -15,7 +15,7 @@ from hemicycle.core.network import allowed, on_this_machine
 from hemicycle.evidence.arguments import ToolError
 from hemicycle.evidence.background import in_background
 
-_HEADERS = {"User-Agent": f"Mozilla/5.0 (compatible; Hemicycle/{__version__})", "Accept-Encoding": "gzip, deflate"}
+_HEADERS = {"Accept-Encoding": "gzip, deflate"}
 _CONNECT_SECONDS = 8
 
 
@@ -25,6 +25,11 @@ class Reply:
     headers: httpx2.Headers
     data: Any
     """The body's JSON, or None if it is something else."""
+
+
+def user_agent(contact: str | None) -> str:
+    """Wikimedia asks for a name, a version and a way to reach whoever runs it, and for no browser's name."""
+    return f"Hemicycle/{__version__} ({contact})" if contact else f"Mozilla/5.0 (compatible; Hemicycle/{__version__})"
 
 
 def require_allowed(url: str) -> None:
@@ -38,7 +43,7 @@ async def client_for(url: str, *, proxies: bool = True) -> httpx2.AsyncClient:
 
     def build() -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
-            headers=_HEADERS,
+            headers=_HEADERS | {"User-Agent": user_agent(None)},
             verify=tls_context(),
             trust_env=proxies and not on_this_machine(url),
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),

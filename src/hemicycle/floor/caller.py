@@ -1,6 +1,7 @@
 """Makes one request: checks privacy, reserves its cost, sends it in time, and commits the result before it is used."""
 
 import asyncio
+import sys
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -22,6 +23,7 @@ from hemicycle.rules import money
 from hemicycle.store.records import Spend
 from hemicycle.store.spending import this_month
 
+_LEAST_SPARE = 2000
 _FIRST_PHASES = ("reading", "dossier", "opening", "opinions", "research")
 
 
@@ -41,6 +43,12 @@ class Caller:
         self.ran_short = False
         """Whether the ledger, and not the owner's monthly budget, has refused something."""
         self.time_share = 1.0
+        self.raised: dict[str, int] = {}
+        """The room to think that each model has turned out to need."""
+
+    def remember_room(self, model: ModelSpec, tokens: int) -> None:
+        if tokens > self.raised.get(model.id, 0):
+            self.raised[model.id] = tokens
 
     def seconds_left(self, *, closing: bool) -> float | None:
         return seconds_left(self.limits, self.journal.running_seconds, closing=closing, share=self.time_share)
@@ -51,15 +59,40 @@ class Caller:
             return money.likely_most(call, money.counted_price(model))
         return worst_case(call, model)
 
-    async def call(self, key: str, speech: Speech[Any], call: Call) -> Attempt | Failure:
-        """A bare Failure means that nothing was sent."""
+    async def call(self, key: str, speech: Speech[Any], call: Call, *, needs_room: bool) -> Attempt | Failure:
+        """A bare Failure means that nothing was sent. A call that `needs_room` was cut short with less."""
+        spare = min(call.spare, self._affordable_spare(speech, call.with_spare(0), needs_room))
+        while True:
+            result = await self._call(key, speech, call.with_spare(spare))
+            # Other calls may have spent more meanwhile, in this debate or under the owner's monthly budget.
+            if not (spare and isinstance(result, Failure) and result.cause == "budget"):
+                return result
+            spare = spare // 2 if spare > _LEAST_SPARE else 0
+
+    def _affordable_spare(self, speech: Speech[Any], call: Call, needs_room: bool) -> int:
+        """The same number of tokens for all who speak at once, out of half of the money that they do not need."""
+        model, plan, ledger = speech.seat.model, self.plan, self.ledger
+        if not speech.closing:
+            others = [seat.model for seat in plan.seats if seat.id != speech.seat.id]
+        elif plan.request.protocol == "hypothesis":
+            others = [judge.model for judge in plan.judges if judge.id != speech.seat.id]
+        else:
+            others = []
+        needed = sum(self.reservation(call, one) for one in (model, *others))
+        free = ledger.left(closing=speech.closing) - max(needed, ledger.kept_back * speech.closing)
+        sharing = [model] if needs_room else [model, *others]
+        a_token = sum(self.reservation(call.with_spare(1), one) - self.reservation(call, one) for one in sharing)
+        share = 1 if needs_room or speech.closing else 0.5
+        return int(min(max(0.0, free * share / a_token), sys.maxsize)) if a_token else sys.maxsize
+
+    async def _call(self, key: str, speech: Speech[Any], call: Call) -> Attempt | Failure:
         model = speech.seat.model
         if forbidden := self._forbidden(model):
             return forbidden
         if (left := self.seconds_left(closing=speech.closing)) is not None and left <= 0:
             return out_of_time(model)
         if (afforded := await self._reserve(speech, call)) is None:
-            self.ran_short = True
+            self.ran_short |= not call.spare
             cap = (
                 "the budget" if self.limits.budget else f"the spending limit of ${money.dollars(self.ledger.cap or 0)}"
             )
@@ -89,7 +122,7 @@ class Caller:
         model = speech.seat.model
         if await self.ledger.reserve(self.reservation(call, model), closing=speech.closing):
             return call
-        if self.limits.budget is not None or not (speech.closing or speech.phase in _FIRST_PHASES):
+        if call.spare or self.limits.budget is not None or not (speech.closing or speech.phase in _FIRST_PHASES):
             return None
         await self.ledger.settled()
         for share in (1, 0.8, 0.6, 0.5, money.USUAL_SHARE):
@@ -139,6 +172,7 @@ class Caller:
                 reserved=reserved if model.price else None,
                 participant_id=speech.seat.id,
                 round=speech.round,
+                spare=call.spare,
             )
             spend = Spend(
                 month, sent.reserved, reserving=True, kept_back=0.0 if speech.closing else self.ledger.kept_back
@@ -165,7 +199,7 @@ class Caller:
             result=result,
             usage=usage,
             charge=reserved if result.tokens.estimated else usage.cost_usd or 0.0,
-            prompt_tokens=money.prompt_tokens(call.messages) + money.tool_tokens(call.tools),
+            prompt_tokens=money.input_tokens(call),
             duration_ms=round((time.monotonic() - (began or 0)) * 1000),
             sent_key=sent_key,
         )

@@ -38,11 +38,14 @@ class Sent(Data):
     """None when the model's price was unknown."""
     participant_id: str = ""
     round: int = 0
+    spare: int = 0
+    """The part of the output limit that was extra room to think."""
 
     @property
     def likely(self) -> Tokens:
         """What it used, for all that is known, if it never came back."""
-        return Tokens(input=self.most.input // 4, output=int(self.most.output * money.USUAL_SHARE), estimated=True)
+        written = int((self.most.output - self.spare) * money.USUAL_SHARE)
+        return Tokens(input=self.most.input // 4, output=written, estimated=True)
 
 
 class Attempt(Data):
@@ -63,6 +66,8 @@ class Outcome(Data):
     duration_ms: int = 0
     temperature: float | None = None
     from_cache: bool = False
+    raised_room: int = 0
+    """The room to think with which it succeeded after being cut short. Its later speeches start with as much."""
     tool_calls: list[ToolCall] = []
     tool_results: list[ToolResult] = []
     prompt: str = ""

@@ -52,7 +52,7 @@ class Exchange:
 
     def has_room(self, call: Call) -> bool:
         """Whether this request could be followed by results, and by another that reads them."""
-        needed = money.prompt_tokens(call.messages) + money.tool_tokens(call.tools) + call.max_output
+        needed = money.input_tokens(call) + call.max_output
         return self.calls_left > 0 and min(self._room, self._model.context_window - needed) >= _LEAST_TOKENS
 
     def limit_on(self, call: Call) -> str | None:
@@ -74,4 +74,4 @@ class Exchange:
         if not self.messages:
             return replace(call, tools=())
         *earlier, last = call.messages
-        return replace(call, messages=(*earlier, replace(last, text=last.text + _REPLY_NOW)), tools_closed=True)
+        return replace(call, messages=(*earlier, last.followed_by(_REPLY_NOW)), tools_closed=True)

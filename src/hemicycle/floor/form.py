@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from hemicycle.core.call import Call, Conversation, Failure
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Phase
-from hemicycle.core.model_spec import ModelSpec
+from hemicycle.core.model_spec import ROOM_TO_THINK, ModelSpec
 from hemicycle.core.plan import Seat
 from hemicycle.core.shape import Group
 from hemicycle.core.tools import ToolCall, ToolResult
@@ -15,8 +15,10 @@ from hemicycle.rules.money import prompt_tokens
 
 D = TypeVar("D", bound=Data)
 
-MORE_ROOM = 3
+_MORE_ROOM = 3
 """How many times the output limit grows after a reply that it cut short."""
+_SMALL_SHARE = 3
+_SMALL_LEAST = 400
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,35 @@ class Speech(Generic[D]):
     phase: Phase = "opening"
     tools: bool = False
     """Whether the model may call those that the debate admits."""
+    again: bool = False
+    """Whether a later speech will begin with this one's prompt."""
+
+    @property
+    def visible_tokens(self) -> int:
+        """A small model that no grammar holds in would go round in circles up to the limit."""
+        model, most = self.seat.model, self.form.max_tokens
+        return min(most, max(_SMALL_LEAST, most // _SMALL_SHARE)) if model.small and not model.takes_grammar else most
 
     @property
     def max_output(self) -> int:
+        """The output limit that the window and the budget must allow for."""
         model = self.seat.model
-        return min(self.form.max_tokens + model.reasoning_tokens, model.context_window // 3)
+        return min(self.visible_tokens + model.least_reasoning_tokens, model.context_window // 3)
+
+    @property
+    def full_output(self) -> int:
+        """With all its room to think, which it gets as far as the window and the money go."""
+        model = self.seat.model
+        return (
+            self.visible_tokens + model.reasoning_tokens
+            if model.thinks or model.reasoning_tokens > model.least_reasoning_tokens
+            else self.max_output
+        )
+
+    def raised_output(self, before: int, *, thinking: bool) -> int:
+        """After a reply that was cut short, perhaps while the model was still `thinking`."""
+        for_thought = self.visible_tokens + ROOM_TO_THINK if thinking and not self.seat.model.small else 0
+        return max(min(before * _MORE_ROOM, before + 2 * ROOM_TO_THINK), for_thought)
 
     def fitting_calls(self) -> Iterator[Call]:
         """The first request for each prompt that fits the model's window, longest first."""

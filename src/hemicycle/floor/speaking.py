@@ -11,22 +11,33 @@ from hemicycle.core.phrases import say
 from hemicycle.floor.caller import Caller
 from hemicycle.floor.entries import Attempt, Outcome
 from hemicycle.floor.exchange import Exchange
-from hemicycle.floor.form import MORE_ROOM, D, Speech, fits
+from hemicycle.floor.form import D, Speech, fits
 from hemicycle.floor.together import at_once
 from hemicycle.floor.tools import Tools, Warn
-from hemicycle.rules.money import prompt_tokens, tool_tokens
+from hemicycle.rules.money import input_tokens, prompt_tokens, tool_tokens
 from hemicycle.rules.order import draw
 from hemicycle.rules.reading import UnreadableError
-from hemicycle.rules.reply_json import without_quoted, without_reasoning
+from hemicycle.rules.reply_json import stands_alone, without_quoted, without_reasoning
 
 _LONGEST_BACKOFF = 16
 _NOTICEABLE_SECONDS = 5
-_MAX_ADJUSTMENTS = 6
+MAX_ADJUSTMENTS = 6
 _SHRINK = 0.75
 
 
 def digest_of(prompt: Conversation) -> str:
     return hashlib.sha256("\n".join(message.text for message in prompt).encode(errors="replace")).hexdigest()[:16]
+
+
+def finished(reply: Reply) -> str:
+    """The text of a reply, unless the output limit cut it before the model had had its last word."""
+    if reply.cut and not stands_alone(reply.text):
+        raise UnreadableError("it was cut short")
+    return reply.text
+
+
+def correction(problem: str) -> str:
+    return f"\n\nYour last reply could not be accepted: {problem}. Give the whole JSON object again."
 
 
 class Speaking(Generic[D]):
@@ -46,7 +57,10 @@ class Speaking(Generic[D]):
         self._note = ""
         self._temperature: float | None = None
         self._from_cache = False
-        self._more_room = False
+        self._output = speech.full_output
+        self._raised = False
+        self._timed_out = False
+        self._malformed = 0
         self._prompt_ceiling = self._model.context_window
         self._passing_failures = 0
         self._adjustments = 0
@@ -69,7 +83,7 @@ class Speaking(Generic[D]):
                 await self._warn("implausible_usage", self._model.id, model=self._model.id)
             if not await self._take(key, attempt):
                 break
-        value = self._value
+        value, room = self._value, self._output - self._speech.visible_tokens
         return Outcome(
             value=None if value is None else value.model_dump(),
             incomplete=value is not None and self._speech.form.lack(value) is not None,
@@ -77,6 +91,7 @@ class Speaking(Generic[D]):
             tokens=tokens,
             temperature=self._temperature,
             from_cache=self._from_cache,
+            raised_room=room if self._raised and value is not None else 0,
             duration_ms=duration_ms + sum(result.duration_ms for result in self._exchange.results),
             tool_calls=self._exchange.calls,
             tool_results=self._exchange.results,
@@ -101,30 +116,36 @@ class Speaking(Generic[D]):
     def _read(self, reply: Reply) -> bool:
         """Read a reply, and say whether to ask again. A speech has one second chance."""
         try:
-            self._value = self._speech.form.read(without_quoted(reply.text, self._tools.material()))
+            self._value = self._speech.form.read(without_quoted(finished(reply), self._tools.material()))
             self._temperature, self._from_cache = reply.temperature, reply.from_cache
             problem = self._speech.form.lack(self._value)
         except UnreadableError as error:
-            self._more_room = reply.cut or not (reply.tool_calls or without_reasoning(reply.text).strip())
-            problem = "it was empty or cut short by the output limit" if self._more_room else str(error)
-            remedy = (
-                "Raise its `reasoning_tokens` in the settings"
-                if self._more_room
-                else "Try again, or choose another model"
-            )
+            thinking = not (reply.tool_calls or without_reasoning(reply.text).strip())
+            problem, remedy = str(error), "Try again, or choose another model"
+            if reply.cut or thinking:
+                self._output, self._raised = self._speech.raised_output(self._wanted_output, thinking=thinking), True
+                problem = "it was empty or cut short by the output limit"
+                remedy = "Lower --effort, or raise its `reasoning_tokens` in the settings"
+                remedy += ", and any --budget" if self._caller.limits.budget else ""
             message = f"{self._model.id}: its reply could not be used ({problem}). {remedy}."
             self._failure = Failure(cause="unreadable", message=message)
         if problem is None or self._asked_again:
             return False
         self._asked_again = True
-        self._note = f"\n\nYour last reply could not be accepted: {problem}. Give the whole JSON object again."
+        self._note = correction(problem)
         return True
 
     async def _mend(self, failure: Failure, attempt: Attempt) -> bool:
         """Prepare the next request after a failed one, and say whether to make it."""
         self._failure = failure
+        self._timed_out |= failure.cause == "timeout"
         if failure.passing:
             return await self._outwait(failure)
+        if failure.cause == "malformed":
+            # Once more as it was; then without tools, which are what most often goes wrong.
+            self._malformed += 1
+            self._note = correction("it was not well formed")
+            return self._malformed <= 1 + self._speech.tools
         self._adjustments += 1
         if failure.quirks:
             self._caller.gateway.learn(self._model, failure.quirks)
@@ -135,7 +156,7 @@ class Speaking(Generic[D]):
             self._prompt_ceiling = int(attempt.prompt_tokens * _SHRINK)
         else:
             return False
-        return self._adjustments <= _MAX_ADJUSTMENTS
+        return self._adjustments <= MAX_ADJUSTMENTS
 
     async def _outwait(self, failure: Failure) -> bool:
         """Set the pause before the next try, and say whether there is one."""
@@ -166,7 +187,10 @@ class Speaking(Generic[D]):
             await asyncio.sleep(self._pause)
         call = await self._choose(key)
         if call:
-            return await self._caller.call(key, self._speech, await self._with_tools(call))
+            call = await self._with_tools(call)
+            output = min(self._wanted_output, self._model.context_window - input_tokens(call))
+            call = call.with_spare(max(0, output - call.max_output))
+            return await self._caller.call(key, self._speech, call, needs_room=self._raised)
         if self._failure and self._failure.cause == "too_long":
             return self._failure
         message = (
@@ -180,11 +204,15 @@ class Speaking(Generic[D]):
         speech, model = self._speech, self._model
         call = reason = None
         defined = tool_tokens(await self._tools.offered()) if self._exchange.messages else 0
+        offered = tool_tokens(await self._tools.offered()) if speech.tools and self._adjustments else 0
         for prompt in speech.prompts():
             self._digest = self._digest or digest_of(prompt)
             *earlier, last = (*prompt, *self._exchange.messages)
-            messages = (*earlier, replace(last, text=last.text + self._note))
-            if not fits(messages, speech.max_output + defined, model) or prompt_tokens(messages) > self._prompt_ceiling:
+            messages = (*earlier, last.followed_by(self._note))
+            if (
+                not fits(messages, speech.max_output + defined, model)
+                or prompt_tokens(messages) + offered > self._prompt_ceiling
+            ):
                 reason = "context_folded"
                 continue
             call = self._call(messages, key)
@@ -199,6 +227,8 @@ class Speaking(Generic[D]):
         if not self._speech.tools or not (tools := await self._tools.offered()):
             return call
         call, exchange = replace(call, tools=tools), self._exchange
+        if self._malformed > 1:
+            return replace(exchange.closed(call), tools=(), tools_closed=False)
         if not exchange.has_room(call):
             return exchange.closed(call)
         if limit := exchange.limit_on(call):
@@ -207,10 +237,19 @@ class Speaking(Generic[D]):
             return exchange.closed(call)
         return call
 
+    @property
+    def _wanted_output(self) -> int:
+        remembered = self._caller.raised.get(self._model.id)
+        return max(self._output, self._speech.visible_tokens + remembered if remembered else 0)
+
     def _call(self, messages: Conversation, key: str) -> Call:
-        output = self._speech.max_output
-        if self._more_room:
-            output = min(output * MORE_ROOM, self._model.context_window - prompt_tokens(messages))
+        speech, follows = self._speech, any(message.role == "assistant" for message in messages)
         return Call(
-            messages, self._speech.form.shape, output, self._speech.temperature, draw(self._caller.plan.seed, key)
+            messages,
+            speech.form.shape,
+            speech.max_output,
+            speech.temperature,
+            draw(self._caller.plan.seed, key),
+            cache="write" if speech.again or self._exchange.messages else "read" if follows else "no",
+            streamed=self._model.thinks or self._timed_out,
         )

@@ -32,6 +32,8 @@ class Purse(Gateway):
     async def send(
         self, spec: ModelSpec, call: Call, before_sending: BeforeSending, on_text: OnText = None
     ) -> Reply | Failure:
+        while call.spare and worst_case(call, spec) > self.ledger.left(closing=True):
+            call = call.with_spare(call.spare // 2)
         amount = charge = worst_case(call, spec)
         reserved = False
 

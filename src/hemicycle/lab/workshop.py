@@ -104,8 +104,8 @@ class Workshop(Chamber):
         models = list(models)
         check_allowed(models, private=private, budgeted=self._budget is not None)
         for model in models:
-            if problem := self.catalogue.keys.problem(model):
-                raise InputError(problem)
+            if lack := self.catalogue.lacks(model):
+                raise InputError(lack.message)
         downloads.require(models)
         if self._concurrency is None and all(model.provider == "local" for model in models):
             # With one slot, a second debate would only evict the first's prompt. With more, waiting calls fill them.

@@ -6,22 +6,32 @@ import tomllib
 from collections.abc import Container, Iterable
 from functools import cache
 from pathlib import Path
-from urllib.parse import urlsplit
+from typing import Any
 
 from hemicycle.core.data import Data
 from hemicycle.core.errors import InputError, SettingsError
-from hemicycle.core.model_spec import ModelSpec, Price, Residency
+from hemicycle.core.model_settings import VARIABLE_IN_A_HEADER, ModelEntry
+from hemicycle.core.model_spec import ROOM_TO_THINK, Effort, ModelSpec, Price, Residency, Served
 from hemicycle.core.network import on_this_machine
 from hemicycle.core.problems import did_you_mean
-from hemicycle.core.sections import web_address
-from hemicycle.core.settings import ModelEntry, Settings
+from hemicycle.core.settings import Settings
 from hemicycle.core.text import one_line
+from hemicycle.models import addresses
 from hemicycle.models.keys import Keys
 from hemicycle.models.prices import Listing, in_dollars, look_up
 from hemicycle.models.providers import Provider, providers
+from hemicycle.models.readiness import Lack, lack_of
 from hemicycle.models.scripted import ScriptedModel
 
 _ID_CHARACTERS = 200
+_SMALL_PARAMETERS = 4e9
+_ROOM_AT = {"high": 32_000, "xhigh": 64_000, "max": 64_000}
+"""Anthropic advises 64,000 tokens at its highest efforts."""
+_PATIENCE_AT_HIGH_EFFORT = 900
+"""Seconds. Some providers send nothing while the model thinks."""
+_NOT_ON_A_SERVER = (
+    "{} is a command, which a server or a worker never runs. Use it with `hemicycle ask` on this machine."
+)
 
 
 class _BuiltIn(ModelEntry):
@@ -30,6 +40,7 @@ class _BuiltIn(ModelEntry):
 
 class _Shipped(Data):
     makers: dict[str, str]
+    thinking: dict[str, list[str]]
     models: dict[str, _BuiltIn]
 
 
@@ -44,6 +55,10 @@ class Catalogue:
     def __init__(self, settings: Settings, keys: Keys) -> None:
         self.keys = keys
         self.settings = settings
+        self.served: dict[tuple[str | None, str], tuple[float, Served]] = {}
+        """What servers have said, and when, by address and name. Every copy shares it."""
+        self._effort: Effort | None = None
+        self._hosted = False
         self._scripted_by_name: dict[str, ScriptedModel] = {}
         self._scripted_by_identity: dict[str, ScriptedModel] = {}
 
@@ -54,6 +69,18 @@ class Catalogue:
         self._scripted_by_identity.update({model._spec.name: model for model in wider._scripted_by_name.values()})
         return wider
 
+    def with_effort(self, effort: Effort | None) -> "Catalogue":
+        """A copy in which this effort outranks the settings'."""
+        other = copy.copy(self)
+        other._effort = effort
+        return other
+
+    def for_a_server(self) -> "Catalogue":
+        """A copy without commands. They run as the user, often on a personal plan, so no caller may reach them."""
+        other = copy.copy(self)
+        other._hosted = True
+        return other
+
     def scripted(self, spec: ModelSpec) -> ScriptedModel | None:
         """The very object that a debate began with; or, in a later process, the one of the same name."""
         return self._scripted_by_identity.get(spec.name) or self._scripted_by_name.get(spec.id)
@@ -63,7 +90,8 @@ class Catalogue:
 
     def ids(self) -> list[str]:
         """The user's own models, then the built-in ones, in order of preference."""
-        return [*(name for name in self.settings.models if self.is_own(name)), *_shipped().models]
+        names = [*(name for name in self.settings.models if self.is_own(name)), *_shipped().models]
+        return [name for name in names if not (self._hosted and self._is_command(name))]
 
     def is_own(self, model_id: str) -> bool:
         return model_id in self.settings.models and model_id not in _shipped().models
@@ -76,75 +104,108 @@ class Catalogue:
             if entry.by_default and (among is None or entry.provider in among)
         }
         wanted = [name for name in self.ids() if self.is_own(name) or name in built_in]
-        return [self.spec(name) for name in wanted if self._has_key(self._entry(name))]
+        return [self.spec(name) for name in wanted if not self._is_command(name) and self._has_key(self._entry(name))]
 
-    def spec(self, model_id: str) -> ModelSpec:
+    def spec(self, model_id: str, earlier: ModelSpec | None = None) -> ModelSpec:
+        """`earlier` is the model as a debate began with it, which keeps what its server had said."""
         if model_id in self._scripted_by_name:
             return self._scripted_by_name[model_id]._spec
+        if self._hosted and self._is_command(model_id):
+            raise InputError(_NOT_ON_A_SERVER.format(model_id))
         entry = self._entry(model_id)
         if entry.provider is None:
             raise SettingsError(
                 f"The settings give [models.{model_id}] no `provider`. Add one of: {', '.join(providers())}."
             )
         provider, name = providers()[entry.provider], entry.name or model_id
-        base_url = self.base_url(entry.provider, entry.base_url)
-        if base_url is None and entry.provider != "local":
-            raise SettingsError(
-                f"The model {model_id} has no address. Give it a `base_url` under [models] in the settings."
+        base_url = addresses.base_url(entry.provider, entry, self.keys)
+        if base_url is None and entry.provider not in ("local", "command"):
+            field, variable = (
+                ("region", "AWS_REGION") if provider.region_variables else ("base_url", provider.url_variable)
             )
-        complete = entry.price and entry.context_window
-        listing = look_up(provider.price_list, name) if provider.price_list and not complete else Listing()
+            raise SettingsError(
+                f"The model {model_id} has no address. Give it a `{field}` under [models] in the settings"
+                + (f", or set {variable}." if variable else ".")
+            )
+        known_as, complete = entry.base_model or name, entry.price and entry.context_window
+        listing = look_up(provider.price_list, known_as) if provider.price_list and not complete else Listing()
         residency = entry.residency or _residency(entry.provider, name, base_url)
+        _, served = self.served.get((base_url, name), (0, Served()))
+        if earlier and (earlier.base_url, earlier.name) == (base_url, name):
+            served = earlier.served
+        small = (provider.small or _is_small(known_as, served)) if entry.small is None else entry.small
+        effort = self._effort or entry.effort or self.settings.defaults.effort
+        fixed = entry.provider in ("local", "command")
+        thinks, effort = (False, None) if fixed else _thinking(known_as, served, effort, small=small)
+        room = _ROOM_AT.get(effort or "", ROOM_TO_THINK) if thinks else 0 if small else provider.reasoning_tokens
         return ModelSpec(
             id=model_id,
             provider=entry.provider,
             name=name,
             display_name=entry.display_name or model_id,
-            family=_family(name),
-            maker=(entry.maker or provider.maker or _maker(name)).lower(),
+            family=_family(known_as),
+            maker=(entry.maker or provider.maker or _maker(known_as)).lower(),
             base_url=base_url,
             own_address=entry.base_url is not None,
             api_key_env=entry.api_key_env,
             output=entry.output or provider.output,
             tier=entry.tier or "standard",
             residency=residency,
-            context_window=entry.context_window or listing.context_window or provider.context_window,
+            context_window=entry.context_window
+            or served.context_window
+            or listing.context_window
+            or provider.context_window,
             price=self._price(entry, provider, listing, residency),
             max_concurrency=entry.max_concurrency or provider.max_concurrency,
-            reasoning_tokens=provider.reasoning_tokens if entry.reasoning_tokens is None else entry.reasoning_tokens,
-            timeout=entry.timeout or provider.timeout,
-            small=provider.small if entry.small is None else entry.small,
+            reasoning_tokens=room if entry.reasoning_tokens is None else entry.reasoning_tokens,
+            thinks=thinks,
+            effort=effort,
+            timeout=entry.timeout or max(provider.timeout, _PATIENCE_AT_HIGH_EFFORT * (effort in _ROOM_AT)),
+            served=served,
+            small=small,
         )
 
-    def base_url(self, provider_name: str, given: str | None = None) -> str | None:
-        provider = providers()[provider_name]
-        url = given or self._address(provider_name) or provider.base_url
-        if url is None:
-            return None
-        # These two SDKs add the version themselves.
-        if provider.format != "openai":
-            return re.sub(r"/v1(beta)?$", "", url)
-        return url if url.endswith(provider.url_suffix) else url + provider.url_suffix
+    def extra_headers(self, spec: ModelSpec) -> dict[str, str]:
+        """Read at each call, like the key and unlike the rest of a model, since they are never stored."""
+        return {
+            name: VARIABLE_IN_A_HEADER.sub(lambda found: self.keys.key(found[1]) or "", value)
+            for name, value in self.own_entry(spec).extra_headers.items()
+        }
 
-    def _address(self, provider_name: str) -> str | None:
-        variable = providers()[provider_name].url_variable
-        url = self.keys.address(variable) if variable else None
-        if url is None:
-            return None
-        try:
-            return web_address(_ollama_url(url) if provider_name == "ollama" else url)
-        except ValueError as error:
-            raise SettingsError(f"The variable {variable} {error}. Correct it or unset it.") from None
+    def extra_body(self, spec: ModelSpec) -> dict[str, Any]:
+        entry = self.own_entry(spec)
+        if spec.provider != "openrouter":
+            return dict(entry.extra_body)
+        given = entry.extra_body.get("provider")
+        rules = self.settings.openrouter.model_dump(exclude_none=True) | (given if isinstance(given, dict) else {})
+        rules |= entry.routing.model_dump(exclude_none=True) if entry.routing else {}
+        return entry.extra_body | ({"provider": rules} if rules else {})
+
+    def own_entry(self, spec: ModelSpec) -> ModelEntry:
+        """What the settings say of this model."""
+        entry = self.settings.models.get(spec.id)
+        return entry if entry and entry.provider in (None, spec.provider) else ModelEntry()
+
+    def lacks(self, spec: ModelSpec) -> Lack | None:
+        """What must be set up before this model can be called."""
+        if self._hosted and spec.provider == "command":
+            return Lack("a terminal", _NOT_ON_A_SERVER.format(spec.id))
+        return lack_of(spec, self.own_entry(spec), self.keys)
+
+    def _is_command(self, model_id: str) -> bool:
+        return model_id in self.settings.models and self.settings.models[model_id].provider == "command"
 
     def _entry(self, model_id: str) -> ModelEntry:
         built_in, own = _shipped().models.get(model_id), self.settings.models.get(model_id)
         if built_in and own and own.provider in (None, built_in.provider):
-            return built_in.model_copy(
-                update=own.model_dump(exclude_none=True, exclude={"price"}) | {"price": own.price}
-            )
+            return built_in.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
         if entry := own or built_in:
             return entry
         provider, _, name = model_id.partition(":")
+        if provider == "command":
+            raise InputError(
+                'A command is given only in the settings, as a model with provider = "command". Add it there.'
+            )
         if provider in providers() and name.strip() and model_id.isprintable() and len(model_id) <= _ID_CHARACTERS:
             same = (e for e in _shipped().models.values() if (e.provider, e.name) == (provider, name))
             return next(same, None) or ModelEntry.model_validate({"provider": provider, "name": name})
@@ -183,9 +244,22 @@ def _residency(provider_name: str, name: str, base_url: str | None) -> Residency
     return providers()[provider_name].residency
 
 
-def _ollama_url(host: str) -> str:
-    """OLLAMA_HOST is often a bare host, a bare port, or the address that the server listens on."""
-    if "://" not in host:
-        host = f"http://127.0.0.1{host}" if host.startswith(":") else f"http://{host}"
-        host = host if urlsplit(host).port else f"{host.rstrip('/')}:11434"
-    return host.replace("//0.0.0.0", "//127.0.0.1")
+def _is_small(name: str, served: Served) -> bool:
+    """As in llama3.2:3b or SmolLM2-360M. "1m" is a window, and "8x7b" or "a3b" a part of a larger model."""
+    sizes = [
+        float(number) * (1e9 if unit == "b" else 1e6)
+        for number, unit in re.findall(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z\d])", name.lower())
+        if unit == "b" or float(number) >= 50
+    ]
+    return (served.parameters or max(sizes, default=_SMALL_PARAMETERS)) < _SMALL_PARAMETERS
+
+
+def _thinking(name: str, served: Served, effort: Effort | None, *, small: bool) -> tuple[bool, Effort | None]:
+    """Whether it will reason, and the effort to ask of it."""
+    never, usually = (re.search("|".join(_shipped().thinking[kind]), name.lower()) for kind in ("never", "by_default"))
+    if served.thinks is False or (never and not served.thinks):
+        return False, None
+    if effort is None and small and served.thinks:
+        # Its short prompt has it work the answer out in the reply.
+        effort = "none"
+    return (bool(served.thinks or usually) if effort is None else effort != "none"), effort

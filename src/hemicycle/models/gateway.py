@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
@@ -13,11 +13,11 @@ from hemicycle.core.call import Call, Failure, Quirks, Reply
 from hemicycle.core.errors import LocalModelError
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.network import allowed
-from hemicycle.core.text import one_line
 from hemicycle.models import scripted
 from hemicycle.models.catalogue import Catalogue
 from hemicycle.models.providers import providers
 from hemicycle.models.refusals import Refusal, explain
+from hemicycle.models.route import Route
 from hemicycle.models.traffic import Traffic
 from hemicycle.store.shared import limits
 
@@ -45,7 +45,7 @@ class Gateway:
 
     async def prepare(self, spec: ModelSpec) -> None:
         """Import the model's SDK, away from the event loop."""
-        if spec.provider != scripted.PROVIDER:
+        if spec.provider not in (scripted.PROVIDER, "command") and not self._catalogue.lacks(spec):
             importing = _import_sdk(providers()[spec.provider].format)
             if not importing.done() or importing.exception():
                 await asyncio.wrap_future(importing)
@@ -59,8 +59,8 @@ class Gateway:
         """`before_sending` is awaited last thing before the request leaves, and may raise to keep it back."""
         if spec.provider == scripted.PROVIDER:
             return await self._send_scripted(spec, call, before_sending)
-        if problem := self._catalogue.keys.problem(spec):
-            return Failure(cause="bad_key", message=problem)
+        if lack := self._catalogue.lacks(spec):
+            return Failure(cause="bad_key", message=lack.message)
         if spec.base_url and not allowed(spec.base_url):
             message = f"{spec.id}: HEMICYCLE_LOOPBACK_ONLY forbids calls to {spec.base_url}. Unset it to allow them."
             return Failure(cause="not_allowed", message=message)
@@ -104,22 +104,34 @@ class Gateway:
     async def _send(
         self, spec: ModelSpec, url: str, key: str | None, call: Call, before_sending: BeforeSending, on_text: OnText
     ) -> Reply | Failure:
-        from hemicycle.models import pools, wire
+        catalogue = self._catalogue
+        known = providers()[spec.provider].quirks.merged(Quirks(no_tools=not spec.served.takes_tools))
+        quirks = known.merged(self._quirks.get(spec.id, Quirks()))
+        headers, body = catalogue.extra_headers(spec), catalogue.extra_body(spec)
+        route = Route(spec, catalogue.own_entry(spec), catalogue.keys, url, key, quirks, headers, body)
+        if spec.provider == "command":
+            from hemicycle.models import command
+
+            await before_sending()
+            return await command.send(route, call)
+        from hemicycle.models import pools, request, wire
 
         self._pools = self._pools or pools.Pools()
-        quirks = self._quirks.get(spec.id, Quirks())
-        with self._pools.place(spec, url) as pool:
-            model = pool.model(spec, url, key, quirks)
-            if call.tools and wire.takes_tools_elsewhere(model) and not quirks.responses_api:
-                quirks = quirks.merged(Quirks(responses_api=True))
-                model = pool.model(spec, url, key, quirks)
+        with ExitStack() as stack:
+            try:
+                pool = stack.enter_context(self._pools.place(route))
+                model = await pool.model(route)
+                if call.tools and request.takes_tools_elsewhere(model, spec) and not quirks.responses_api:
+                    route = replace(route, quirks=quirks.merged(Quirks(responses_api=True)))
+                    model = await pool.model(route)
+            except pools.NetworkSettingsError as error:
+                return Failure(cause="not_allowed", message=f"{spec.id}: {error}")
+            except Exception as error:
+                # Each SDK has errors of its own for credentials that it cannot find or read.
+                problem = "no_credentials" if spec.provider in ("bedrock", "vertex") else "rejected"
+                return explain(Refusal(str(error), problem=problem), route, call)
             await before_sending()
-            result = await wire.send(model, spec, call, quirks, on_text)
-        if isinstance(result, Refusal):
-            # Some servers quote the key that they refuse. One of a few letters is a placeholder, and a common word.
-            said = one_line(result.said.replace(key, "[key]") if key and len(key) >= 6 else result.said, 400)
-            return explain(replace(result, said=said), spec, call, quirks, self._catalogue.keys.variable_for(spec))
-        return result
+            return await wire.send(model, route, call, on_text)
 
 
 _importing = threading.Lock()
@@ -135,7 +147,7 @@ def _import_sdk(wire_format: str) -> Future[None]:
         try:
             # Two threads that import packages with cycles between them can each see the other's half-built modules.
             with _importing:
-                from hemicycle.models import pools, sdk  # noqa: F401
+                from hemicycle.models import pools, sdk, wire  # noqa: F401
 
                 sdk.load(wire_format)
         except Exception as error:

@@ -1,12 +1,26 @@
-"""Writes a reply's shape as a GBNF grammar.
+"""Writes a reply's shape as a GBNF grammar; or, for Ollama, as a schema from which it makes one.
 
 Small models given a bare JSON Schema write valid but garbled replies, and `maxLength` cuts them in mid-sentence. A
 grammar that counts sentences keeps them short and lets each end.
 """
 
 import json
+from typing import Any
 
-from hemicycle.core.shape import Excerpt, Flag, Group, Items, Maybe, OneOf, Percent, Prose, Score, Shape, Words
+from hemicycle.core.shape import (
+    Excerpt,
+    Flag,
+    Group,
+    Items,
+    Maybe,
+    OneOf,
+    Percent,
+    Prose,
+    Score,
+    Shape,
+    Words,
+    json_schema,
+)
 
 # Each restriction closes a way in which small models were seen to go wrong:
 # - A full stop stays inside a sentence only in a number. Otherwise one out of sentences runs on "like this.and this".
@@ -22,10 +36,33 @@ term ::= (plain | [0-9] [.:] [0-9]){1,30} | [$€£-]? [0-9]{1,3} ("," [0-9]{1,3
 plain ::= [^"\\\x00-\x20.,;:!?。，！？(){}]
 percent ::= [1-9] [0-9]? | "0" | "100"
 """
+# Ollama writes a pattern into the JSON as it stands, and expands its repeats, so only words are counted.
+_WORD = r'([^"\\\x00-\x20.:!?{}]|[0-9][.:][0-9])+'
+_SENTENCE = f"{_WORD}( {_WORD}){{0,49}}[.!?。]"
+_TERM = r'([^"\\\x00-\x20.,;:!?(){}]|[0-9][.:,][0-9])+'
 
 
 def grammar(shape: Group) -> str:
     return f"root ::= {_rule(shape)}{_RULES}"
+
+
+def bounded_schema(shape: Shape) -> dict[str, Any]:
+    match shape:
+        case Group(fields):
+            return json_schema(shape) | {"properties": {name: bounded_schema(field) for name, field in fields.items()}}
+        case Items(item, most, least):
+            return {"type": "array", "items": bounded_schema(item), "minItems": least, "maxItems": most}
+        case Maybe(inner):
+            return {"anyOf": [bounded_schema(inner), {"type": "null"}]}
+        case OneOf(values) | Excerpt(values):
+            return {"enum": list(values or ("",))}
+        case Score() | Percent():
+            return {"type": "integer", "minimum": 0, "maximum": 10 if isinstance(shape, Score) else 100}
+        case Words(most):
+            return {"type": "string", "pattern": f"^{_TERM}( {_TERM}){{0,{most - 1}}}[.]?$"}
+        case Prose(least, most):
+            return {"type": "string", "pattern": f"^{_SENTENCE}( {_SENTENCE}){{{least - 1},{most - 1}}}$"}
+    return json_schema(shape)
 
 
 def _rule(shape: Shape) -> str:

@@ -1,6 +1,5 @@
 """A conversation as pydantic-ai's messages, with the reasoning and signatures that earlier tool calls came with."""
 
-import json
 from functools import cache
 from typing import Any
 
@@ -13,50 +12,29 @@ from hemicycle.core.tools import ToolCall
 _REASONING_FIELDS = ("reasoning", "reasoning_content")
 
 
-def history(conversation: Conversation, system: str, *, responses_api: bool) -> list[m.ModelMessage]:
-    """`system` is pydantic-ai's name for the provider."""
+def history(
+    conversation: Conversation, system: str, *, responses_api: bool, by_blocks: bool, cache_earlier: bool
+) -> list[m.ModelMessage]:
+    """`system` is pydantic-ai's name for the provider.
+
+    `by_blocks` keeps added words in a block of their own. `cache_earlier` marks the end of the previous prompt.
+    """
     messages: list[m.ModelMessage] = []
-    for message in conversation:
+    asked = [at for at, message in enumerate(conversation) if message.role == "user"]
+    for at, message in enumerate(conversation):
+        part = _request_part(message)
+        if by_blocks and message.role == "user":
+            cut = message.added_at or len(message.text)
+            blocks: list[m.UserContent] = list(filter(None, (message.text[:cut], message.text[cut:])))
+            part = m.UserPromptPart([*blocks, m.CachePoint()] if cache_earlier and [at] == asked[-2:-1] else blocks)
         if message.role == "assistant":
             parts = _parts(message, system, responses_api) if message.tool_calls else [m.TextPart(message.text)]
             messages.append(m.ModelResponse(parts, provider_name=system))
         elif messages and isinstance(last := messages[-1], m.ModelRequest):
-            messages[-1] = m.ModelRequest([*last.parts, _request_part(message)])
+            messages[-1] = m.ModelRequest([*last.parts, part])
         else:
-            messages.append(m.ModelRequest([_request_part(message)]))
+            messages.append(m.ModelRequest([part]))
     return messages
-
-
-def without_tools(conversation: Conversation) -> Conversation:
-    """Tell each tool exchange inside the user's message before it.
-
-    A model would imitate calls written out as its own words, and some chat templates want the roles to alternate.
-    """
-    told: list[Message] = []
-    joining = False
-    for message in conversation:
-        if message.role == "assistant" and message.tool_calls:
-            continue
-        text = message.text
-        if message.role == "tool":
-            call = message.tool_calls[0]
-            arguments = call.malformed or json.dumps(call.arguments, ensure_ascii=False)
-            text = f"The tool {call.name} was called with {arguments}, and gave:\n{text}"
-        joining = message.role == "tool" or (joining and message.role == "user")
-        if joining and told and told[-1].role == "user":
-            text = f"{told.pop().text}\n\n{text}"
-        told.append(Message("user" if joining else message.role, text))
-    return tuple(told)
-
-
-def with_results_acknowledged(conversation: Conversation) -> Conversation:
-    """Mistral answers "Unexpected role 'user' after role 'tool'" unless the assistant speaks in between."""
-    spaced: list[Message] = []
-    for message in conversation:
-        if message.role == "user" and spaced and spaced[-1].role == "tool":
-            spaced.append(Message("assistant", "I have read the results."))
-        spaced.append(message)
-    return tuple(spaced)
 
 
 def _request_part(message: Message) -> m.ModelRequestPart:

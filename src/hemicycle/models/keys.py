@@ -15,6 +15,8 @@ from hemicycle.core.text import decode
 from hemicycle.models.providers import providers
 
 _MAX_BYTES = 1_000_000
+_BLANKS = " \t\r\n\u00a0\u202f\u200b\ufeff"
+_QUOTED = re.compile(r"(?s)\A[\"'`“‘«](.*)[\"'`”’»]\Z")
 _NAMES_A_SECRET = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$")
 _IS_NO_PLACEHOLDER = re.compile(r"(?![/~])(?:\S{16,}|(?=.*\d)\S{8,})")
 
@@ -24,7 +26,7 @@ logging.getLogger("dotenv").addHandler(logging.NullHandler())
 
 class Keys:
     def __init__(self, home: Path) -> None:
-        self._home = home
+        self.file = home / ".env"
 
     def key(self, variable: str) -> str | None:
         """From the environment, else `./.env`, else `.env` in the home folder."""
@@ -48,23 +50,12 @@ class Keys:
         """The values of these variables, and of all those that are named like a secret."""
         named = set(variables)
         found = (
-            value.strip()
+            _first(value) or ""
             for place in (os.environ, self._working_file, self._home_file)
             for name, value in place.items()
             if value and (name in named or _NAMES_A_SECRET.search(name))
         )
         return [value for value in dict.fromkeys(found) if _IS_NO_PLACEHOLDER.fullmatch(value)]
-
-    def problem(self, spec: ModelSpec) -> str | None:
-        """Why this model cannot be called with the keys at hand, with the remedy; None if it can."""
-        provider, variable, key = providers().get(spec.provider), self.variable_for(spec), self.key_for(spec)
-        if key is None and (spec.api_key_env or (provider and provider.needs_key)):
-            routed = not spec.api_key_env and self.key("OPENROUTER_API_KEY")
-            instead = " Or use OpenRouter's ids, which start with or- in `hemicycle models`." if routed else ""
-            return f"{spec.id} needs a key. Set {variable} in the environment, or in {self._home / '.env'}.{instead}"
-        if key and not (key.isascii() and key.isprintable()):
-            return f"{spec.id}: the key in {variable} holds a character that no key has. Copy it again."
-        return None
 
     @cached_property
     def _working_file(self) -> dict[str, str | None]:
@@ -72,11 +63,13 @@ class Keys:
 
     @cached_property
     def _home_file(self) -> dict[str, str | None]:
-        return _read(self._home / ".env")
+        return _read(self.file)
 
 
 def _first(*values: str | None) -> str | None:
-    return next((value.strip() for value in values if value and value.strip()), None)
+    """Without the quotation marks that `docker --env-file` and Windows keep, or what was copied along with it."""
+    bare = (re.sub(r"(?i)^bearer\s+", "", _QUOTED.sub(r"\1", value.strip(_BLANKS))) for value in values if value)
+    return next(filter(None, (value.strip(_BLANKS) for value in bare)), None)
 
 
 def _read(path: Path) -> dict[str, str | None]:

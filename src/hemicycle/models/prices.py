@@ -6,8 +6,9 @@ from functools import cache
 from typing import Any
 
 from hemicycle.core.data import now
+from hemicycle.core.model_settings import PriceEntry
 from hemicycle.core.model_spec import Price, Rates
-from hemicycle.core.settings import Currency, PriceEntry
+from hemicycle.core.settings import Currency
 
 _FIELDS = {
     "input": "input_mtok",

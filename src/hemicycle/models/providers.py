@@ -5,14 +5,15 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
+from hemicycle.core.call import Quirks
 from hemicycle.core.data import Data
+from hemicycle.core.model_settings import PriceEntry
 from hemicycle.core.model_spec import Output, Residency
-from hemicycle.core.settings import PriceEntry
 
 
 class Provider(Data):
     title: str
-    format: Literal["openai", "anthropic", "gemini"] = "openai"
+    format: Literal["openai", "anthropic", "gemini", "bedrock", "command"] = "openai"
     maker: str | None = None
     base_url: str | None = None
     url_variable: str | None = None
@@ -33,6 +34,11 @@ class Provider(Data):
     reasoning_tokens: int = 4000
     timeout: float = 300
     small: bool = False
+    quirks: Quirks = Quirks()
+    """What it is known to refuse, so that no request is spent finding out."""
+    region_variables: list[str] = []
+    """The region takes the place of `{region}` in `base_url`."""
+    region: str | None = None
 
 
 @cache

@@ -13,15 +13,17 @@ from hemicycle.core.text import storable
 from hemicycle.core.tools import ToolCall
 from hemicycle.models.call_ids import unique_ids
 from hemicycle.rules.money import most_input_tokens, prompt_tokens, tokens_in
+from hemicycle.rules.reply_json import stands_alone
 
 REPLY_TOOL = "reply"
 _DEEPEST = 50
+_DEAREST_TOKEN = 0.002
 _UNSEEN_TOKENS = 128_000
 """A gateway may add its own instructions, and some providers bill reasoning beyond the output limit."""
 
 
-def read(response: m.ModelResponse, call: Call, temperature: float | None) -> Reply:
-    """`call` is what was really sent."""
+def read(response: m.ModelResponse, call: Call, temperature: float | None, charged: float | None) -> Reply:
+    """`call` is what was really sent, and `charged` what a gateway says that it cost."""
     made = [part for part in response.parts if isinstance(part, m.ToolCallPart)]
     # A model that was offered no other tool can only mean its reply, whatever name it calls.
     replies = [part for part in made if part.tool_name == REPLY_TOOL or not call.tools]
@@ -33,14 +35,27 @@ def read(response: m.ModelResponse, call: Call, temperature: float | None) -> Re
         text = "".join(part.content for part in response.parts if isinstance(part, m.TextPart))
     for part, name in zip(wanted, unique_ids([part.tool_call_id for part in wanted], call.messages), strict=True):
         part.tool_call_id = name
+    tokens = _tokens(response, call)
+    # Some gateways say "stop" whatever the reason was.
+    cut = response.finish_reason == "length" or (not made and not tokens.estimated and tokens.output == call.max_output)
+    if not (text.strip() or made or cut):
+        text = _misplaced(response)
+    if charged is not None and not tokens.estimated and 0 <= charged <= (tokens.input + tokens.output) * _DEAREST_TOKEN:
+        tokens = tokens.model_copy(update={"cost": charged})
     return Reply(
         text=storable(text),
         tool_calls=[_tool_call(part) for part in wanted],
-        cut=response.finish_reason == "length",
-        tokens=_tokens(response, call),
+        cut=cut,
+        tokens=tokens,
         temperature=temperature,
         whole=_whole(response, wanted),
     )
+
+
+def _misplaced(response: m.ModelResponse) -> str:
+    """Under a schema, some servers take the whole reply for reasoning. An object amid real reasoning is a draft."""
+    thought = "".join(part.content for part in response.parts if isinstance(part, m.ThinkingPart))
+    return thought if stands_alone(thought) else ""
 
 
 def _written(part: m.ToolCallPart) -> str:

@@ -8,18 +8,20 @@ import httpx2
 from pydantic_ai.models import Model
 from pydantic_ai.profiles import ModelProfile
 
-from hemicycle.core.call import Quirks
 from hemicycle.core.model_spec import ModelSpec
+from hemicycle.models import addresses, clouds
 from hemicycle.models.providers import providers
+from hemicycle.models.route import Route
 
 _MODULES = {
     "openai": ("openai.resources.chat", "hemicycle.models.chat_completions", "pydantic_ai.providers.openai_compatible"),
     "anthropic": ("pydantic_ai.models.anthropic", "pydantic_ai.providers.anthropic"),
-    "gemini": ("pydantic_ai.models.google", "pydantic_ai.providers.google"),
+    "gemini": ("hemicycle.models.gemini", "pydantic_ai.providers.google"),
+    "bedrock": ("pydantic_ai.models.bedrock", "pydantic_ai.providers.bedrock"),
 }
 # Reasoning tags are removed when the reply is read, and only at its start. pydantic-ai would also cut one that a card
 # merely quotes, and misses one that is split across chunks.
-_SHARED = {"thinking_tags": ("\x00<", "\x00>"), "supports_json_schema_output": True}
+_NO_TAGS = {"thinking_tags": ("\x00<", "\x00>")}
 
 
 def load(wire_format: str) -> None:
@@ -27,55 +29,96 @@ def load(wire_format: str) -> None:
         importlib.import_module(module)
 
 
-def build(spec: ModelSpec, base_url: str, key: str | None, quirks: Quirks, http: httpx2.AsyncClient) -> Model:
+def build(route: Route, http: httpx2.AsyncClient) -> Model:
     # With no key at all, an SDK would fall back to its maker's variable and send that key to this address.
-    key = key or "none"
+    spec, key = route.spec, route.key or "none"
     match providers()[spec.provider].format:
         case "anthropic":
             from pydantic_ai.models.anthropic import AnthropicModel
             from pydantic_ai.providers.anthropic import AnthropicProvider
 
-            anthropic = AnthropicProvider(api_key=key, base_url=base_url, http_client=http)
+            anthropic = AnthropicProvider(api_key=key, base_url=route.url, http_client=http)
             _tame(anthropic.client, spec)
-            return AnthropicModel(spec.name, provider=anthropic, profile=cast(ModelProfile, _SHARED))
+            return AnthropicModel(spec.name, provider=anthropic, profile=_profile(anthropic, route))
         case "gemini":
-            from pydantic_ai.models.google import GoogleModel
             from pydantic_ai.providers.google import GoogleProvider
+
+            from hemicycle.models.gemini import GeminiModel
 
             # It logs a warning, which reaches the terminal, whenever a reply holds a tool call.
             logging.getLogger("google_genai.types").setLevel(logging.ERROR)
-            google = GoogleProvider(api_key=key, base_url=base_url, http_client=http)
-            return GoogleModel(spec.name, provider=google, profile=cast(ModelProfile, _SHARED))
-    return _openai_model(spec, base_url, key, quirks, http)
+            google = (
+                clouds.vertex(route, http)
+                if spec.provider == "vertex"
+                else GoogleProvider(api_key=key, base_url=route.url, http_client=http)
+            )
+            return GeminiModel(spec.name, provider=google, profile=_profile(google, route))
+        case "bedrock":
+            from pydantic_ai.models.bedrock import BedrockConverseModel
+
+            bedrock = clouds.bedrock(route)
+            return BedrockConverseModel(spec.name, provider=bedrock, profile=_profile(bedrock, route))
+    return _openai_model(route, key, http)
 
 
-def _openai_model(spec: ModelSpec, base_url: str, key: str, quirks: Quirks, http: httpx2.AsyncClient) -> Model:
+def _profile(provider: Any, route: Route, **more: object) -> ModelProfile:
+    """What is added to pydantic-ai's knowledge of the model."""
+    hidden = provider.model_profile(route.entry.base_model) if route.entry.base_model else None
+    # Elsewhere a schema is tried, and dropped if it is refused. On Bedrock few models take one.
+    schema = {} if route.spec.provider == "bedrock" else {"supports_json_schema_output": True}
+    return cast(ModelProfile, {**(hidden or {}), **_NO_TAGS, **schema, **more})
+
+
+def _openai_model(route: Route, key: str, http: httpx2.AsyncClient) -> Model:
     from pydantic_ai.models.openai import OpenAIResponsesModel
-    from pydantic_ai.providers.deepseek import DeepSeekProvider
-    from pydantic_ai.providers.openai import OpenAIProvider
-    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
     from hemicycle.models.chat_completions import ChatModel
 
-    provider: Any
-    if spec.provider == "openai":
-        provider = OpenAIProvider(base_url=base_url, api_key=key, http_client=http)
-    elif spec.provider == "deepseek":
-        provider = DeepSeekProvider(base_url=base_url, api_key=key, http_client=http)
-    else:
-        provider = OpenAICompatibleProvider(spec.provider, base_url=base_url, api_key=key, http_client=http)
+    spec, quirks, provider = route.spec, route.quirks, _openai_provider(route, key, http)
     _tame(provider.client, spec)
+    # pydantic-ai silently drops the effort of a model whose name it does not know.
+    more: dict[str, object] = {"supports_thinking": True} if spec.effort else {}
     if quirks.through_responses:
-        # pydantic-ai asks for the encrypted reasoning only of models whose names it knows.
-        encrypting = _SHARED | {"openai_supports_encrypted_reasoning_content": True}
-        return OpenAIResponsesModel(spec.name, provider=provider, profile=cast(ModelProfile, encrypting))
+        # It asks for the encrypted reasoning, too, only of models that it knows.
+        profile = _profile(provider, route, **more, openai_supports_encrypted_reasoning_content=True)
+        return OpenAIResponsesModel(spec.name, provider=provider, profile=profile)
+    if spec.provider in ("openrouter", "omniroute"):
+        # They choose the API themselves.
+        more["openai_chat_function_tools_require_reasoning_off"] = False
     newer_name = providers()[spec.provider].limit_name == "max_completion_tokens"
-    profile = _SHARED | {
+    profile = _profile(
+        provider,
+        route,
+        **more,
         # Otherwise a stream that is cut reads as one that finished.
-        "openai_chat_streaming_requires_finish_reason": True,
-        "openai_chat_supports_max_completion_tokens": newer_name != quirks.other_limit_name,
-    }
-    return ChatModel(spec.name, provider=provider, profile=cast(ModelProfile, profile))
+        openai_chat_streaming_requires_finish_reason=True,
+        # A server that counts in every chunk gives the total so far.
+        openai_chat_streaming_repeats_usage_totals=True,
+        openai_chat_supports_max_completion_tokens=newer_name != quirks.other_limit_name,
+    )
+    model = ChatModel(spec.name, provider=provider, profile=profile)
+    model.reasoning_back = quirks.reasoning_back
+    return model
+
+
+def _openai_provider(route: Route, key: str, http: httpx2.AsyncClient) -> Any:
+    from pydantic_ai.providers.azure import AzureProvider
+    from pydantic_ai.providers.deepseek import DeepSeekProvider
+    from pydantic_ai.providers.ollama import OllamaProvider
+    from pydantic_ai.providers.openai import OpenAIProvider
+    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+    from pydantic_ai.providers.openrouter import OpenRouterProvider
+
+    name, url = route.spec.provider, route.url
+    if name == "azure":
+        version = None if url.endswith("/v1") else addresses.api_version(route.entry, route.keys)
+        return AzureProvider(azure_endpoint=url, api_version=version, api_key=key, http_client=http)
+    own: dict[str, Any] = {"openai": OpenAIProvider, "deepseek": DeepSeekProvider, "ollama": OllamaProvider}
+    if "/" in route.spec.name:
+        own["openrouter"] = OpenRouterProvider
+    if name in own:
+        return own[name](base_url=url, api_key=key, http_client=http)
+    return OpenAICompatibleProvider(name, base_url=url, api_key=key, http_client=http)
 
 
 def _tame(client: Any, spec: ModelSpec) -> None:

@@ -11,6 +11,7 @@ from hemicycle.core.request import SEATED, Request
 from hemicycle.core.text import one_line
 from hemicycle.models import scripted
 from hemicycle.models.catalogue import Catalogue
+from hemicycle.models.served import inspected
 from hemicycle.planning import panel
 from hemicycle.rules.makers import shared_maker
 
@@ -40,13 +41,15 @@ async def choose_models(
         models = _two_makers(models)
     if not names and not debating:
         models += panel.other_tiers(catalogue, models, admits)
+    check_allowed(models, private=private, budgeted=budgeted)
+    models = await inspected(catalogue, models)
     unjudged = request.protocol == "poll" and not request.escalate
     judges = [] if unjudged else _judges(request, catalogue, inherited, models, admits)
-    check_allowed([*models, *judges], private=private, budgeted=budgeted)
+    check_allowed(judges, private=private, budgeted=budgeted)
     for model in (*models, *judges):
-        if problem := catalogue.keys.problem(model):
-            raise InputError(problem)
-    return models, judges
+        if lack := catalogue.lacks(model):
+            raise InputError(lack.message)
+    return models, await inspected(catalogue, judges)
 
 
 def _judges(

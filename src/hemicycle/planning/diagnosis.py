@@ -10,14 +10,16 @@ from hemicycle.core.errors import HemicycleError
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.request import Request
 from hemicycle.core.settings import home_folder
+from hemicycle.core.tools import CALCULATOR, DATETIME
 from hemicycle.evidence.toolbox import Toolbox
 from hemicycle.models import downloads
-from hemicycle.models.checkup import probe
 from hemicycle.models.embedded.weights import in_words
 from hemicycle.models.gateway import Gateway
 from hemicycle.models.home import Home, open_home, services_of
 from hemicycle.models.providers import providers
+from hemicycle.models.served import inspected
 from hemicycle.planning.planner import make_plan
+from hemicycle.planning.rehearsal import Rehearsal
 from hemicycle.planning.sources import Privacy, Stock
 from hemicycle.store.debates import Store
 from hemicycle.store.listing import Selection
@@ -57,9 +59,9 @@ async def diagnose(*, live: bool, names: Sequence[str] = ()) -> Diagnosis:
     ]
     models = named or list({model.id: model for model in (*seated, *own)}.values())
     checks += [
-        Check(name=model.id, ok=False, detail=problem)
+        Check(name=model.id, ok=False, detail=lack.message)
         for model in models
-        if not live and (problem := home.catalogue.keys.problem(model))
+        if not live and (lack := home.catalogue.lacks(model))
     ]
     if live:
         checks += await _calls(home, models)
@@ -123,9 +125,13 @@ def _commands_missing(home: Home) -> list[str]:
 
 
 async def _calls(home: Home, models: list[ModelSpec]) -> list[Check]:
-    gateway = Gateway(home.catalogue)
+    catalogue, gateway = home.catalogue, Gateway(home.catalogue)
+    toolbox = Toolbox(catalogue.settings, home.folder, catalogue.keys.key)
     try:
-        results = await asyncio.gather(*(probe(gateway, model) for model in models))
+        tools = tuple((await toolbox.offer([CALCULATOR, DATETIME])).tools)
+        turns = [Rehearsal(gateway, model, catalogue.settings, tools) for model in await inspected(catalogue, models)]
+        results = await asyncio.gather(*(turn.run() for turn in turns))
     finally:
+        await toolbox.close()
         await gateway.close()
     return [Check(name=model.id, ok=ok, detail=detail) for model, (ok, detail) in zip(models, results, strict=True)]

@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 from hemicycle.core.attachment import Held
 from hemicycle.core.errors import InputError
+from hemicycle.core.model_spec import Effort
 from hemicycle.core.request import Critic, Decide, Length, Level, Mode, Protocol, Request
 from hemicycle.models.scripted import ScriptedModel
 
@@ -28,6 +29,7 @@ class Options(TypedDict, total=False):
     follow_up: str | None
     language: str | None
     length: Length | None
+    effort: Effort | None
     instructions: str | None
     no_tools: bool
     no_questions: bool

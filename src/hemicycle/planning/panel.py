@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from hemicycle.core import limits
 from hemicycle.core.model_spec import RESIDENCIES, ModelSpec
-from hemicycle.models import ollama
+from hemicycle.models import served
 from hemicycle.models.catalogue import Catalogue
 
 Admits = Callable[[ModelSpec], bool]
@@ -20,7 +20,7 @@ async def default_seats(catalogue: Catalogue, admits: Admits) -> list[ModelSpec]
     embedded = [model for model in usable if model.provider == "local" and not catalogue.is_own(model.id)]
     reached = [model for model in usable if model not in embedded]
     if len(reached) < limits.MIN_SEATS:
-        reached += [model for model in map(catalogue.spec, await ollama.installed(catalogue)) if admits(model)]
+        reached += [model for model in map(catalogue.spec, await served.in_ollama(catalogue)) if admits(model)]
     return pick_seats(reached if len(reached) >= limits.MIN_SEATS else [*reached, *embedded])
 
 

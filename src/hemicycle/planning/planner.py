@@ -40,6 +40,7 @@ async def make_plan(
 ) -> Forecast:
     """The plan, inside what it is expected to take."""
     past, candidate = past or Past(), candidate or Candidate()
+    catalogue = catalogue.with_effort(request.effort)
     settings, before, parent = catalogue.settings, past.plan, past.parent
     defaults, protocol, private = settings.defaults, request.protocol, stock.privacy.private
     given_language = request.language or (parent.language if parent else None) or defaults.language
@@ -103,8 +104,9 @@ def _with_panel_of(imported: Debate, request: Request, catalogue: Catalogue, pri
     names = names[: limits.MIN_SEATS] if request.protocol == "hypothesis" else names
     if request.models or len(names) < limits.MIN_SEATS or not set(names) <= set(catalogue.ids()):
         return request
-    if any(catalogue.keys.problem(spec) or (private and not spec.confidential) for spec in map(catalogue.spec, names)):
-        return request
+    for model in map(catalogue.spec, names):
+        if catalogue.lacks(model) or model.provider == "command" or (private and not model.confidential):
+            return request
     return request.model_copy(update={"models": names})
 
 

@@ -15,7 +15,7 @@ from hemicycle.core.plan import Plan, Seat
 from hemicycle.core.source import Fact
 from hemicycle.floor.exchange import results_allowance
 from hemicycle.floor.floor import Floor, reservation
-from hemicycle.floor.form import MORE_ROOM, Speech
+from hemicycle.floor.form import Speech
 from hemicycle.protocols.sources import notes
 from hemicycle.protocols.sources.briefing import PASSAGES_TOKENS, Briefing
 from hemicycle.rules import money
@@ -27,6 +27,8 @@ Extent = Literal["least", "usual", "most"]
 
 _USUAL_BYTES_A_TOKEN = 4
 _USUAL_SHARE_OF_REASONING = 0.2
+_USUAL_THOUGHT = {"minimal": 250, "low": 800, "medium": 2000, "high": 5000, "xhigh": 8000, "max": 12_000}
+"""Tokens of reasoning in a call, by effort. They are assumed, not measured."""
 _USUAL_SMALL_REPLY = 120
 _NOTE_CHARACTERS = 300
 _CHARACTERS_A_NOTE = 3000
@@ -77,7 +79,8 @@ class Forecast:
             read = money.prompt_tokens(_first_call(speech).messages) * 3 // _USUAL_BYTES_A_TOKEN
             written = _reply_tokens(speech.seat, speech.form.max_tokens, "usual")
             thought = int(model.reasoning_tokens * _USUAL_SHARE_OF_REASONING)
-            calls.append((model, Tokens(input=read, output=min(written + thought, speech.max_output))))
+            thought = min(thought, _USUAL_THOUGHT.get(model.effort or "medium", thought))
+            calls.append((model, Tokens(input=read, output=min(written + thought, speech.full_output))))
         return calls
 
     def suggested_budget(self) -> float | None:
@@ -102,8 +105,9 @@ class Forecast:
             if tool_calls:
                 more = results_allowance(model) + _TOOL_DEFINITIONS_TOKENS
                 read = min(read + more, model.context_window - speech.max_output)
-            again = min(speech.max_output * MORE_ROOM, model.context_window - read)
-            for written in [speech.max_output] * (1 + tool_calls) + [again]:
+            again = speech.raised_output(speech.full_output, thinking=True)
+            for wanted in [speech.full_output] * (1 + tool_calls) + [again]:
+                written = min(wanted, model.context_window - read)
                 usage = money.usage_of(Tokens(input=read, output=written), model.price)
                 cost = model.price and money.most_cost(read, written, model.price)
                 total += usage.model_copy(update={"cost_usd": cost})

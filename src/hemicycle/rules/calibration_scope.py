@@ -25,7 +25,7 @@ def identity_of(model: ModelSpec) -> Identity:
         return Identity(provider=model.provider, name=model.id)
     parts = urlsplit(model.base_url or "")
     place = parts.netloc.rpartition("@")[2].lower() + parts.path.rstrip("/")
-    return Identity(provider=model.provider, name=model.name, address=_digest(place))
+    return Identity(provider=model.provider, name=model.name, address=_digest(place), effort=model.effort)
 
 
 def scope_of(

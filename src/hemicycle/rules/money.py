@@ -35,6 +35,10 @@ def tool_tokens(tools: Iterable[ToolSpec]) -> int:
     return sum(tokens_in(tool.model_dump_json()) for tool in tools)
 
 
+def input_tokens(call: Call) -> int:
+    return prompt_tokens(call.messages) + tool_tokens(call.tools)
+
+
 def clipped(text: str, tokens: int) -> str:
     return text.encode(errors="replace")[: max(0, tokens) * 3].decode(errors="ignore")
 
@@ -56,6 +60,8 @@ def most_input_tokens(call: Call) -> int:
 
 
 def cost(tokens: Tokens, price: Price) -> float:
+    if tokens.cost is not None:
+        return tokens.cost
     rates = _rates(price, tokens.input)
     fresh = max(0, tokens.input - tokens.cached - tokens.cache_written)
     read = rates.input if rates.cached_input is None else rates.cached_input
@@ -65,11 +71,11 @@ def cost(tokens: Tokens, price: Price) -> float:
     ) / 1e6
 
 
-def most_cost(input_tokens: int, output_tokens: int, price: Price) -> float:
+def most_cost(read: int, written: int, price: Price) -> float:
     """The most that a call within these counts can cost, whatever the cache does."""
-    rates = _rates(price, input_tokens)
+    rates = _rates(price, read)
     dearest = max(rates.input, rates.cache_write or 0, rates.cached_input or 0)
-    return (input_tokens * dearest + output_tokens * rates.output) / 1e6
+    return (read * dearest + written * rates.output) / 1e6
 
 
 def worst_case(call: Call, price: Price) -> float:
@@ -78,12 +84,13 @@ def worst_case(call: Call, price: Price) -> float:
 
 def likely_most(call: Call, price: Price) -> float:
     """With a prompt of its likely size, where `worst_case` counts a token for each byte."""
-    return most_cost(prompt_tokens(call.messages) + tool_tokens(call.tools), call.max_output, price)
+    return most_cost(input_tokens(call), call.max_output, price)
 
 
 def usual_tokens(call: Call) -> Tokens:
     """For a call whose provider never said what it used."""
-    return Tokens(input=prompt_tokens(call.messages), output=int(call.max_output * USUAL_SHARE), estimated=True)
+    written = int((call.max_output - call.spare) * USUAL_SHARE)
+    return Tokens(input=prompt_tokens(call.messages), output=written, estimated=True)
 
 
 def counted_price(model: ModelSpec) -> Price:
@@ -105,13 +112,13 @@ def usage_of(tokens: Tokens, price: Price | None) -> Usage:
         input_tokens=tokens.input,
         cached_tokens=tokens.cached,
         output_tokens=tokens.output,
-        cost_usd=round(cost(tokens, price), 10) if price else None if billed else 0.0,
-        approximate=billed and (tokens.estimated or bool(price and price.approximate)),
+        cost_usd=round(cost(tokens, price), 10) if price else tokens.cost if billed else 0.0,
+        approximate=billed and tokens.cost is None and (tokens.estimated or bool(price and price.approximate)),
     )
 
 
-def _rates(price: Price, input_tokens: int) -> Rates:
-    passed = [start for start in price.long_prompts if input_tokens > start]
+def _rates(price: Price, read: int) -> Rates:
+    passed = [start for start in price.long_prompts if read > start]
     return price.long_prompts[max(passed)] if passed else price
 
 

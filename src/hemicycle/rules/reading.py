@@ -9,6 +9,7 @@ from hemicycle.core.card import Card, Challenge, Opinion
 from hemicycle.core.source import Evidence
 from hemicycle.core.text import one_line, storable
 from hemicycle.rules.answers import find
+from hemicycle.rules.lenient_json import unpacked
 from hemicycle.rules.matching import chosen
 from hemicycle.rules.reply_json import find_object
 
@@ -17,6 +18,8 @@ NO_CONFIDENCE = "no_confidence"
 _MAX_POINTS = 12
 _ANSWER_CHARACTERS = 300
 _QUESTION_CHARACTERS = 1000
+_LOST_BACKSLASH = re.compile(r"\S\t[a-z]|\A\S*[\w:]\n[a-z]\S*\Z|\n[a-z]+\\")
+"""What JSON makes of a path such as src\\new whose backslash was left single."""
 _NOTHING = ("", "null", "none", "n/a", "aucune", "aucun")
 
 
@@ -62,7 +65,7 @@ def read_opinion(text: str, *, answers: Sequence[str], language: str | None = No
     if answer is None and said.lower() not in _NOTHING:
         raise UnreadableError("`answer` must be null or exactly one of: " + " | ".join(answers))
     confidence = read_confidence(fields.get("confidence"))
-    groups = fields.get("same_answers")
+    groups = unpacked(fields.get("same_answers"))
     return Opinion(
         same_answers=[_texts(group, 200) for group in groups if isinstance(group, list)]
         if isinstance(groups, list)
@@ -110,6 +113,8 @@ def fields_of(text: str, required: str) -> dict[str, Any]:
 
 
 def _answer(value: object, choices: Sequence[str], language: str | None) -> str:
+    if isinstance(value, str) and _LOST_BACKSLASH.search(value):
+        raise UnreadableError("`answer` holds a tab or a line break. Write it on one line, with each backslash doubled")
     answer = one_line(as_text(value), _ANSWER_CHARACTERS)
     if not answer:
         raise UnreadableError("`answer` is empty")
@@ -125,8 +130,7 @@ def _answer(value: object, choices: Sequence[str], language: str | None) -> str:
 
 
 def _challenge(value: object, peers: Sequence[str]) -> Challenge | None:
-    if isinstance(value, list) and value:
-        value = value[0]
+    value = next(iter(as_list(value)), None)
     if not isinstance(value, dict):
         return None
     named = as_text(value.get("target"))
@@ -140,8 +144,7 @@ def _challenge(value: object, peers: Sequence[str]) -> Challenge | None:
 
 def _quotes(fields: dict[str, Any]) -> list[Evidence]:
     """Never as verified, whatever the reply claims. A small model gives one `quote`, with no source."""
-    listed = fields.get("evidence")
-    items = [item for item in (listed if isinstance(listed, list) else [listed]) if isinstance(item, dict)] or [fields]
+    items = [item for item in as_list(fields.get("evidence")) if isinstance(item, dict)] or [fields]
     quotes = [Evidence(source=as_text(item.get("source")), quote=as_text(item.get("quote"))) for item in items]
     return [quote for quote in quotes if quote.quote][:_MAX_POINTS]
 
@@ -159,5 +162,11 @@ def as_text(value: object, depth: int = 0) -> str:
 
 
 def _texts(value: object, most: int) -> list[str]:
-    items = value if isinstance(value, list) else [value]
-    return [text for item in items if (text := as_text(item))][:most]
+    return [text for item in as_list(value, of_text=True) if (text := as_text(item))][:most]
+
+
+def as_list(value: object, *, of_text: bool = False) -> list[object]:
+    """Models sometimes give one item for a list, or write the list or its objects inside a string."""
+    inner = unpacked(value)
+    items = inner if isinstance(inner, list) else [value]
+    return items if of_text else list(map(unpacked, items))

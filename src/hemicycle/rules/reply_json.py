@@ -3,24 +3,27 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
 from hemicycle.core.text import storable
+from hemicycle.rules.lenient_json import OBJECT_START, closing_brace, parse, unpacked, with_valid_escapes
 
-_TAGS = "think|thinking|reasoning|thought"
-_OPENS = re.compile(rf"\s*(?:<(?P<tag>{_TAGS})>|\[THINK\])", re.IGNORECASE)
-_CLOSES = re.compile(rf"</(?:{_TAGS})>|\[/THINK\]", re.IGNORECASE)
-# A string that never closes runs to the end, or it would be read again from each escaped quotation mark in it.
-_STRING = r'"(?>[^"\\]++|\\.)*+(?P<closed>")?'
-_BRACE = re.compile("[{}]")
-_TOKEN = re.compile(rf"{_STRING}|[{{}}]", re.DOTALL)
-_REPAIRABLE = re.compile(rf"{_STRING}|,(?=\s*[}}\]])|\b(?:None|True|False)\b", re.DOTALL)
-_OBJECT_START = re.compile(r'\{\s*"')
-# A doubled backslash, which stays as it is; or a LaTeX command that JSON would read as a control character.
-_LATEX = re.compile(
-    r"\\\\|\\(?=[bf][a-z]{2}|times\b|text\w{0,2}\{|theta\b|right(?:arrow|[)\]|\\])|rho\b|neq\b|nabla\b)"
+_TAGS = "(?:seed:)?think|thinking|reasoning|thought"
+_OPENS = re.compile(
+    rf"\s*(?:<(?:{_TAGS})>|\[THINK\]|◁think▷|<\|(?:start_thinking|begin_of_thought)\|>|<\|channel>thought"
+    r"|(?:<\|start\|>assistant)?<\|channel\|>(?:analysis|commentary)|Here is my thought process:"
+    # gpt-oss, on a server that drops its special tokens.
+    r"|(?-i:analysis(?=[A-Z])))",
+    re.IGNORECASE,
 )
+_CLOSES = re.compile(
+    rf"</(?:{_TAGS})>|\[/THINK\]|◁/think▷|<\|(?:end_thinking|end_of_thought)\|>|<channel\|>"
+    r"|<\|channel\|>final|assistantfinal|Here is my response:",
+    re.IGNORECASE,
+)
+_WRAPPING = re.compile(r"(?>\s|`|json|<[^<>]{1,30}>)*+", re.IGNORECASE)
+_JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
+_PLACEHOLDER = re.compile(r"string|\.\.\.|…|<[\w ,'-]{1,60}>", re.IGNORECASE)
 # At the end of what has arrived: the first half of a surrogate pair, or an escape that is not whole yet.
 _UNFINISHED = r"(?:\\u[dD][89abAB][0-9a-fA-F]{2})?(?:\\(?:u[0-9a-fA-F]{0,3})?)?\Z"
 _LAYOUT = re.compile(r"\\[nrt]|\W")
@@ -43,11 +46,35 @@ def without_reasoning(text: str) -> str:
 
 def find_object(text: str, required: str) -> dict[str, Any] | None:
     """The last object that has the field `required`. Drafts come before the real one."""
-    found = None
-    for _, _, candidate in _objects(_after_reasoning(text)):
-        # An object that is begun and never closed is the real reply, cut short.
-        found = None if candidate is None else _holder(candidate, required) or found
+    visible, found = _unquoted(_after_reasoning(text)), None
+    for start, end, candidate in _objects(visible):
+        if candidate is None:
+            # An object that is never closed, or that is broken, may be the real reply. No draft stands in for it.
+            never_closed = not visible[start:end].endswith("}")
+            found = None if never_closed or required in visible[start:end].lower() else found
+        elif fields := _holder(candidate, required):
+            found = _later(found, fields, required)
     return found
+
+
+def stands_alone(text: str) -> bool:
+    """Whether it is one whole object and nothing else. In a reply that was cut, any other may be a draft."""
+    visible = _after_reasoning(text)
+    start, end, value = next(_objects(visible), (0, 0, None))
+    return value is not None and all(map(_WRAPPING.fullmatch, (visible[:start], visible[end:])))
+
+
+def _later(earlier: dict[str, Any] | None, fields: dict[str, Any], required: str) -> dict[str, Any] | None:
+    """A scrap after a fuller object is a correction or an example. If they differ, only the model knows which."""
+    if earlier and 2 * len(fields) < len(earlier):
+        return earlier if earlier[required] == fields[required] else None
+    return fields
+
+
+def _unquoted(text: str) -> str:
+    """Some servers encode the whole reply once more, as a string."""
+    inner = parse(text) if text.lstrip().startswith('"{') else None
+    return inner if isinstance(inner, str) else text
 
 
 def values_of(text: str, field: str) -> list[Any]:
@@ -80,68 +107,46 @@ def _after_reasoning(text: str) -> str:
     visible = without_reasoning(text)
     # Some chat templates write the opening tag themselves, so the reply has only the closing one.
     closed = _CLOSES.search(visible)
-    if closed and not any(start < closed.start() < end for start, end, _ in _objects(visible)):
+    if closed and not any(one and start < closed.start() < end for start, end, one in _objects(visible)):
         return visible[closed.end() :]
     return visible
 
 
 def _holder(candidate: dict[str, Any], required: str) -> dict[str, Any] | None:
     """The object itself, or the one it wraps, as in {"card": {...}}."""
-    for value in (candidate, *candidate.values()):
+    wrapped = map(unpacked, candidate.values()) if len(candidate) <= 2 else candidate.values()
+    for value in (candidate, *wrapped):
         if isinstance(value, dict):
             fields = {str(name).strip().lower(): field for name, field in value.items()}
             if required in fields:
-                return fields
+                return None if _is_a_form(fields, required) else fields
     return None
+
+
+def _is_a_form(fields: dict[str, Any], required: str) -> bool:
+    """Whether it is the schema sent back, or a model of the reply with its blanks still in it."""
+    blanks = [name for name, value in fields.items() if isinstance(value, str) and _PLACEHOLDER.fullmatch(value)]
+    if required in blanks and (len(blanks) > 1 or fields[required] in ("...", "…")):
+        return True
+    value = fields[required]
+    return isinstance(value, dict) and (value.get("type") in _JSON_TYPES or bool({"anyOf", "enum"} & set(value)))
 
 
 def _objects(text: str) -> Iterator[tuple[int, int, dict[str, Any] | None]]:
-    """Where each object starts and ends, and its value; None for one that is never closed."""
+    """Where each object starts and ends, and its value; None for one that is broken or never closed."""
     at, allowance = 0, _MAX_PASSES * len(text) + _SPARE_CHARACTERS
     for _ in range(_MAX_CANDIDATES):
-        start = _OBJECT_START.search(text, at)
+        start = OBJECT_START.search(text, at)
         if start is None or allowance < 0:
             return
-        end = _closing_brace(text, start.start())
+        end = closing_brace(text, start.start())
         allowance -= (end or len(text)) - start.start()
-        value = _parse(text[start.start() : end]) if end else None
-        if end is None or value is not None:
-            yield start.start(), end or start.end(), value
+        value = parse(text[start.start() : end]) if end else None
+        yield start.start(), end or start.end(), value
         at = end if end and value is not None else start.end()
-
-
-def _closing_brace(text: str, start: int) -> int | None:
-    depth = 0
-    for token in _TOKEN.finditer(text, start):
-        # A quotation mark that is never closed begins no string, so the braces after it count.
-        for brace in () if token["closed"] else _BRACE.finditer(text, *token.span()):
-            depth += 1 if brace[0] == "{" else -1
-            if depth == 0:
-                return brace.end()
-    return None
-
-
-def _parse(source: str) -> dict[str, Any] | None:
-    source = _LATEX.sub(lambda _: "\\\\", source)
-    with suppress(ValueError, RecursionError):
-        return dict(json.loads(source, strict=False))
-    with suppress(ValueError, RecursionError):
-        return dict(json.loads(_REPAIRABLE.sub(_repair, source), strict=False))
-    return None
-
-
-def _repair(match: re.Match[str]) -> str:
-    if match[0].startswith('"'):
-        return _with_valid_escapes(match[0])
-    return {",": "", "None": "null", "True": "true", "False": "false"}[match[0]]
-
-
-def _with_valid_escapes(literal: str) -> str:
-    """Double each backslash that starts no JSON escape, as in LaTeX or a Windows path."""
-    return re.sub(r'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})?', lambda escape: escape[0] if escape[1] else "\\\\", literal)
 
 
 def field_so_far(text: str, name: str) -> str:
     """The text of a string field in a reply that is still arriving. It only ever grows."""
     begun = re.search(rf'"{name}"\s*:\s*"((?>[^"\\]++|(?!{_UNFINISHED})\\.)*+)', without_reasoning(text), re.DOTALL)
-    return storable(json.loads(_with_valid_escapes(f'"{begun[1]}"'), strict=False)) if begun else ""
+    return storable(json.loads(with_valid_escapes(f'"{begun[1]}"'), strict=False)) if begun else ""

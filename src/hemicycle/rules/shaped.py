@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from hemicycle.core.shape import Flag, Group, Items, Maybe, OneOf, Percent, Score, Shape
-from hemicycle.rules.reading import UnreadableError, as_text, fields_of, read_confidence
+from hemicycle.rules.lenient_json import unpacked
+from hemicycle.rules.reading import UnreadableError, as_list, as_text, fields_of, read_confidence
 
 
 def read_shaped(text: str, shape: Group, required: str) -> dict[str, Any]:
@@ -17,13 +18,13 @@ def read_shaped(text: str, shape: Group, required: str) -> dict[str, Any]:
 def _value(given: object, shape: Shape, name: str) -> Any:
     match shape:
         case Group(fields):
-            known = given if isinstance(given, dict) else {next(iter(fields)): given}
-            return {field: _value(known.get(field), inner, field) for field, inner in fields.items()}
+            known = inner if isinstance(inner := unpacked(given), dict) else {next(iter(fields)): given}
+            return {field: _value(known.get(field), kind, field) for field, kind in fields.items()}
         case Items(item, most):
             return _items(given, item, name)[:most]
-        case Maybe(inner):
+        case Maybe():
             with suppress(UnreadableError):
-                return _value(given, inner, name) or None
+                return _value(given, shape.shape, name) or None
             return None
         case OneOf(values):
             return _choice(as_text(given), values, name)
@@ -39,7 +40,7 @@ def _value(given: object, shape: Shape, name: str) -> Any:
 def _items(given: object, item: Shape, name: str) -> list[Any]:
     """An item that cannot be read is left out, since the others were paid for."""
     found = []
-    for each in given if isinstance(given, list) else [given]:
+    for each in as_list(given, of_text=not isinstance(item, Group)):
         with suppress(UnreadableError):
             if each is not None and (value := _value(each, item, name)):
                 found.append(value)

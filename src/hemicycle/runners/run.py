@@ -98,7 +98,9 @@ def with_current_models(plan: Plan, catalogue: Catalogue) -> Plan:
         if seat.model.provider == "scripted":
             return seat
         try:
-            return seat.model_copy(update={"model": catalogue.spec(seat.model.id)})
+            return seat.model_copy(
+                update={"model": catalogue.with_effort(plan.request.effort).spec(seat.model.id, seat.model)}
+            )
         except InputError as error:
             # Its old address may be one that the user no longer trusts. The other seats can still go on.
             withdrawn = f"{seat.model.id} can no longer be called under today's settings. {error}"

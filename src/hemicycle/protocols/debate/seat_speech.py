@@ -29,6 +29,8 @@ def seat_speech(plan: Plan, seat: Seat, round_number: int, transcript: Transcrip
     def read(text: str) -> Card:
         field = "answer" if "answer" in shape.fields else "thesis"
         card = read_card(text, choices=plan.request.choices, peers=peers, language=plan.language, answer_in=field)
+        if not may_ask(plan, seat, round_number):
+            card = card.model_copy(update={"question_for_user": None})
         return material.checked(card, view.sources(Detail.CARD))
 
     form = Form(
@@ -51,7 +53,8 @@ def seat_speech(plan: Plan, seat: Seat, round_number: int, transcript: Transcrip
         form,
         temperature,
         phase=phase_of(plan, round_number),
-        tools=debating and not seat.model.small,
+        tools=debating and not seat.model.small and seat.model.provider != "command",
+        again=view.in_rounds and round_number < plan.rounds,
     )
 
 
@@ -84,6 +87,7 @@ class _View:
         self.said = list(transcript.said)
         self.replies = list(transcript.clarifications)
         self.briefing = transcript.briefing
+        self.in_rounds = plan.request.protocol in ("debate", "hypothesis") and plan.rounds > 0
         self.folder = "debate/prompts/small_" if seat.model.small else "debate/prompts/"
 
     def sources(self, detail: Detail) -> Shown:
@@ -110,13 +114,16 @@ class _View:
                 self.plan, choices or self.table(round_number), others, self.sources(Detail.CARD).quotable
             )
         fields: dict[str, Shape] = {"analysis": Prose()}
-        if peers:
-            fields["challenge"] = Group({"target": OneOf(tuple(peers)), "point": Prose(), "reason": Prose()})
+        # The same schema in every round, since a change would void the provider's cache of the whole prompt.
+        targets = sorted({seat.label for seat in self.plan.seats} - {self.seat.label}) if self.in_rounds else peers
+        if targets:
+            challenge = Group({"target": OneOf(tuple(targets)), "point": Prose(), "reason": Prose()})
+            fields["challenge"] = Maybe(challenge) if self.in_rounds else challenge
         fields |= {"answer": OneOf(tuple(choices)) if choices else Words(), "thesis": Prose(), "confidence": Percent()}
         fields["arguments"] = Items(Prose(), MAX_ARGUMENTS)
         fields["evidence"] = Items(Group({"source": Words(), "quote": Prose()}))
         fields["flags"] = Items(Words())
-        if may_ask(self.plan, self.seat, round_number):
+        if may_ask(self.plan, self.seat, 1):
             fields["question_for_user"] = Maybe(Prose())
         return Group(fields)
 

@@ -15,7 +15,7 @@ from hemicycle.protocols.forecast import Extent, Setting
 from hemicycle.protocols.templates import chat
 from hemicycle.rules.shaped import read_shaped
 
-_SHAPE = Group({"reasoning": Prose(), "comparison": OneOf(("same", "different"))})
+_SHAPE = Group({"explanation": Prose(), "comparison": OneOf(("same", "different"))})
 _TOKENS = 400
 _SHORTENED_QUESTION = 1000
 
@@ -41,4 +41,4 @@ def _speech(plan: Plan) -> Speech[Likeness]:
     def read(text: str) -> Likeness:
         return Likeness(same=read_shaped(text, _SHAPE, "comparison")["comparison"] == "same")
 
-    return Speech("comparison", plan.judges[0], 0, prompts, Form(Likeness, _SHAPE, read, _TOKENS, "reasoning"), 0.0)
+    return Speech("comparison", plan.judges[0], 0, prompts, Form(Likeness, _SHAPE, read, _TOKENS, "explanation"), 0.0)

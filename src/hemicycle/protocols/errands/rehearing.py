@@ -14,7 +14,7 @@ from hemicycle.protocols.forecast import Extent, Setting
 from hemicycle.protocols.hypothesis.grading import TEMPERATURE, case_prompts, grade_speech
 from hemicycle.rules.reading import UnreadableError, as_text, fields_of
 
-_MARKS = Group({"reasoning": Prose(1, 2), "score_a": Percent(), "score_b": Percent()})
+_MARKS = Group({"explanation": Prose(1, 2), "score_a": Percent(), "score_b": Percent()})
 _MARKS_TOKENS = 800
 
 
@@ -43,7 +43,7 @@ def _speech(plan: Plan) -> Speech[Any]:
     if isinstance(errand, Grading):
         return grade_speech(plan, judge, f"verdict/{errand.occasion}", transcript)
     prompt = f"errands/prompts/{'small_' if judge.model.small else ''}mark"
-    form = Form(Marks, _MARKS, _read_marks, _MARKS_TOKENS, "reasoning")
+    form = Form(Marks, _MARKS, _read_marks, _MARKS_TOKENS, "explanation")
     prompts = case_prompts(prompt, plan, judge, transcript, makers=errand.makers)
     return Speech("verdict", judge, transcript.last_round, prompts, form, TEMPERATURE, closing=True, phase="verdict")
 
@@ -56,7 +56,7 @@ def _read_marks(text: str) -> Marks:
         if not (said.isascii() and said.replace(".", "", 1).isdigit() and float(said) <= 100):
             raise UnreadableError(f"`{name}` must be an integer from 0 to 100")
         scores[name] = round(float(said))
-    return Marks(reasoning=as_text(fields.get("reasoning")), **scores)
+    return Marks(reasoning=as_text(fields.get("explanation")), **scores)
 
 
 def as_turn(spoken: Spoken[Any]) -> TurnEnd:

@@ -48,7 +48,7 @@ def anonymous(card: Card, names: set[str]) -> Card:
 
 def grade_speech(plan: Plan, judge: Seat, place: str, transcript: Transcript) -> Speech[Judgment]:
     lists: dict[str, Shape] = {} if judge.model.small else {"agreement": Items(Prose()), "disagreement": Items(Prose())}
-    shape = Group({"reasoning": Prose(1, 3), **lists, "grade": OneOf(get_args(Grade)), "confidence": Percent()})
+    shape = Group({"explanation": Prose(1, 3), **lists, "grade": OneOf(get_args(Grade)), "confidence": Percent()})
 
     def read(text: str) -> Judgment:
         fields = read_shaped(text, shape, "grade")
@@ -57,9 +57,13 @@ def grade_speech(plan: Plan, judge: Seat, place: str, transcript: Transcript) ->
         stated = stated_confidence(fields_of(text, "grade").get("confidence"))
         in_range = stated is not None and 100 * policy.LEAST_CONFIDENCE <= stated <= 100
         confidence = max(policy.LEAST_CONFIDENCE, fields["confidence"] / 100)
-        return Judgment.model_validate(fields | {"confidence": confidence, "out_of_range": not in_range})
+        # A model that is held to no schema often gives it the usual name.
+        grounds = fields["explanation"] or as_text(fields_of(text, "grade").get("reasoning"))
+        return Judgment.model_validate(
+            fields | {"reasoning": grounds, "confidence": confidence, "out_of_range": not in_range}
+        )
 
-    form = Form(Judgment, shape, read, report_size(plan).max_tokens, "reasoning")
+    form = Form(Judgment, shape, read, report_size(plan).max_tokens, "explanation")
     prompts = case_prompts(f"hypothesis/prompts/{'small_' if judge.model.small else ''}grade", plan, judge, transcript)
     return Speech(place, judge, transcript.last_round, prompts, form, TEMPERATURE, closing=True, phase="verdict")
 

@@ -25,7 +25,7 @@ _OTHER_PROMPT_TOKENS = 1300
 def room_of(plan: Plan, model: ModelSpec) -> int:
     """Half the window at most, so that the debate itself has room to grow."""
     window = model.context_window
-    reply = min(window // 3, _REPLY_TOKENS + model.reasoning_tokens)
+    reply = min(window // 3, _REPLY_TOKENS + model.least_reasoning_tokens)
     asked = tokens_in(plan.request.question + (plan.request.instructions or ""))
     return max(0, min(window // 2, window - reply - _OTHER_PROMPT_TOKENS) - asked)
 

@@ -10,6 +10,7 @@ from hemicycle.core.attachment import Attachment
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Status
 from hemicycle.core.errors import InputError
+from hemicycle.core.model_spec import Effort
 from hemicycle.core.problems import did_you_mean, first_problem
 from hemicycle.core.request import Critic, Decide, Length, Level, Mode, Protocol, split_names
 from hemicycle.core.text import one_line
@@ -37,13 +38,21 @@ class Arguments(Data):
     @classmethod
     def checked(cls, given: dict[str, Any]) -> Self:
         """Null is the same as absent. An unknown name is refused, since a misspelt `budget` would cost money."""
+        if not cls.model_fields:
+            # Some clients cannot call a tool with no argument, and make one up.
+            return cls()
+        if "rounds" in given and "max_rounds" in cls.model_fields:
+            rounds, given = given["rounds"], {name: value for name, value in given.items() if name != "rounds"}
+            if None not in (rounds, given.get("max_rounds")) and rounds != given["max_rounds"]:
+                raise InputError("`rounds` is another name for `max_rounds`, and they differ. Give only one.")
+            given = given if rounds is None else given | {"max_rounds": rounds}
         for name in given:
             if name not in cls.model_fields:
                 if name == "files" and issubclass(cls, Create):
                     raise InputError("This server opens no path. Send the text of the files as `context`.")
                 raise InputError(
                     f"There is no argument `{one_line(name, 60)}`.{did_you_mean(name[:60], cls.model_fields)} "
-                    f"This tool takes: {', '.join(cls.model_fields) or 'none'}."
+                    f"This tool takes: {', '.join(cls.model_fields)}."
                 )
         try:
             return cls.model_validate({name: value for name, value in given.items() if value is not None})
@@ -92,6 +101,7 @@ class Create(Arguments):
     instructions: str | None = Field(None, description="What to focus on")
     language: str | None = Field(None, description="Such as fr")
     length: Length | None = None
+    effort: Effort | None = Field(None, description="How hard models think")
     follow_up: str | None = Field(None, description="Id of a debate to build on")
     ask_user: bool = Field(False, description="Models may pause to ask the user")
     web: bool = Field(False, description="Search even with attachments or a multi-line question")

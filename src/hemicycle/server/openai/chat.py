@@ -57,6 +57,8 @@ def read_chat(request: ChatRequest, language: str | None) -> Chat:
     options: Options = {"protocol": protocol, "instructions": instructions or None}
     if request.web_search_options is not None and protocol not in ("hypothesis", "poll"):
         options["web"] = True
+    if request.reasoning_effort:
+        options["effort"] = request.reasoning_effort
     if request.budget:
         options["budget"] = request.budget
     return Chat(question, options, Past(earlier, warnings=warnings, foreign=bool(earlier)))

@@ -1,6 +1,8 @@
 """The routes for OpenAI's clients. A debate is the host's, so it goes on whatever becomes of the request."""
 
 import asyncio
+import time
+import uuid
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any
 
@@ -8,7 +10,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.requests import ClientDisconnect
 
-from hemicycle.core.debate import Debate
+from hemicycle.core.debate import Debate, Usage
 from hemicycle.core.errors import DebateFailedError, HemicycleError, ServerError
 from hemicycle.core.wire import ErrorReply
 from hemicycle.floor.together import first_of
@@ -20,6 +22,7 @@ from hemicycle.server.guard import bearer
 from hemicycle.server.open_streams import COUNTED_AS_STREAM
 from hemicycle.server.openai import shapes
 from hemicycle.server.openai.chat import MODELS, protocol_of, read_chat
+from hemicycle.server.openai.chores import chore_reply
 from hemicycle.server.openai.errors import in_both_shapes
 from hemicycle.server.openai.reply import reply_of
 from hemicycle.server.openai.retries import start_or_join
@@ -27,6 +30,7 @@ from hemicycle.server.refusals import refusal
 
 KEEP_ALIVE_SECONDS = 10.0
 _RESTART_SECONDS = 5
+_CHUNK = {"object": "chat.completion.chunk"}
 
 router = APIRouter(prefix="/v1", tags=["openai"])
 
@@ -51,6 +55,9 @@ async def get_protocol(model: str) -> shapes.ChatModel:
 )
 async def complete(request: Request, body: shapes.ChatRequest, chamber: WritersChamber, host: TheHost) -> Response:
     """Hold a debate on the last user message, and reply with its verdict in Markdown."""
+    protocol_of(body.model)
+    if chore := await asyncio.to_thread(chore_reply, body):
+        return _without_a_debate(body, chore)
     chat = await asyncio.to_thread(read_chat, body, host.settings.defaults.language)
     debate = await start_or_join(chamber, host.engine.store, chat, request.headers)
     headers = {"X-Debate-Id": debate.id}
@@ -70,6 +77,16 @@ async def complete(request: Request, body: shapes.ChatRequest, chamber: WritersC
     return Response(to_json(completion, indent=None), headers=headers, media_type="application/json")
 
 
+def _without_a_debate(body: shapes.ChatRequest, text: str) -> Response:
+    head: dict[str, Any] = {"id": f"chatcmpl-{uuid.uuid4()}", "created": int(time.time()), "model": body.model}
+    if body.stream:
+        events = _chunk(head, {"role": "assistant", "content": text}) + _end(head, body, Usage())
+        return Response(events, media_type="text/event-stream")
+    choice = shapes.ChatChoice(message=shapes.ChatReply(content=text))
+    completion = shapes.ChatCompletion(**head, choices=[choice], usage=shapes.ChatUsage.of(Usage()))
+    return Response(to_json(completion, indent=None), media_type="application/json")
+
+
 def _head(body: shapes.ChatRequest, debate: Debate) -> dict[str, Any]:
     return {"id": f"chatcmpl-{debate.id}", "created": int(debate.created_at.timestamp()), "model": body.model}
 
@@ -77,12 +94,8 @@ def _head(body: shapes.ChatRequest, debate: Debate) -> dict[str, Any]:
 async def _events(
     request: Request, body: shapes.ChatRequest, chamber: CallersChamber, begun: Debate
 ) -> AsyncIterator[str]:
-    head = _head(body, begun) | {"object": "chat.completion.chunk"}
-
-    def chunk(delta: dict[str, str], finish_reason: str | None = None) -> str:
-        return _event(head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
-
-    yield chunk({"role": "assistant", "content": ""})
+    head = _head(body, begun)
+    yield _chunk(head, {"role": "assistant", "content": ""})
     deciding = asyncio.create_task(_decided(request, chamber, begun.id))
     try:
         while not (await asyncio.wait([deciding], timeout=KEEP_ALIVE_SECONDS))[0]:
@@ -96,11 +109,18 @@ async def _events(
         deciding.cancel()
     # Line by line, since some chat programs refuse a very long event.
     for line in (await asyncio.to_thread(reply_of, debate)).splitlines(keepends=True):
-        yield chunk({"content": line})
-    yield chunk({}, "stop")
-    if body.stream_options and body.stream_options.include_usage:
-        yield _event(head | {"choices": [], "usage": shapes.ChatUsage.of(debate.usage).model_dump()})
-    yield "data: [DONE]\n\n"
+        yield _chunk(head, {"content": line})
+    yield _end(head, body, debate.usage)
+
+
+def _chunk(head: dict[str, Any], delta: dict[str, str], finish_reason: str | None = None) -> str:
+    return _event(head | _CHUNK | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
+
+
+def _end(head: dict[str, Any], body: shapes.ChatRequest, usage: Usage) -> str:
+    counts = _event(head | _CHUNK | {"choices": [], "usage": shapes.ChatUsage.of(usage).model_dump()})
+    wanted = body.stream_options and body.stream_options.include_usage
+    return _chunk(head, {}, "stop") + (counts if wanted else "") + "data: [DONE]\n\n"
 
 
 def _event(data: dict[str, Any]) -> str:

@@ -1,11 +1,12 @@
 """The part of OpenAI's chat format that a debate can use. Other fields of a request are ignored."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import ConfigDict
+from pydantic import BeforeValidator, ConfigDict
 
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Usage
+from hemicycle.core.model_spec import Effort
 from hemicycle.core.request import Amount
 
 
@@ -32,6 +33,11 @@ class WebSearchOptions(Data):
     """Its fields are ignored."""
 
 
+def _known_effort(value: object) -> object:
+    """Chat programs also send words of their own, such as "auto"."""
+    return value if value in get_args(Effort) else None
+
+
 class ChatRequest(Data):
     # FastAPI's first use of a deferred body warns.
     model_config = ConfigDict(defer_build=False)
@@ -45,6 +51,8 @@ class ChatRequest(Data):
     tool_choice: str | dict[str, Any] | None = None
     web_search_options: WebSearchOptions | None = None
     """Any object, even an empty one, is --web."""
+    reasoning_effort: Annotated[Effort | None, BeforeValidator(_known_effort)] = None
+    """--effort."""
     budget: Amount | None = None
     """Hemicycle's own: --budget."""
 

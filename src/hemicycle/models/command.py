@@ -1,0 +1,116 @@
+"""A model that is a local program: it reads the prompt on standard input, and prints its reply."""
+
+import asyncio
+import os
+import re
+import signal
+import tempfile
+from contextlib import suppress
+
+import psutil
+
+from hemicycle.core.call import Call, Cause, Conversation, Failure, Reply, Tokens
+from hemicycle.core.keeper import kept
+from hemicycle.core.text import one_line, storable
+from hemicycle.models.bounds import MOST_BYTES, Silence, TooLargeError, unless_silent
+from hemicycle.models.command_output import CommandError, read_output
+from hemicycle.models.conversations import without_tools
+from hemicycle.models.readiness import program_of
+from hemicycle.models.route import Route
+from hemicycle.rules.money import prompt_tokens, tokens_in, usual_tokens
+
+# No key is among them. With ANTHROPIC_API_KEY, for one, Claude Code would bill the API in place of the user's plan.
+_INHERITED = re.compile(
+    r"PATH|PATHEXT|HOME|USER|USERNAME|USERPROFILE|LOGNAME|LANG|LC_\w+|TZ|TMPDIR|TEMP|TMP|XDG_\w+|DBUS_SESSION_BUS_ADDRESS"
+    r"|APPDATA|LOCALAPPDATA|SYSTEMROOT|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS"
+    r"|HEMICYCLE_LOOPBACK_ONLY",
+    re.IGNORECASE,
+)
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_TAGS = {"system": "system_instructions", "user": "user_message", "assistant": "your_earlier_reply"}
+_KEPT_OF_ERRORS = 4000
+
+
+async def send(route: Route, call: Call) -> Reply | Failure:
+    messages, silence = without_tools(call.messages), None
+
+    def failure(cause: Cause, what: str, remedy: str, tokens: Tokens | None = None) -> Failure:
+        message = f"{route.spec.id}: its command {one_line(route.hide(what), 400).rstrip('.')}. {remedy}"
+        return Failure(cause=cause, message=message, tokens=tokens or Tokens())
+
+    try:
+        with tempfile.TemporaryDirectory(prefix="hemicycle-", ignore_cleanup_errors=True) as folder:
+            async with unless_silent(route.spec.timeout) as silence:
+                status, printed, errors = await _run(route, folder, _as_one_text(messages), silence)
+        text, tokens = read_output(route.entry.prints or "text", printed, status, route.hide(errors))
+    except TimeoutError:
+        return failure("timeout", f"timed out ({silence})", "Raise its `timeout` in the settings.", usual_tokens(call))
+    except TooLargeError as error:
+        return failure("unreadable", f"printed too much ({error})", "Check what it prints.", usual_tokens(call))
+    except (CommandError, OSError) as error:
+        return failure("rejected", f"failed: {error}", "Try it in a terminal, with a prompt on its standard input.")
+    guess = Tokens(input=prompt_tokens(messages), output=tokens_in(text), estimated=True)
+    return Reply(text=storable(text), tokens=tokens or guess)
+
+
+def _as_one_text(messages: Conversation) -> str:
+    """The last message stands bare, as the one to answer."""
+    *earlier, last = messages
+    told = (f"<{_TAGS[message.role]}>\n{message.text}\n</{_TAGS[message.role]}>" for message in earlier)
+    return "\n\n".join([*told, last.text])
+
+
+async def _run(route: Route, folder: str, prompt: str, silence: Silence) -> tuple[int, str, str]:
+    entry, pipe = route.entry, asyncio.subprocess.PIPE
+    env = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
+    env |= {"NO_COLOR": "1", "PYTHONUTF8": "1", **entry.env}
+    env |= {name: route.keys.key(name) or "" for name in entry.pass_env}
+    line = kept([program_of(entry, route.keys) or entry.command_line[0], *entry.command_line[1:]])
+    process = await asyncio.create_subprocess_exec(
+        *line, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, env=env, start_new_session=True
+    )
+    assert process.stdin and process.stdout and process.stderr  # noqa: PT018
+    errors = asyncio.create_task(_tail(process.stderr))
+    try:
+        # Nothing waits for the write, since a program may print before it has read everything, or never read.
+        process.stdin.write(prompt.encode(errors="replace"))
+        process.stdin.close()
+        printed = bytearray()
+        while chunk := await process.stdout.read(65536):
+            silence.broken()
+            printed += chunk
+            if len(printed) > MOST_BYTES:
+                raise TooLargeError(MOST_BYTES)
+        return await process.wait(), _text(printed), _text(await errors)
+    finally:
+        errors.cancel()
+        if process.returncode is None:
+            _kill(process.pid)
+            # Its pipes close only once they have been read to their end.
+            with suppress(TimeoutError, RuntimeError):
+                await asyncio.wait_for(asyncio.gather(_tail(process.stdout), process.wait()), 2)
+
+
+async def _tail(stream: asyncio.StreamReader) -> bytes:
+    """A spinner writes here for ever, so it does not break the silence."""
+    tail = b""
+    while chunk := await stream.read(65536):
+        tail = (tail + chunk)[-_KEPT_OF_ERRORS:]
+    return tail
+
+
+def _text(printed: bytes | bytearray) -> str:
+    return _TERMINAL_CODES.sub("", printed.decode(errors="replace"))
+
+
+def _kill(pid: int) -> None:
+    """Its whole group, and the children that have left it."""
+    family = []
+    with suppress(psutil.Error):
+        family = [leader := psutil.Process(pid), *leader.children(recursive=True)]
+    if os.name == "posix":
+        with suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)
+    for member in family[os.name == "posix" :]:
+        with suppress(psutil.Error):
+            member.kill()
