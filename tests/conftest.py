@@ -57,8 +57,12 @@ def isolated(request, tmp_path_factory, monkeypatch):
     if request.node.get_closest_marker("live"):
         return
     for provider in providers().values():
-        for name in [*provider.key_variables, provider.url_variable or "UNUSED"]:
+        for name in [*provider.key_variables, *provider.region_variables, provider.url_variable or "UNUSED"]:
             monkeypatch.delenv(name, raising=False)
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "GOOGLE_", "TAVILY_", "BRAVE_", "OPENAI_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     # The product's own switch, which child processes inherit.
     monkeypatch.setenv("HEMICYCLE_LOOPBACK_ONLY", "1")
     monkeypatch.setenv("LOOPBACK_KEY", KEY)

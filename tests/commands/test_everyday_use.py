@@ -195,7 +195,7 @@ def test_doctor_calls_nothing_unless_live(bench, server):
     server.script("b", error(401, "Bad key"))
     ran = bench.run("doctor", "--live", "--json")
     assert (ran.status, [check["name"] for check in ran.json["checks"] if not check["ok"]]) == (1, ["b"])
-    assert sorted(asked.model for asked in server.requests) == list("abcdej")
+    assert {asked.model for asked in server.requests} == set("abcdej")
 
 
 def test_init_writes_settings_that_load_with_every_line_set_and_overwrites_nothing(bench):

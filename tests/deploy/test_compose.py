@@ -45,7 +45,7 @@ def test_only_8088_is_published_and_all_that_is_named_is_pinned_or_shipped(file)
         for image in re.findall(r"(?m)^FROM (\S+)", recipe) if build else [service["image"]]:
             assert re.search(r":\d+\.\d+", image)
         mounted = [Path(volume["source"]) for volume in service.get("volumes", []) if volume["type"] == "bind"]
-        assert all(path.is_file() or path == DEPLOY / "tls" for path in mounted)
+        assert all(path.is_file() or path in (DEPLOY / "tls", DEPLOY / "trust") for path in mounted)
 
 
 @pytest.mark.parametrize(("file", "secret"), [(NODE, "HEMICYCLE_BOOTSTRAP_KEY"), *((CLUSTER, one) for one in SECRETS)])
@@ -60,7 +60,12 @@ def test_one_node_needs_only_the_admin_key():
 
 
 def test_servers_and_workers_share_their_settings_and_every_providers_variables():
-    names = [name for one in providers().values() for name in [*one.key_variables, one.url_variable] if name]
+    names = [
+        name
+        for one in providers().values()
+        for name in [*one.key_variables, *one.region_variables, one.url_variable]
+        if name
+    ]
     given = dict.fromkeys([*names, *PISTE_KEYS], "madeup")
     found = services(CLUSTER, **given)
     server, worker = found["server-1"], found["worker"]
@@ -72,3 +77,17 @@ def test_servers_and_workers_share_their_settings_and_every_providers_variables(
     assert SECRETS["POSTGRES_PASSWORD"] not in json.dumps(server)
     assert (worker["deploy"]["replicas"], worker["stop_grace_period"]) == (2, "2m30s")
     assert not found["proxy"]["networks"].keys() & found["temporal"]["networks"]
+
+
+@pytest.mark.parametrize(("file", "service"), [(NODE, "server"), (CLUSTER, "server-1"), (CLUSTER, "worker")])
+def test_a_proxy_and_a_private_authority_reach_hemicycle_and_spare_the_clusters_own_services(file, service):
+    given = {"HTTPS_PROXY": "http://way-out:3128", "NO_PROXY": ".corp", "CA_BUNDLE": "corp.pem"}
+    found = services(file, **given, SSL_CERT_FILE="/a/path/of/the/hosts")[service]
+    variables = found["environment"]
+    assert (variables["HTTPS_PROXY"], variables["SSL_CERT_FILE"]) == (
+        given["HTTPS_PROXY"],
+        "/etc/hemicycle-trust/corp.pem",
+    )
+    assert {".corp", "s3", "temporal"} <= set(variables["NO_PROXY"].split(","))
+    assert ("/etc/hemicycle-trust", True) in [(one["target"], one.get("read_only")) for one in found["volumes"]]
+    assert services(file)[service]["environment"]["SSL_CERT_FILE"] == "/etc/ssl/certs/ca-certificates.crt"

@@ -77,7 +77,7 @@ def _usual(step, asked):
         "check": {"reason": "It says so.", **next(iter(first_fact(asked)), {}), "label": "CONFIRMED"},
         "analyse": {"analysis": "The claims agree.", "conclusion": "No."},
         "criticise": {"critique": "Sound.", "score": 8, "decision": "APPROVED", "instructions": []},
-        "grade": {"reasoning": f"The reasons of {asked.model}.", "grade": "CONFIRMED", "confidence": 90},
+        "grade": {"explanation": f"The reasons of {asked.model}.", "grade": "CONFIRMED", "confidence": 90},
         "write": {"report": "It is forbidden.", "answer": "No", "confidence": 90, "summary": "The lease says so."},
     }[step]
 

@@ -24,6 +24,7 @@ class Asked:
     """The request forbids a call to any tool but `reply`."""
     steps: list = field(default_factory=list)
     """The history as ("call", id, whether its reasoning came back), ("result", id, None) and ("user", None, None)."""
+    query: str = ""
     at: float = field(default_factory=time.monotonic)
     answered_at: float | None = None
     billed: tuple = (0, 0)

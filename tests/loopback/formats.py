@@ -142,6 +142,7 @@ class Anthropic:
             "output_tokens": written,
         }
         head = {"id": "msg_1", "type": "message", "role": "assistant", "model": asked.model}
+        head |= {"stop_details": {"type": "refusal", "category": act.code}} if finish == "refusal" else {}
         return head | {"content": content, "stop_reason": finish, "stop_sequence": None, "usage": usage}
 
     def _thinking(self, act):
@@ -175,6 +176,7 @@ class Anthropic:
             body += [event("content_block_delta", index=index, delta=delta) for delta in deltas]
             body.append(event("content_block_stop", index=index))
         stop = {"stop_reason": self._finish(act), "stop_sequence": None}
+        stop |= {"stop_details": {"type": "refusal", "category": act.code}} if act.finish == "content_filter" else {}
         end = [event("message_delta", delta=stop, usage={"output_tokens": asked.billed[1]}), event("message_stop")]
         return body[:-1], [body[-1], *end]
 
@@ -198,10 +200,16 @@ class Gemini:
         for turn in body["contents"]:
             results = [part["functionResponse"] for part in turn["parts"] if "functionResponse" in part]
             messages += [("tool", "".join(map(str, result["response"].values()))) for result in results]
-            steps += [("result", result["id"], None) for result in results]
+            steps += [("result", result.get("id", result["name"]), None) for result in results]
             for part in turn["parts"]:
                 if "functionCall" in part:
-                    steps.append(("call", part["functionCall"]["id"], part.get("thoughtSignature") == SIGNATURE))
+                    steps.append(
+                        (
+                            "call",
+                            part["functionCall"].get("id", part["functionCall"]["name"]),
+                            part.get("thoughtSignature") == SIGNATURE,
+                        )
+                    )
             if len(results) < len(turn["parts"]):
                 said = text_of([part for part in turn["parts"] if not part.get("thought")])
                 messages.append(("user" if turn["role"] == "user" else "assistant", said))
@@ -226,7 +234,7 @@ class Gemini:
         candidate = {"content": {"role": "model", "parts": parts}, "index": 0}
         reply = {"candidates": [candidate], "modelVersion": asked.model, "responseId": "r1"}
         if last:
-            candidate["finishReason"] = self._FINISH[act.finish]
+            candidate["finishReason"] = self._FINISH.get(act.finish, act.finish)
         if last and act.usage:
             read, written = asked.billed
             counts = {"promptTokenCount": read, "candidatesTokenCount": written, "totalTokenCount": read + written}

@@ -167,10 +167,14 @@ def _matches(key, law, body):
     numbers = [part["criteres"][0]["valeur"] for part in search["champs"] if part["typeChamp"] == "NUM_ARTICLE"]
     filters = {one["facette"]: one for one in search.get("filtres", [])}
     day = filters.get("DATE_VERSION", {}).get("singleDate")
+    if body["fond"].endswith("_DATE") and day is None:
+        return False
     in_force = (
         day is None or not isinstance(law.end, int) or not isinstance(law.start, int) or law.start <= day < law.end
     )
-    codes = filters.get("NOM_CODE", {}).get("valeurs", [law.code])
+    codes = filters.get("TEXT_NOM_CODE" if body["fond"].endswith("_ETAT") else "NOM_CODE", {}).get(
+        "valeurs", [law.code]
+    )
     return in_force and law.code in codes and numbers in ([], [law.number])
 
 

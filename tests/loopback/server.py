@@ -1,4 +1,4 @@
-"""A simulated provider on a loopback port, for tests and benchmarks. It speaks four formats and injects faults."""
+"""A simulated provider on a loopback port, for tests and benchmarks. It speaks five formats and injects faults."""
 
 import asyncio
 import json
@@ -9,21 +9,41 @@ from types import SimpleNamespace
 
 from aiohttp import web
 
+from tests.loopback.bedrock import Bedrock
 from tests.loopback.exchange import Act, Asked, Made, calls_made, error, fault_in_history, usual_reply
 from tests.loopback.formats import Anthropic, Gemini, OpenAI
 from tests.loopback.listening import Listening
 from tests.loopback.responses import Responses
 
-_PROVIDER_OF_FORMAT = {"openai": "openai-compatible", "anthropic": "anthropic", "gemini": "google"}
-_FORMAT_OF_PATH = {"completions": OpenAI, "responses": Responses, "messages": Anthropic}
+_PROVIDER_OF_FORMAT = {
+    "openai": "openai-compatible",
+    "anthropic": "anthropic",
+    "gemini": "google",
+    "bedrock": "bedrock",
+}
+_FORMAT_OF_PATH = {
+    "completions": OpenAI,
+    "responses": Responses,
+    "messages": Anthropic,
+    "converse": Bedrock,
+    "converse-stream": Bedrock,
+}
 
 
 class Loopback(Listening):
-    def __init__(self):
-        super().__init__()
+    def __init__(self, tls=None):
+        super().__init__(tls)
         self.requests = []
         self.most_at_once = Counter()
         self.ollama_models = []
+        self.served = {}
+        """By name, what Ollama shows of a model, with the `window` that it has once loaded."""
+        self.loaded = []
+        self.listed = []
+        """What GET /v1/models gives."""
+        self.strict = None
+        """A Service, whose rules then apply to its models."""
+        self.refused = []
         self.usually = lambda asked: Act()
         """What a model with no script of its own does."""
         self._scripts = {}
@@ -46,6 +66,7 @@ class Loopback(Listening):
             "provider": _PROVIDER_OF_FORMAT[wire],
             "base_url": self.url + ("/v1" if wire == "openai" else ""),
             "name": model,
+            "region": "eu-west-3" if wire == "bedrock" else None,
             "maker": f"maker-of-{model}",
             "api_key_env": "LOOPBACK_KEY",
             "context_window": 128000,
@@ -68,11 +89,26 @@ class Loopback(Listening):
     def _application(self):
         app = web.Application(client_max_size=50_000_000)
         app.router.add_get("/api/tags", self._tags)
+        app.router.add_route("*", "/api/{what:show|ps|generate}", self._ollama)
+        app.router.add_get("/v1/models", self._models)
         app.router.add_post("/{path:.*}", self._handle)
         return app
 
     async def _tags(self, request):
         return web.json_response({"models": self.ollama_models})
+
+    async def _models(self, request):
+        return web.json_response({"data": self.listed})
+
+    async def _ollama(self, request):
+        if request.path == "/api/ps":
+            loaded = [{"name": name, "context_length": self.served[name]["window"]} for name in self.loaded]
+            return web.json_response({"models": loaded})
+        name = (await request.json())["model"]
+        if name not in self.served:
+            return web.json_response({"error": f"model '{name}' not found"}, status=404)
+        self.loaded += [name] * (request.path == "/api/generate")
+        return web.json_response(self.served[name])
 
     async def _handle(self, request):
         path = request.path
@@ -80,6 +116,7 @@ class Loopback(Listening):
         body = await request.json()
         headers = {name.lower(): value for name, value in request.headers.items()}
         asked = Asked(format=wire.name, path=path, headers=headers, body=body, **wire.read(body, path))
+        asked.query = f"?{request.query_string}" if request.query_string else ""
         self.requests.append(asked)
         self._open[asked.model] += 1
         self.most_at_once[asked.model] = max(self.most_at_once[asked.model], self._open[asked.model])
@@ -91,6 +128,9 @@ class Loopback(Listening):
     def _next_act(self, asked):
         if fault := fault_in_history(asked):
             return error(400, fault)
+        if refusal := self.strict and asked.model in self.strict.models and self.strict.refusal(asked):
+            self.refused.append(refusal.message)
+            return refusal
         steps = self._scripts.get(asked.model, [self.usually])
         step = steps.pop(0) if len(steps) > 1 else steps[0]
         return step(asked) if callable(step) else step
@@ -99,7 +139,7 @@ class Loopback(Listening):
         if act.status != 200 or act.raw is not None:
             await asyncio.sleep(act.delay)
             body = json.dumps(wire.refusal(act)) if act.raw is None else act.raw
-            kind = "application/json" if body.startswith("{") else "text/html"
+            kind = {"{": "application/json", "d": "text/event-stream"}.get(body[:1], "text/html")
             return web.Response(text=body, status=act.status, headers=act.headers, content_type=kind)
         text, calls = _content(wire, asked, act)
         written = len(text) + sum(len(call.arguments) for call in calls)
@@ -117,7 +157,7 @@ class Loopback(Listening):
             await response.prepare(request)
             body, end = wire.stream(asked, act, text, calls)
             for event in body + end if not act.cut else body if act.cut == "whole" else body[: len(body) // 2]:
-                await response.write(event.encode())
+                await response.write(event if isinstance(event, bytes) else event.encode())
                 await asyncio.sleep(act.chunk_delay)
             asked.answered_at = time.monotonic()
             if act.cut == "dropped":
@@ -135,5 +175,5 @@ def _content(wire, asked, act):
 
 def _toml(value):
     if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_toml(inner)}" for key, inner in value.items()) + " }"
+        return "{ " + ", ".join(f"{json.dumps(key)} = {_toml(inner)}" for key, inner in value.items()) + " }"
     return json.dumps(value)

@@ -245,3 +245,11 @@ async def test_a_fault_is_logged_and_its_text_is_kept_from_the_caller(monkeypatc
     async with in_process() as agent:
         assert "a secret" not in await agent.refusal("debate_list")
     assert "a secret" in caplog.text
+
+
+async def test_a_dummy_argument_and_the_command_lines_names_are_taken(server):
+    async with in_process() as agent:
+        assert await agent.call("provider_list", random_string="x") == await agent.call("provider_list")
+        assert (await agent.debate(rounds=1, effort="low"))["status"] == "completed"
+    assert {asked.body["reasoning_effort"] for asked in server.requests} == {"low"}
+    assert arguments.Create.checked({"question": "Why?", "rounds": 4}).options()["rounds"] == 4

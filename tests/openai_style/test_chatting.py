@@ -123,3 +123,38 @@ def test_a_chat_sent_again_while_it_runs_joins_its_debate(served, server):
         assert first.headers["X-Debate-Id"] == second.headers["X-Debate-Id"]
         assert float(first.headers["X-Expected-Cost-Usd"]) > 0
     assert len(debates(served)) == 1
+
+
+@pytest.mark.parametrize(
+    ("task", "expected"),
+    [
+        ("Generate a concise, 3-5 word title for this chat.", {"title": "Où siéger ?"}),
+        ("Generate 1-3 broad tags for this chat.", {"tags": []}),
+        ("Suggest 3-5 relevant follow-up questions.", {"follow_ups": []}),
+        ("Analyze the chat history and write search queries.", {"queries": ["Où siéger ?"]}),
+        ("You are an autocompletion system.", {"text": ""}),
+    ],
+)
+def test_open_webuis_side_jobs_start_no_debate(client, served, server, task, expected):
+    message = user(
+        f"### Task:\n{task}\n### Chat History:\n<chat_history>\nUSER: Où siéger ?\nASSISTANT: Paris\n</chat_history>"
+    )
+    streamed = "".join(chunk.choices[0].delta.content or "" for chunk in ask(client, message, stream=True))
+    assert json.loads(text_of(ask(client, message))) == json.loads(streamed) == expected
+    assert (debates(served), server.requests) == ([], [])
+
+
+def test_a_question_about_documents_that_opens_the_same_way_is_debated(client, served):
+    ask(
+        client,
+        user(
+            "### Task:\nRespond to the user query using the context.\n<chat_history>\nGenerate a title</chat_history>"
+        ),
+    )
+    assert len(debates(served)) == 1
+
+
+@pytest.mark.parametrize(("given", "sent"), [("low", "low"), ("auto", None)])
+def test_a_chat_may_set_the_effort(client, server, given, sent):
+    ask(client, reasoning_effort=given)
+    assert {asked.body.get("reasoning_effort") for asked in server.requests} == {sent}

@@ -9,14 +9,7 @@ from hemicycle.core.call import Message
 from hemicycle.core.shape import Excerpt, Flag, Group, Score
 from hemicycle.core.tools import ToolCall
 from tests.loopback.exchange import Act
-from tests.providers.line import OPENING, SUM, Line, answer, answered, both_ways, every_format, every_output
-
-
-@pytest.fixture
-async def line(bench):
-    line = Line(bench)
-    yield line
-    await line.gateway.close()
+from tests.providers.line import OPENING, SUM, answer, answered, both_ways, every_format, every_output
 
 
 @every_format
@@ -55,7 +48,7 @@ async def test_the_server_refuses_calls_that_come_back_without_their_reasoning(l
     line.open(Act(calls=[SUM], reasoning="Hm."), Act(), wire=wire)
     stripped = (await line.send()).model_copy(update={"whole": None})
     failure = await line.send(answered(OPENING, stripped))
-    assert (failure.cause, "must be passed back" in failure.message) == ("rejected", True)
+    assert (failure.status, "must be passed back" in failure.message) == (400, True)
 
 
 @every_format

@@ -8,15 +8,8 @@ import pytest
 from hemicycle.core.call import Quirks, Reply
 from hemicycle.core.tools import ToolCall
 from tests.loopback.exchange import Act, error
-from tests.providers.line import OPENING, SUM, Line, answer, answered, both_ways, every_output
+from tests.providers.line import OPENING, SUM, answer, answered, both_ways, every_output
 from tests.workbench import KEY
-
-
-@pytest.fixture
-async def line(bench):
-    line = Line(bench)
-    yield line
-    await line.gateway.close()
 
 
 @every_output
@@ -60,7 +53,7 @@ async def test_a_model_that_takes_no_tools_is_told_the_results_as_text(line, ser
 )
 async def test_a_model_that_takes_tools_or_a_schema_keeps_its_tools(line, server, output, message):
     line.open(error(400, message), Act(calls=[SUM]), output=output)
-    assert (await line.send()).quirks == Quirks(no_schema=True)
+    assert (await line.send()).quirks == Quirks(no_schema=output == "tool", no_schema_with_tools=output == "native")
     assert (await line.send()).tool_calls
     assert (server.requests[-1].offered, "response_format" in server.requests[-1].body) == (["calculator"], False)
 
@@ -69,7 +62,7 @@ async def test_a_model_that_takes_tools_or_a_schema_keeps_its_tools(line, server
 async def test_gemma_loses_its_schema_before_anything_is_sent(line, server, streamed):
     line.open(Act(calls=[SUM]), wire="gemini", name="gemma-4-31b-it", streamed=streamed)
     failure = await line.send()
-    assert (failure.quirks, failure.tokens.input, server.requests) == (Quirks(no_schema=True), 0, [])
+    assert (failure.quirks, failure.tokens.input, server.requests) == (Quirks(no_schema_with_tools=True), 0, [])
     assert (await line.send()).tool_calls
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hemicycle.core.tools import ToolSpec
 from hemicycle.models.tool_schemas import portable
 from tests.loopback.exchange import Act
-from tests.providers.line import CALCULATOR, OPENING, Line, answer, every_format
+from tests.providers.line import CALCULATOR, OPENING, answer, every_format
 
 TEXT = {"type": "string"}
 TREE = {"type": "object", "properties": {"children": {"type": "array", "items": {"$ref": "#/$defs/tree"}}}}
@@ -28,13 +28,6 @@ AWKWARD = [
     {"properties": [], "required": True, "type": 7, "anyOf": {}},
     {"properties": {"pair": {"type": "array", "items": [TEXT, TEXT]}}, "required": ["pair", "ghost"]},
 ]
-
-
-@pytest.fixture
-async def line(bench):
-    line = Line(bench)
-    yield line
-    await line.gateway.close()
 
 
 @every_format

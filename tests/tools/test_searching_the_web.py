@@ -4,11 +4,14 @@ import os
 import signal
 import subprocess
 import sys
+import time
+from itertools import pairwise
 
 import pytest
 from ddgs.engines.duckduckgo import Duckduckgo
 
-from hemicycle.evidence import search_cache
+from hemicycle import __version__
+from hemicycle.evidence import search_cache, search_engines
 from tests.loopback.outside import Page
 from tests.tools.conftest import until, use
 
@@ -41,7 +44,7 @@ async def test_a_search_gives_six_different_results(box, outside):
 
 
 async def test_throttled_and_empty_are_unverified_and_never_cached(box, outside):
-    outside.throttle(1)
+    outside.throttle(4)
     throttled = (await search(box)).error
     usual, outside.results = outside.results, lambda query: []
     empty = (await search(box)).error
@@ -152,3 +155,71 @@ async def test_a_search_that_hangs_does_not_hold_up_ctrl_c(outside):
     await until(lambda: outside.searches)
     child.send_signal(signal.SIGINT)
     assert (await asyncio.wait_for(child.communicate(), 60), child.returncode) == ((None, b""), 130)
+
+
+async def test_a_throttled_search_is_made_again_after_longer_and_longer_pauses(toolbox, outside):
+    times, usual = [], outside._service
+    outside._service = lambda received: times.append(time.monotonic()) or usual(received)
+    outside.throttle(3)
+    assert (await search(toolbox(search={"interval": 0.05}))).documents
+    assert [later - earlier >= 0.05 * 2**at for at, (earlier, later) in enumerate(pairwise(times))] == [True] * 3
+
+
+def as_json(data, status=200, **headers):
+    return Page(
+        json.dumps(data), "application/json", status, {name.replace("_", "-"): v for name, v in headers.items()}
+    )
+
+
+@pytest.fixture
+def keyed(toolbox, outside, monkeypatch):
+    monkeypatch.setattr(search_engines, "TAVILY_URL", f"{outside.url}/tavily")
+    monkeypatch.setattr(search_engines, "BRAVE_URL", f"{outside.url}/brave")
+    hit = {"title": "Tolls", "url": "https://tolls.example/a"}
+    outside.pages["/tavily/search"] = as_json({"results": [hit | {"content": "From Tavily."}]})
+    outside.pages["/brave/web/search"] = as_json({"web": {"results": [hit | {"description": "It&#x27;s Brave."}, {}]}})
+    return lambda *names: toolbox(
+        keys={f"{name}_API_KEY": f"made-up-{name}" for name in names}, search={"backend": "auto", "interval": 0}
+    )
+
+
+async def test_a_key_is_enough_to_choose_its_engine(keyed, outside, tmp_path):
+    long = "toll " * 99
+    assert [hit.text for hit in (await search(keyed("BRAVE"), long)).documents] == ["It's Brave."]
+    assert not list(tmp_path.glob("cache/searches/*"))
+    assert [hit.text for hit in (await search(keyed("TAVILY"), long)).documents] == ["From Tavily."]
+    brave, tavily = outside.requests
+    assert (brave.headers["x-subscription-token"], len(brave.query["q"].split())) == ("made-up-BRAVE", 50)
+    assert (tavily.headers["authorization"], len(tavily.body["query"])) == ("Bearer made-up-TAVILY", 399)
+    assert (await search(keyed())).documents[0].title == "Title 0"
+
+
+@pytest.mark.parametrize(
+    ("name", "reply", "cause", "requests"),
+    [
+        ("TAVILY", as_json({"detail": {"error": "Bad key made-up-TAVILY"}}, 401), "Check TAVILY_API_KEY", 1),
+        ("TAVILY", as_json({}, 432), "usage limit", 1),
+        ("TAVILY", as_json({}, 429, Retry_After="0"), "limiting requests", 4),
+        ("BRAVE", as_json({"error": {"detail": "The subscription token is invalid."}}, 422), "Check BRAVE_API_KEY", 1),
+        ("BRAVE", as_json({}, 429, X_RateLimit_Remaining="0, 9", X_RateLimit_Reset="0, 99999"), "limiting", 4),
+        ("BRAVE", as_json({}, 429, X_RateLimit_Remaining="1, 0", X_RateLimit_Reset="0, 99999"), "limiting", 1),
+        ("BRAVE", as_json({}), "no proof", 1),
+    ],
+)
+async def test_a_keyed_engines_failure_has_its_cause_and_sends_the_query_nowhere_else(
+    keyed, outside, name, reply, cause, requests
+):
+    outside.pages["/tavily/search"] = outside.pages["/brave/web/search"] = reply
+    error = (await search(keyed(name))).error
+    assert (cause in error, "made-up" in error, len(outside.requests), outside.searches) == (True, False, requests, [])
+
+
+async def test_with_two_keys_the_second_engine_stands_in(keyed, outside):
+    outside.pages["/tavily/search"] = as_json({}, 433)
+    assert (await search(keyed("TAVILY", "BRAVE"))).documents[0].text == "It's Brave."
+
+
+async def test_a_page_is_told_whom_to_contact(toolbox, outside):
+    outside.pages["/a"] = "<p>Tolls are paid at the bridge.</p>"
+    await use(toolbox(pages={"contact": "ops@tolls.example"}), "fetch_page", url=f"{outside.url}/a")
+    assert outside.requests[0].headers["user-agent"] == f"Hemicycle/{__version__} (ops@tolls.example)"

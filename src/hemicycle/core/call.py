@@ -24,6 +24,8 @@ class Message:
 
 
 Conversation = tuple[Message, ...]
+Cut = Literal["writing", "thinking"]
+"""What a model was doing when the output limit stopped it."""
 
 
 class Quirks(Data):

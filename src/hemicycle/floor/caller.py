@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
-from hemicycle.core.call import Call, Failure, Reply, Tokens
+from hemicycle.core.call import Call, Cut, Failure, Reply, Tokens
 from hemicycle.core.errors import LimitError
 from hemicycle.core.events import CallMade
 from hemicycle.core.model_spec import ModelSpec
@@ -43,12 +43,12 @@ class Caller:
         self.ran_short = False
         """Whether the ledger, and not the owner's monthly budget, has refused something."""
         self.time_share = 1.0
-        self.raised: dict[str, int] = {}
-        """The room to think that each model has turned out to need."""
+        self.cut_short: dict[str, Cut] = {}
+        """The models that have turned out to need a higher output limit."""
 
-    def remember_room(self, model: ModelSpec, tokens: int) -> None:
-        if tokens > self.raised.get(model.id, 0):
-            self.raised[model.id] = tokens
+    def remember(self, model: ModelSpec, cut: Cut | None) -> None:
+        if cut and self.cut_short.get(model.id) != "thinking":
+            self.cut_short[model.id] = cut
 
     def seconds_left(self, *, closing: bool) -> float | None:
         return seconds_left(self.limits, self.journal.running_seconds, closing=closing, share=self.time_share)

@@ -16,7 +16,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from hemicycle.core.call import Failure, Reply, Tokens
+from hemicycle.core.call import Cut, Failure, Reply, Tokens
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Usage
 from hemicycle.core.events import CallMade, StoredEvent, WarningRaised
@@ -66,8 +66,8 @@ class Outcome(Data):
     duration_ms: int = 0
     temperature: float | None = None
     from_cache: bool = False
-    raised_room: int = 0
-    """The room to think with which it succeeded after being cut short. Its later speeches start with as much."""
+    cut: Cut | None = None
+    """It succeeded with a higher output limit, with which the model's later speeches start."""
     tool_calls: list[ToolCall] = []
     tool_results: list[ToolResult] = []
     prompt: str = ""

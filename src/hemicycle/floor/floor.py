@@ -91,7 +91,7 @@ class Floor:
         self._arrears.reach(speech)
         if stored := self._journal.get(f"{root}/outcome", Outcome):
             if not self._arrears.outdates(stored, speech):
-                self._caller.remember_room(speech.seat.model, stored.raised_room)
+                self._caller.remember(speech.seat.model, stored.cut)
                 return _spoken(speech, stored)
             root = retry_key(self._journal, speech.place)
             await self._journal.commit({root: Retry()})
@@ -102,7 +102,7 @@ class Floor:
             await self.emit(f"{root}/start", start)
         outcome = await Speaking(self._caller, self._tools, speech, root, self.warn).run()
         spoken = _spoken(speech, outcome)
-        self._caller.remember_room(speech.seat.model, outcome.raised_room)
+        self._caller.remember(speech.seat.model, outcome.cut)
         if spoken.from_cache:
             await self.warn("cached_reply", speech.seat.model.id, model=speech.seat.model.id)
         await self._journal.commit({f"{root}/outcome": outcome}, {f"{root}/end": describe(spoken)} if describe else {})

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from hemicycle.core.call import Call, Conversation, Failure
+from hemicycle.core.call import Call, Conversation, Cut, Failure
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Phase
 from hemicycle.core.model_spec import ROOM_TO_THINK, ModelSpec
@@ -72,16 +72,14 @@ class Speech(Generic[D]):
     def full_output(self) -> int:
         """With all its room to think, which it gets as far as the window and the money go."""
         model = self.seat.model
-        return (
-            self.visible_tokens + model.reasoning_tokens
-            if model.thinks or model.reasoning_tokens > model.least_reasoning_tokens
-            else self.max_output
-        )
+        more = model.reasoning_tokens > model.least_reasoning_tokens
+        return self.visible_tokens + model.reasoning_tokens if more else self.max_output
 
-    def raised_output(self, before: int, *, thinking: bool) -> int:
-        """After a reply that was cut short, perhaps while the model was still `thinking`."""
-        for_thought = self.visible_tokens + ROOM_TO_THINK if thinking and not self.seat.model.small else 0
-        return max(min(before * _MORE_ROOM, before + 2 * ROOM_TO_THINK), for_thought)
+    def raised_output(self, cut: Cut | None) -> int:
+        """For a model that the output limit has cut short. It is raised no further, so that the cost has a bound."""
+        full = self.full_output
+        for_thought = self.visible_tokens + ROOM_TO_THINK if cut == "thinking" and not self.seat.model.small else 0
+        return max(min(full * _MORE_ROOM, full + 2 * ROOM_TO_THINK), for_thought) if cut else full
 
     def fitting_calls(self) -> Iterator[Call]:
         """The first request for each prompt that fits the model's window, longest first."""

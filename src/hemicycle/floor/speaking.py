@@ -6,7 +6,7 @@ import itertools
 from dataclasses import replace
 from typing import Generic
 
-from hemicycle.core.call import Call, Conversation, Failure, Reply
+from hemicycle.core.call import Call, Conversation, Cut, Failure, Reply
 from hemicycle.core.phrases import say
 from hemicycle.floor.caller import Caller
 from hemicycle.floor.entries import Attempt, Outcome
@@ -57,8 +57,7 @@ class Speaking(Generic[D]):
         self._note = ""
         self._temperature: float | None = None
         self._from_cache = False
-        self._output = speech.full_output
-        self._raised = False
+        self._cut: Cut | None = None
         self._timed_out = False
         self._malformed = 0
         self._prompt_ceiling = self._model.context_window
@@ -83,7 +82,7 @@ class Speaking(Generic[D]):
                 await self._warn("implausible_usage", self._model.id, model=self._model.id)
             if not await self._take(key, attempt):
                 break
-        value, room = self._value, self._output - self._speech.visible_tokens
+        value = self._value
         return Outcome(
             value=None if value is None else value.model_dump(),
             incomplete=value is not None and self._speech.form.lack(value) is not None,
@@ -91,7 +90,7 @@ class Speaking(Generic[D]):
             tokens=tokens,
             temperature=self._temperature,
             from_cache=self._from_cache,
-            raised_room=room if self._raised and value is not None else 0,
+            cut=self._cut if value is not None else None,
             duration_ms=duration_ms + sum(result.duration_ms for result in self._exchange.results),
             tool_calls=self._exchange.calls,
             tool_results=self._exchange.results,
@@ -123,7 +122,7 @@ class Speaking(Generic[D]):
             thinking = not (reply.tool_calls or without_reasoning(reply.text).strip())
             problem, remedy = str(error), "Try again, or choose another model"
             if reply.cut or thinking:
-                self._output, self._raised = self._speech.raised_output(self._wanted_output, thinking=thinking), True
+                self._cut = "thinking" if thinking else "writing"
                 problem = "it was empty or cut short by the output limit"
                 remedy = "Lower --effort, or raise its `reasoning_tokens` in the settings"
                 remedy += ", and any --budget" if self._caller.limits.budget else ""
@@ -188,9 +187,10 @@ class Speaking(Generic[D]):
         call = await self._choose(key)
         if call:
             call = await self._with_tools(call)
-            output = min(self._wanted_output, self._model.context_window - input_tokens(call))
+            wanted = max(map(self._speech.raised_output, (self._cut, self._caller.cut_short.get(self._model.id))))
+            output = min(wanted, self._model.context_window - input_tokens(call))
             call = call.with_spare(max(0, output - call.max_output))
-            return await self._caller.call(key, self._speech, call, needs_room=self._raised)
+            return await self._caller.call(key, self._speech, call, needs_room=self._cut is not None)
         if self._failure and self._failure.cause == "too_long":
             return self._failure
         message = (
@@ -236,11 +236,6 @@ class Speaking(Generic[D]):
                 await self._warn("tools_withheld", limit=limit)
             return exchange.closed(call)
         return call
-
-    @property
-    def _wanted_output(self) -> int:
-        remembered = self._caller.raised.get(self._model.id)
-        return max(self._output, self._speech.visible_tokens + remembered if remembered else 0)
 
     def _call(self, messages: Conversation, key: str) -> Call:
         speech, follows = self._speech, any(message.role == "assistant" for message in messages)

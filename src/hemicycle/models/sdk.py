@@ -82,9 +82,6 @@ def _openai_model(route: Route, key: str, http: httpx2.AsyncClient) -> Model:
         # It asks for the encrypted reasoning, too, only of models that it knows.
         profile = _profile(provider, route, **more, openai_supports_encrypted_reasoning_content=True)
         return OpenAIResponsesModel(spec.name, provider=provider, profile=profile)
-    if spec.provider in ("openrouter", "omniroute"):
-        # They choose the API themselves.
-        more["openai_chat_function_tools_require_reasoning_off"] = False
     newer_name = providers()[spec.provider].limit_name == "max_completion_tokens"
     profile = _profile(
         provider,

@@ -73,7 +73,7 @@ class Rehearsal:
         if problem := self._problem(reply):
             if reply.cut:
                 self._changes.append("with a higher output limit")
-                call = self._with_output(call, speech.raised_output(call.max_output, thinking=not reply.text.strip()))
+                call = self._with_output(call, speech.raised_output("writing" if reply.text.strip() else "thinking"))
             else:
                 self._changes.append("after a reply that could not be read")
             *earlier, last = call.messages

@@ -96,7 +96,7 @@ class Forecast:
         return max(money.rounded_up(needed), self.minimum_budget() or 0)
 
     def worst(self) -> Usage:
-        """Every reply at its limit and then asked for again, every tool call on its own, and nothing from a cache."""
+        """Every reply at its raised limit and asked for again, every tool call on its own, and nothing from a cache."""
         total = Usage()
         for speech in (*self._reading, *self.sketch(self._setting, "most")):
             model = speech.seat.model
@@ -105,9 +105,8 @@ class Forecast:
             if tool_calls:
                 more = results_allowance(model) + _TOOL_DEFINITIONS_TOKENS
                 read = min(read + more, model.context_window - speech.max_output)
-            again = speech.raised_output(speech.full_output, thinking=True)
-            for wanted in [speech.full_output] * (1 + tool_calls) + [again]:
-                written = min(wanted, model.context_window - read)
+            for _ in range(2 + tool_calls):
+                written = min(speech.raised_output("thinking"), model.context_window - read)
                 usage = money.usage_of(Tokens(input=read, output=written), model.price)
                 cost = model.price and money.most_cost(read, written, model.price)
                 total += usage.model_copy(update={"cost_usd": cost})

@@ -1,0 +1,65 @@
+"""What Anthropic's cache would be charged, worked out from the requests by its documented rules."""
+
+from tests.loopback.formats import text_of
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.loopback.exchange import Act
+
+CONTRACT = "\n".join(
+    f"Clause {number}. The supplier delivers lot {number} within {number % 40} days." for number in range(1450)
+)
+
+
+def blocks(body):
+    """The request as the blocks that the cache compares, and the places that it marks."""
+    tools = [{k: v for k, v in tool.items() if k != "cache_control"} for tool in body.get("tools", [])]
+    settings = [body.get(name) for name in ("output_config", "thinking", "tool_choice")]
+    found = [json.dumps([tools, text_of(body["system"]), settings])]
+    marks = []
+    for message in body["messages"]:
+        for block in message["content"]:
+            marks += [len(found) + 1] if "cache_control" in block else []
+            found.append(json.dumps([message["role"], {k: v for k, v in block.items() if k != "cache_control"}]))
+    return found, marks + ([len(found)] if "cache_control" in body else [])
+
+
+def bill(requests):
+    """For each request, the tokens read from the cache and those written to it."""
+    cache, lines = set(), []
+    for asked in requests:
+        found, marks = blocks(asked.body)
+        end = max(marks, default=0)
+        hit = next((at for at in range(end, max(0, end - 20), -1) if tuple(found[:at]) in cache), 0)
+        cache |= {tuple(found[:at]) for at in marks}
+        lines.append((len("".join(found[:hit])) // 4, len("".join(found[hit:end])) // 4))
+    return lines
+
+
+@pytest.mark.parametrize("options", [{}, {"mode": "standard"}, {"no_questions": False}, {"protocol": "hypothesis"}])
+async def test_each_seat_writes_a_long_attachment_to_the_cache_once(bench, server, cast, options):
+    bench.configure(**{model: {"wire": "anthropic"} for model in "abj"})
+    Path("contract.txt").write_text(CONTRACT)
+    answers = {"a": "true", "b": "false"}
+    cast.on("seat", lambda asked: {"answer": answers[asked.model], "confidence": 10 + 28 * asked.round})
+    # A reply that must be asked for again, and a tool call, each make one more request.
+    server.script("a", Act(text="Hm."), cast.act)
+    server.script("b", *[Act(calls=[("calculator", {"expression": "6*7"})])] * ("protocol" not in options), cast.act)
+    debate = await bench.debate("Is it fair?", file="contract.txt", rounds=3, **options)
+
+    assert len(debate.rounds) == 3
+    for seat in "ab":
+        (_, first), *later = bill(server.to(seat))
+        assert first > 20_000
+        assert all(read >= first and written < 1000 for read, written in later), later
+        assert later[-1][1] == 0
+        assert len({json.dumps(asked.body["output_config"]) for asked in server.to(seat)}) == 1
+    assert bill(server.to("j")) == [(0, 0)]
+
+
+async def test_a_prompt_that_is_sent_once_is_not_written(bench, server):
+    bench.configure(**{model: {"wire": "anthropic"} for model in "ab"})
+    await bench.debate(protocol="poll")
+    assert bill(server.requests) == [(0, 0)] * 2
