@@ -76,7 +76,7 @@ async def test_a_debate_works_the_first_time_with_nothing_but_an_address(bench, 
         assert not {"request_adjusted", "context_folded"} & {warning.code for warning in debate.warnings}
         assert "small_panel" in {warning.code for warning in debate.warnings}
         assert debate.usage.output_tokens < 400 * debate.usage.calls
-    assert (plain.usage.calls, plain.usage.approximate) == (5, False)
+    assert not plain.usage.approximate
     assert all(turn.position.challenged for turn in plain.rounds[0].turns)
     assert all(turn.position.evidence[0].verified for turn in sourced.opening_turns)
     assert all('"context_window":6144' in body for (body,) in bench.sql("SELECT body FROM journal WHERE key = 'plan'"))

@@ -171,7 +171,7 @@ async def test_no_server_offers_or_runs_it(bench, tmp_path):
         assert not any("mine" in served.get(path).text for path in ("/api/v1/providers", "/admin/api/models"))
         for field in ("models", "judge"):
             refused = served.post("/api/v1/debates", {"question": QUESTION, field: ["mine", "b"]})
-            assert (refused.status_code, "never runs" in refused.text) == (400, True), refused.text
+            assert (refused.status_code, "has no model" in refused.text) == (400, True), refused.text
     async with in_process() as agent:
         assert "mine" not in json.dumps(await agent.call("provider_list"))
     assert not (tmp_path / "ran").exists()

@@ -1,12 +1,12 @@
 """What Anthropic's cache would be charged, worked out from the requests by its documented rules."""
 
-from tests.loopback.formats import text_of
 import json
 from pathlib import Path
 
 import pytest
 
 from tests.loopback.exchange import Act
+from tests.loopback.formats import text_of
 
 CONTRACT = "\n".join(
     f"Clause {number}. The supplier delivers lot {number} within {number % 40} days." for number in range(1450)

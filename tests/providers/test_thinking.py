@@ -1,7 +1,7 @@
 """Room to think, what it does to a budget, and time-outs on silence."""
 
-import time
 import json
+import time
 from dataclasses import replace
 
 import pytest
