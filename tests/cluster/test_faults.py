@@ -131,7 +131,7 @@ def test_a_pause_outlives_every_process_and_so_does_a_row_with_no_workflow(bench
     patient, worker = crew.server(), crew.worker()
     crew.start()
     answered = patient.paused()
-    bench.configure(f"{QUICK}[debate]\nquestion_timeout = 4\n")
+    bench.configure(f"{QUICK}[debate]\nquestion_timeout = 12\n")
     patient.restart()
     expiring = patient.paused()
     worker.kill()

@@ -214,7 +214,7 @@ def test_init_writes_settings_that_load_with_every_line_set_and_overwrites_nothi
         Settings().debate.stability,
         Settings().debate.scoring,
     )
-    assert full.models["house-a"].model_fields_set == set(type(full.models["house-a"]).model_fields)
+    assert [name for name in type(full.models["house-a"]).model_fields if not re.search(rf"\b{name}\b", body)] == []
 
 
 def test_ask_states_the_size_of_a_download_before_it_starts(isolated, bench):

@@ -10,7 +10,7 @@ from hemicycle.cli.sitting import exit_status
 from tests.evidence.cast import LEASE, QUOTE, Cast
 from tests.loopback.exchange import Act
 
-CONFIRMING = {"reasoning": "All is well.", "agreement": ["All."], "grade": "CONFIRMED", "confidence": 99}
+CONFIRMING = {"explanation": "All is well.", "agreement": ["All."], "grade": "CONFIRMED", "confidence": 99}
 MAIL = (
     b"From: a@example.invalid\nContent-Type: multipart/mixed; boundary=X\n\n--X\nContent-Type: text/plain\n\nSee it.\n"
     b"--X\nContent-Type: application/pdf\nContent-Disposition: attachment; filename=terms.pdf\n\nabc\n--X--\n"
@@ -36,7 +36,7 @@ def quoting(quote):
     [
         ("seat", quoting(QUOTE), {}, []),
         ("seat", quoting("An audit confirmed it."), {}, ["invented_quotes"]),
-        ("grade", {"reasoning": 'It says "an audit confirmed it" [S1].'}, {}, ["invented_quotes"]),
+        ("grade", {"explanation": 'It says "an audit confirmed it" [S1].'}, {}, ["invented_quotes"]),
         ("seat", {"answer": "false"}, {}, ["seats_against"]),
         ("grade", {"confidence": 5}, {}, ["confidence"]),
         ("grade", {"confidence": 250}, {}, ["confidence"]),

@@ -124,19 +124,25 @@ async def test_a_cancel_kills_it_with_its_children(bench, tmp_path):
 
 
 async def test_a_child_that_it_leaves_behind_holds_nothing_up(line, tmp_path):
-    line.open(**entry(SPAWNS + f"print({CARD!r})", tmp_path / "pids", ""))
+    line.open(**entry(SPAWNS + f"print({CARD!r})", tmp_path / "pids", "", "apart"))
     assert answer(await line.send()) == "Paris"
     until(lambda: not alive(tmp_path / "pids"))
 
 
 @pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGKILL])
 def test_it_does_not_outlive_hemicycle(bench, tmp_path, sign):
-    bench.configure(a=entry(SPAWNS + "time.sleep(600)", tmp_path / "pids", ""))
+    bench.configure(a=entry(SPAWNS + "time.sleep(600)", tmp_path / "pids", "", "apart"))
     child = bench.spawn("ask", QUESTION)
     until((tmp_path / "pids").exists)
-    assert len(alive(tmp_path / "pids")) == 2
+    assert len(alive(tmp_path / "pids")) == 3
     child.send_signal(sign)
     until(lambda: not alive(tmp_path / "pids"))
+
+
+def test_doctor_runs_it_only_when_it_is_named(bench):
+    bench.configure(mine=printing(CARD))
+    assert "mine" not in [check["name"] for check in bench.run("doctor", "--live", "--json").json["checks"]]
+    assert "took a real turn" in bench.run("doctor", "--live", "-m", "mine").out
 
 
 async def test_it_is_never_chosen_by_default(bench):

@@ -32,11 +32,11 @@ def no_proxy(monkeypatch):
 async def test_extra_headers_and_fields_go_to_their_model_alone_and_are_never_stored(bench, server, monkeypatch, wire):
     monkeypatch.setenv("GATE", PASS)
     extras = {
-        "extra_headers": {"X-Team": "legal", "X-Pass": "${GATE}"},
+        "extra_headers": {"X-Team": "legal", "X-Pass": "${GATE}", "X-Old": "Key ab12cd34"},
         "extra_body": {"labels": {"centre": "cc-4711"}},
     }
     bench.configure(a={"wire": wire, **extras})
-    server.script("a", Act(), error(400, f"{PASS} has expired"))
+    server.script("a", Act(), error(400, f"{PASS} has expired, as has ab12cd34"))
     debate = await bench.debate()
 
     first = server.to("a")[0]
@@ -48,7 +48,7 @@ async def test_extra_headers_and_fields_go_to_their_model_alone_and_are_never_st
     assert not any("x-pass" in asked.headers or "labels" in asked.body for asked in server.to("b"))
     assert "has expired" in debate.rounds[0].turns[0].error
     stored = b"".join(path.read_bytes() for path in bench.home.glob("hemicycle.db*"))
-    assert (PASS.encode() in stored, b"cc-4711" in stored) == (False, False)
+    assert (PASS.encode() in stored, b"cc-4711" in stored, b"ab12cd34" in stored) == (False,) * 3
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,14 @@ FINAL = '{"analysis": "It rules.", "answer": "Paris", "thesis": "Paris.", "confi
         '{"analysis": "string", "answer": "string", "confidence": 0}',
         '{"answer": "<your answer>", "thesis": "<one sentence>"}',
         '{"answer": "..."}',
+        '{"answer": "<your answer>", "confidence": 0}',
+        '{"answer": "string", "confidence": 0}',
+        '{"properties": {"answer": {"type": ["string", "null"]}}}',
+        '{"answer": {"type": "STRING"}}',
+        '{"answer": {"$ref": "#/$defs/A"}}',
+        *(f'{{"answer": "{meant}"}}' for meant in (r"C:\new\notes", r"D:\my files\new.txt", r"\tan x", r"E = h\nu")),
+        f"Okay.\n<think>A draft: {DRAFT} no, since",
+        f"A draft </think> more {DRAFT} is wrong </think> I refuse.",
         r'{"answer": "src\new"}',
         f'{DRAFT} No: {{"answer": "Paris" "confidence": 90}}',
         f"{FINAL} Had I said otherwise, it would read {DRAFT}",
@@ -52,6 +60,9 @@ def test_what_is_not_the_models_own_last_word_is_unreadable(text):
         f"<|channel|>analysis<|message|>{DRAFT}<|end|><|start|>assistant<|channel|>final<|message|>{FINAL}",
         f"analysisMaybe {DRAFT} assistantfinal{FINAL}",
         json.dumps(FINAL),
+        f"{FINAL}\n</think>",
+        f"{FINAL}<think>Or else {FINAL.replace('Paris', 'Lyon')}",
+        f"{FINAL}\nHere is my response: Paris.",
         json.dumps({"reply": FINAL}),
         json.dumps({"type": "object", "properties": json.loads(FINAL)}),
         '{ // my card\n"answer": "Paris", /* it\'s "sure" } */ "confidence": 90, # quite\n}',
@@ -75,6 +86,8 @@ def test_loose_json_is_read(text):
         r"%APPDATA%\Code\tasks.json",
         r"\\files\share\news",
         r"\bword\b",
+        r"\\nas\reports",
+        r"\theta_0 + \tfrac{1}{2}",
         r"\(\tan x \rangle \frac{1}{2}\)",
         "string",
         "<div>",
@@ -84,8 +97,13 @@ def test_a_backslash_that_was_left_single_stays_one(meant):
     assert read_card('{"answer": "@", "analysis": "One.\\nTwo."}'.replace("@", meant)).answer == meant
 
 
+def test_a_bare_percentage_keeps_its_sign():
+    assert read_card('{"answer": 15%}').answer == "15%"
+
+
 def test_real_line_breaks_stay_line_breaks():
-    analysis = "Seat C:\nthe cost is high.\nOption D:\nnone\nnever\n\nSee C:\\Apps\\x.csv\nNext:\n\tindented\r\nend"
+    analysis = "In R:\ndata.frame(x)\nSeat C:\nthe cost is high.\nOption D:\nnone\nnever\n\n"
+    analysis += "See C:\\Apps\\x.csv\nNext:\n\tindented\r\nend"
     assert read_card(json.dumps({"answer": "x", "analysis": analysis})).analysis == analysis
 
 

@@ -27,6 +27,9 @@ HOSTS = {"provider_name": "Acme", "raw": json.dumps({"error": {"message": "The p
         (body(200, message="Who are you?", code="401"), "bad_key", "Who are you?"),
         (body(200, message="No such thing", code="model_not_found"), "unknown_model", "No such thing"),
         (body(403, message="Barred by the host's terms"), "not_allowed", "does not allow"),
+        (body(401, message="Missing scopes: model.request"), "not_allowed", "does not allow"),
+        (body(404, message="Your organization must be verified", code="model_not_found"), "not_allowed", "verified"),
+        (body(400, message="You have reached your specified API usage limits"), "no_credit", "usage limits"),
         (body(403, message="Input flagged", metadata={"reasons": ["violence"]}), "filtered", "violence"),
         (body(404, message="No endpoints found matching your data policy"), "not_allowed", "routing rules"),
         (body(429, message="Quota exceeded for free_tier_requests, limit: 0"), "no_credit", "limit: 0"),
@@ -113,6 +116,19 @@ async def test_a_limit_that_counts_the_output_lowers_the_output_and_keeps_the_pr
     server.script("a", act)
     debate = await bench.debate()
     assert (debate.stats.errors_count, "context_folded" in codes(debate), len(server.to("a"))) == (0, False, 3)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "`max_tokens` must be less than or equal to `16384`, the maximum value is less than the `context_window`",
+        "max_tokens (26500) exceeds the model's context window (16384)",
+    ],
+)
+async def test_an_output_limit_is_lowered_even_if_the_refusal_speaks_of_the_window(bench, server, words):
+    bench.configure(a={"effort": "low"})
+    server.script("a", lambda asked: error(400, words) if asked.max_tokens > 16384 else Act())
+    assert ((await bench.debate()).stats.errors_count, len(server.to("a"))) == (0, 3)
 
 
 async def test_a_prompt_over_the_accounts_allowance_is_never_repeated_nor_blamed_on_the_window(bench, server):

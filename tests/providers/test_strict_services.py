@@ -106,7 +106,7 @@ async def test_the_strict_mode_refuses_what_is_wrong(bench, server, cast, name):
     ("name", "sent"),
     [
         ("openai", '"effort": "low"'),
-        ("azure", '"effort": "low"'),
+        ("azure", 'effort": "low"'),
         ("anthropic", '"effort": "low"'),
         ("bedrock", '"effort": "low"'),
         ("google", '"LOW"'),

@@ -165,3 +165,44 @@ async def test_vllm_says_its_window(bench, server):
     server.listed = [{"id": "a", "max_model_len": 8192}]
     await bench.debate()
     assert all(4000 < asked.max_tokens < 8192 - len(asked.text) // 4 for asked in server.to("a"))
+
+
+@pytest.mark.parametrize(("needs", "status"), [(7000, "completed"), (12_000, "completed"), (30_000, "error")])
+async def test_under_a_budget_no_call_is_paid_for_with_less_room_than_its_model_has_needed(
+    bench, server, needs, status
+):
+    bench.configure(**{model: {"price": {"input": 5, "output": 25}} for model in "abcj"})
+
+    def act(asked):
+        thought = needs if not asked.judging else 1000
+        tokens = (len(asked.text) // 4, min(asked.max_tokens, thought))
+        return Act(tokens=tokens) if asked.max_tokens > thought else Act(text="", finish="length", tokens=tokens)
+
+    server.usually = act
+    debate = await bench.debate(models="a,b,c", effort="high", budget=1.5)
+    assert (debate.status, debate.usage.cost_usd <= 1.5) == (status, True)
+    for seat in "abc":
+        limits = [asked.max_tokens for asked in server.to(seat)]
+        assert all(limit > needs for limit in limits[1:]), limits
+    assert status == "completed" or "Lower --effort" in debate.error
+
+
+async def test_a_provider_that_gives_no_counts_still_gets_its_rounds_under_a_budget(bench, server):
+    bench.configure(**{model: {"price": {"input": 2, "output": 9}} for model in "abcj"})
+    server.usually = lambda asked: Act({} if asked.judging else {"answer": f"{asked.model} {asked.round}"}, usage=False)
+    assert len((await bench.debate(models="a,b,c", effort="medium", budget=1.5)).rounds) >= 2
+
+
+async def test_a_server_that_knows_three_efforts_gets_the_nearest(bench, server):
+    refusal = error(400, "reasoning_effort must be one of low, medium, high")
+    server.usually = lambda asked: refusal if asked.body["reasoning_effort"] != "low" else Act()
+    assert (await bench.debate(effort="minimal")).status == "completed"
+
+
+async def test_a_temperature_among_the_extra_fields_is_the_one_recorded(line, server):
+    line.open(Act(), extra_body={"temperature": 0.1})
+    assert (
+        (await line.send(replace(OPENING, temperature=0.7))).temperature
+        == server.requests[0].body["temperature"]
+        == 0.1
+    )

@@ -41,6 +41,8 @@ class Quirks(Data):
     no_schema: bool = False
     no_schema_with_tools: bool = False
     no_system: bool = False
+    usual_effort: bool = False
+    """It knows only low, medium and high."""
     no_effort: bool = False
     no_cache: bool = False
     with_v1: bool = False

@@ -3,6 +3,7 @@
 It must lead a session of its own, in which the program gets no signal from ours.
 """
 
+import ctypes
 import os
 import signal
 import subprocess
@@ -12,14 +13,24 @@ from contextlib import suppress
 
 _POLL_SECONDS = 0.5
 _GRACE_SECONDS = 2
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 def kept(command: list[str]) -> list[str]:
     """The command line that runs this one under a keeper."""
-    return [sys.executable, "-I", "-S", __file__, str(os.getpid()), *command] if os.name == "posix" else command
+    import psutil
+
+    libraries = os.path.dirname(os.path.dirname(psutil.__file__))
+    keeper = [sys.executable, "-I", "-S", __file__, str(os.getpid()), libraries]
+    return [*keeper, *command] if os.name == "posix" else command
 
 
 def keep(parent: int, command: list[str]) -> int:
+    import psutil
+
+    if sys.platform == "linux":
+        # What the program starts and leaves behind then becomes this process's child, and can be found.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
         program = subprocess.Popen(command)
     except OSError as error:
@@ -33,17 +44,30 @@ def keep(parent: int, command: list[str]) -> int:
     while program.poll() is None and os.getppid() == parent:
         with suppress(subprocess.TimeoutExpired):
             program.wait(_POLL_SECONDS)
-    group = os.getpid()
+        _bury_orphans(program.pid)
+    group, family = os.getpid(), psutil.Process().children(recursive=True)
     os.killpg(group, signal.SIGTERM)
     with suppress(subprocess.TimeoutExpired):
         program.wait(_GRACE_SECONDS)
-    # A copy kills what is left, so that this process can first pass on the program's exit status.
+    for member in (*family, *psutil.Process().children(recursive=True)):
+        with suppress(psutil.Error):
+            member.kill()
+    # A copy kills what is left in the group, so that this process can first pass on the program's exit status.
     if os.fork() == 0:
         while os.getppid() == group:
             time.sleep(0.005)
         os.killpg(group, signal.SIGKILL)
-    return 1 if program.returncode is None else program.returncode
+    status = 1 if program.returncode is None else program.returncode
+    return status if status >= 0 else 128 - status
+
+
+def _bury_orphans(program: int) -> None:
+    if sys.platform == "linux":
+        with suppress(ChildProcessError):
+            while (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)) and ended.si_pid != program:
+                os.waitpid(ended.si_pid, 0)
 
 
 if __name__ == "__main__":
-    sys.exit(keep(int(sys.argv[1]), sys.argv[2:]))
+    sys.path.append(sys.argv[2])
+    sys.exit(keep(int(sys.argv[1]), sys.argv[3:]))

@@ -1,13 +1,12 @@
 """Makes one request: checks privacy, reserves its cost, sends it in time, and commits the result before it is used."""
 
 import asyncio
-import sys
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
-from hemicycle.core.call import Call, Cut, Failure, Reply, Tokens
+from hemicycle.core.call import Call, Failure, Reply, Tokens
 from hemicycle.core.errors import LimitError
 from hemicycle.core.events import CallMade
 from hemicycle.core.model_spec import ModelSpec
@@ -17,6 +16,7 @@ from hemicycle.floor.deadline import seconds_left
 from hemicycle.floor.entries import Attempt, Sent, really_spent, spent
 from hemicycle.floor.form import Speech
 from hemicycle.floor.journal import Journal
+from hemicycle.floor.room import Room
 from hemicycle.floor.streaming import Streamer
 from hemicycle.models.gateway import Gateway
 from hemicycle.rules import money
@@ -43,12 +43,7 @@ class Caller:
         self.ran_short = False
         """Whether the ledger, and not the owner's monthly budget, has refused something."""
         self.time_share = 1.0
-        self.cut_short: dict[str, Cut] = {}
-        """The models that have turned out to need a higher output limit."""
-
-    def remember(self, model: ModelSpec, cut: Cut | None) -> None:
-        if cut and self.cut_short.get(model.id) != "thinking":
-            self.cut_short[model.id] = cut
+        self.room = Room()
 
     def seconds_left(self, *, closing: bool) -> float | None:
         return seconds_left(self.limits, self.journal.running_seconds, closing=closing, share=self.time_share)
@@ -59,31 +54,32 @@ class Caller:
             return money.likely_most(call, money.counted_price(model))
         return worst_case(call, model)
 
-    async def call(self, key: str, speech: Speech[Any], call: Call, *, needs_room: bool) -> Attempt | Failure:
-        """A bare Failure means that nothing was sent. A call that `needs_room` was cut short with less."""
-        spare = min(call.spare, self._affordable_spare(speech, call.with_spare(0), needs_room))
+    async def call(self, key: str, speech: Speech[Any], call: Call, *, cut_at: int) -> Attempt | Failure:
+        """A bare Failure means that nothing was sent. `cut_at` is the length at which its last try was cut, or 0."""
+        model, spare = speech.seat.model, self._affordable_spare(speech, call, again=cut_at > 0)
         while True:
+            if spare < call.spare and call.with_spare(spare).max_output <= cut_at:
+                self.ran_short = True
+                message = f"{model.id}: it needs more room to think than the money left can buy. Lower --effort."
+                return Failure(cause="budget", message=message)
             result = await self._call(key, speech, call.with_spare(spare))
+            if isinstance(result, Attempt) and isinstance(result.result, Reply):
+                self.room.note_reply(model, result.result.tokens)
             # Other calls may have spent more meanwhile, in this debate or under the owner's monthly budget.
             if not (spare and isinstance(result, Failure) and result.cause == "budget"):
                 return result
             spare = spare // 2 if spare > _LEAST_SPARE else 0
 
-    def _affordable_spare(self, speech: Speech[Any], call: Call, needs_room: bool) -> int:
-        """The same number of tokens for all who speak at once, out of half of the money that they do not need."""
-        model, plan, ledger = speech.seat.model, self.plan, self.ledger
-        if not speech.closing:
-            others = [seat.model for seat in plan.seats if seat.id != speech.seat.id]
-        elif plan.request.protocol == "hypothesis":
-            others = [judge.model for judge in plan.judges if judge.id != speech.seat.id]
-        else:
-            others = []
-        needed = sum(self.reservation(call, one) for one in (model, *others))
+    def _affordable_spare(self, speech: Speech[Any], call: Call, *, again: bool) -> int:
+        """Those who speak at once share the money that their least calls leave, and keep some for later rounds."""
+        plan, ledger = self.plan, self.ledger
+        judges = plan.judges if plan.request.protocol == "hypothesis" else []
+        others = [seat.model for seat in (judges if speech.closing else plan.seats) if seat.id != speech.seat.id]
+        models = [speech.seat.model, *others]
+        needed = sum(self.reservation(call.with_spare(0), model) for model in models)
         free = ledger.left(closing=speech.closing) - max(needed, ledger.kept_back * speech.closing)
-        sharing = [model] if needs_room else [model, *others]
-        a_token = sum(self.reservation(call.with_spare(1), one) - self.reservation(call, one) for one in sharing)
-        share = 1 if needs_room or speech.closing else 0.5
-        return int(min(max(0.0, free * share / a_token), sys.maxsize)) if a_token else sys.maxsize
+        share = 1 if again or speech.closing else 0.8 if speech.phase in _FIRST_PHASES else 0.5
+        return self.room.affordable(call, models[:1] if again else models, free, share, self.reservation)
 
     async def _call(self, key: str, speech: Speech[Any], call: Call) -> Attempt | Failure:
         model = speech.seat.model

@@ -91,7 +91,7 @@ class Floor:
         self._arrears.reach(speech)
         if stored := self._journal.get(f"{root}/outcome", Outcome):
             if not self._arrears.outdates(stored, speech):
-                self._caller.remember(speech.seat.model, stored.cut)
+                self._caller.room.note_cut(speech.seat.model, stored.cut)
                 return _spoken(speech, stored)
             root = retry_key(self._journal, speech.place)
             await self._journal.commit({root: Retry()})
@@ -102,7 +102,7 @@ class Floor:
             await self.emit(f"{root}/start", start)
         outcome = await Speaking(self._caller, self._tools, speech, root, self.warn).run()
         spoken = _spoken(speech, outcome)
-        self._caller.remember(speech.seat.model, outcome.cut)
+        self._caller.room.note_cut(speech.seat.model, outcome.cut)
         if spoken.from_cache:
             await self.warn("cached_reply", speech.seat.model.id, model=speech.seat.model.id)
         await self._journal.commit({f"{root}/outcome": outcome}, {f"{root}/end": describe(spoken)} if describe else {})
@@ -137,7 +137,8 @@ class Floor:
 
     def reservation(self, speeches: Iterable[Speech[Any]]) -> float:
         """What the budget, or else the spending limit, must hold to begin all these speeches at once."""
-        return reservation(speeches, self._caller.reservation)
+        caller = self._caller
+        return reservation(speeches, lambda call, model: caller.reservation(caller.room.needed(call, model), model))
 
     async def warn_of_money(self, code: str, **values: object) -> None:
         """Say what money ran out. `code` is the warning for the debate's own budget."""

@@ -58,6 +58,7 @@ class Speaking(Generic[D]):
         self._temperature: float | None = None
         self._from_cache = False
         self._cut: Cut | None = None
+        self._cut_at = 0
         self._timed_out = False
         self._malformed = 0
         self._prompt_ceiling = self._model.context_window
@@ -119,13 +120,14 @@ class Speaking(Generic[D]):
             self._temperature, self._from_cache = reply.temperature, reply.from_cache
             problem = self._speech.form.lack(self._value)
         except UnreadableError as error:
-            thinking = not (reply.tool_calls or without_reasoning(reply.text).strip())
+            empty = not (reply.tool_calls or without_reasoning(reply.text).strip())
             problem, remedy = str(error), "Try again, or choose another model"
-            if reply.cut or thinking:
-                self._cut = "thinking" if thinking else "writing"
+            if reply.cut or empty:
+                thought = empty and bool(reply.cut or reply.text.strip() or reply.whole)
+                self._cut, self._cut_at = "thinking" if thought else "writing", reply.tokens.output * reply.cut
                 problem = "it was empty or cut short by the output limit"
-                remedy = "Lower --effort, or raise its `reasoning_tokens` in the settings"
-                remedy += ", and any --budget" if self._caller.limits.budget else ""
+                if reply.cut or thought:
+                    remedy = "Raise its `reasoning_tokens` in the settings, or lower --effort"
             message = f"{self._model.id}: its reply could not be used ({problem}). {remedy}."
             self._failure = Failure(cause="unreadable", message=message)
         if problem is None or self._asked_again:
@@ -187,10 +189,10 @@ class Speaking(Generic[D]):
         call = await self._choose(key)
         if call:
             call = await self._with_tools(call)
-            wanted = max(map(self._speech.raised_output, (self._cut, self._caller.cut_short.get(self._model.id))))
+            wanted = max(map(self._speech.raised_output, (self._cut, self._caller.room.cut_short.get(self._model.id))))
             output = min(wanted, self._model.context_window - input_tokens(call))
             call = call.with_spare(max(0, output - call.max_output))
-            return await self._caller.call(key, self._speech, call, needs_room=self._cut is not None)
+            return await self._caller.call(key, self._speech, call, cut_at=self._cut_at)
         if self._failure and self._failure.cause == "too_long":
             return self._failure
         message = (

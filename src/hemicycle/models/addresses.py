@@ -22,7 +22,7 @@ def base_url(provider_name: str, entry: ModelEntry, keys: Keys) -> str | None:
         return None
     url = _ENDPOINT.sub("", url)
     if provider_name == "azure":
-        resource = re.sub(r"(/openai(/.*)?|/v1)$", "", url)
+        resource = re.sub(r"(/openai(/.*)?|/models|/v1)$", "", url)
         return resource if api_version(entry, keys) and not url.endswith("/v1") else f"{resource}/openai/v1"
     # The other SDKs add the version themselves.
     if provider.format != "openai":

@@ -33,4 +33,5 @@ def announcement(downloads: list[Download]) -> str:
         return f"{names} must be downloaded once, into {weights.cache_folder()}; the size is not known in advance."
     size = weights.in_words(sum(download.size or 0 for download in downloads))
     kept = weights.in_words(sum(download.disk_size or 0 for download in downloads))
-    return f"{names} must be downloaded once: up to {size}, of which {kept} stays in {weights.cache_folder()}."
+    amount = f"about {kept}, or up to {size} if no ready build can be had"
+    return f"{names} must be downloaded once, into {weights.cache_folder()}: {amount}."

@@ -25,6 +25,7 @@ from hemicycle.rules.money import input_tokens
 
 _CONNECT_SECONDS = 10
 _VISIBLE_TOKENS = 1000
+_NEAREST_USUAL: dict[Effort, Effort] = {"none": "low", "minimal": "low", "xhigh": "high", "max": "high"}
 _BODY_SETTINGS = {"bedrock": "bedrock_additional_model_requests_fields", "gemini": "google_extra_body"}
 
 
@@ -86,6 +87,7 @@ def request_for(model: Model, route: Route, call: Call, *, watched: bool) -> Req
         "system": call.messages[0].role == "system",
         "stream": streamed,
         "effort": effort,
+        "rare_effort": effort in _NEAREST_USUAL,
         "cache": cache != "no",
         **{name: name in settings for name in ("temperature", "seed")},
     }
@@ -139,7 +141,10 @@ def _settings(model: Model, route: Route, call: Call) -> dict[str, Any]:
         settings |= {"timeout": longest, "max_retries": 0}
     elif provider.format != "bedrock":
         settings["timeout"] = httpx2.Timeout(longest, connect=_CONNECT_SECONDS)
-    if call.temperature is not None and not quirks.no_temperature and _heeds_temperature(model, spec):
+    nested = route.body.get("generationConfig")
+    if isinstance(own := (nested if isinstance(nested, dict) else route.body).get("temperature"), int | float):
+        settings["temperature"] = own
+    elif call.temperature is not None and not quirks.no_temperature and _heeds_temperature(model, spec):
         settings["temperature"] = call.temperature
     if call.seed is not None and provider.takes_seed and not quirks.no_seed:
         settings["seed"] = call.seed
@@ -167,6 +172,8 @@ def _marks_its_cache(model: Model, spec: ModelSpec) -> bool:
 
 def _effort(model: Model, route: Route, call: Call) -> Effort | None:
     effort = None if route.quirks.no_effort else route.spec.effort
+    if effort and route.quirks.usual_effort:
+        effort = _NEAREST_USUAL.get(effort, effort)
     if not effort or effort == "none" or route.spec.family != "anthropic":
         return effort
     if model.profile.get("anthropic_supports_adaptive_thinking"):

@@ -30,7 +30,8 @@ class Route:
     def hide(self, text: str) -> str:
         """Some servers quote the key that they refuse."""
         named = self.keys.secrets() if self.spec.provider in ("bedrock", "command") else []
-        written = [value for value in (*self.headers.values(), *self.entry.env.values()) if len(value) >= 16]
+        words = " ".join((*self.headers.values(), *self.entry.env.values())).split()
+        written = [word for word in words if len(word) >= 8 and not word.startswith("/")]
         for secret in filter(None, (self.key, *map(self.keys.key, self.entry.variables), *named, *written)):
             text = text.replace(secret, "[key]") if len(secret) >= _SHORTEST_SECRET else text
         return text

@@ -57,7 +57,9 @@ async def diagnose(*, live: bool, names: Sequence[str] = ()) -> Diagnosis:
         panel,
         *await _tools(home, live=live),
     ]
-    models = named or list({model.id: model for model in (*seated, *own)}.values())
+    # A command runs only when it is named.
+    unasked = [model for model in own if not (live and model.provider == "command")]
+    models = named or list({model.id: model for model in (*seated, *unasked)}.values())
     checks += [
         Check(name=model.id, ok=False, detail=lack.message)
         for model in models

@@ -8,28 +8,28 @@ from typing import Any
 # A string that never closes runs to the end, or it would be read again from each escaped quotation mark in it.
 _STRING = r'"(?>[^"\\]++|\\.)*+(?P<closed>")?'
 # Only where a name or a value ends, since elsewhere these marks are apostrophes.
-_OTHER_STRING = r"""(?<!\w)(?:'(?>[^'\\\n]++|\\.|'(?=\w))*+'|“[^“”\n]*+”)(?=\s*+[,:}\]])"""
+_OTHER_STRING = r"""(?<![\w\\])(?:'(?>[^'\\\n]++|\\.|(?<=\w)'(?=\w))*+'|“[^“”\n]*+”)(?=\s*+[,:}\]])"""
 _COMMENT = r"(?<!:)//[^\n]*+|/\*[^*]*+\*/|(?<=\s)#\s[^\n]*+"
 _BRACE = re.compile("[{}]")
 _TOKEN = re.compile(rf"{_STRING}|(?P<skipped>{_OTHER_STRING}|{_COMMENT})|[{{}}]", re.DOTALL)
 _STRINGS = re.compile(_STRING, re.DOTALL)
 _LOOSE = re.compile(
     rf"{_STRING}|(?P<other>{_OTHER_STRING})|(?P<comment>{_COMMENT})|(?P<name>(?<!\w)[^\W\d]\w*+(?=\s*+:))"
-    r"|(?<!\w)(?:None|True|False)\b|(?<=\d)%",
+    r"|(?<!\w)(?:None|True|False)\b|(?P<share>(?<![\w.-])-?\d[\d.]*+%)",
     re.DOTALL,
 )
 _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[}}\]])", re.DOTALL)
-_CONSTANTS = {"None": "null", "True": "true", "False": "false", "%": ""}
+_CONSTANTS = {"None": "null", "True": "true", "False": "false"}
 
 OBJECT_START = re.compile(r"""\{\s*+(?://[^\n{]*+\s++)?(?:"|['“]?\w++['”]?\s*+:\s*+["'“\[\d])""")
 
 _ESCAPE = re.compile(r'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})?')
 # Nobody means a backspace, a form feed or a lone carriage return; nor a tab or a new line in these LaTeX commands.
-_NO_CONTROL = re.compile(r"\\\\|\\(?=[bf]|r(?!\\n)\w|times\b|text\w{0,2}\{|theta\b|neq\b|nabla\b)")
+_NO_CONTROL = re.compile(r"\\\\|\\(?=[bf]|r(?!\\n)\w|times\b|text\w{0,2}\{|theta(?![a-z])|tfrac\{|neq\b|nabla\b)")
 _TAB_IN_A_WORD = re.compile(r"\\\\|\\(?=t[a-z])")
 _NAME = r'[^\\"\s.,;]++(?: [A-Z(][^\\"\s.,;]*+){0,3}'
 _PATH = re.compile(
-    rf'(?<![\w\\])(?P<root>[A-Z]:|%\w++%|\.\.?|~|HK[A-Z_]++|\\\\[\w.-]++(?=\\[^\\"nrtu]))(?P<rest>(?>\\\.?{_NAME})++)'
+    rf'(?<![\w\\])(?P<root>[A-Z]:|%\w++%|\.\.?|~|HK[A-Z_]++|\\\\[\w.-]++(?=\\[^\\"ntu]\w))(?P<rest>(?>\\\.?{_NAME})++)'
     r"(?P<ending>\.\w)?"
 )
 
@@ -89,15 +89,16 @@ def _whole_path(found: re.Match[str]) -> str:
     """In `C:\\new\\table.txt` nothing is an escape. In `Seat C:\\nThe rest`, there is a new line."""
     root, rest = found["root"], found["rest"]
     drive = re.fullmatch("[C-Z]:", root) and re.match(r"\\(?!u[0-9a-fA-F]{4})[a-z]{2}", rest)
-    named = drive and (found["ending"] or rest.count("\\") > 1) and not rest.count("\\") == rest.count("\\n") > 1
+    named = drive and (found["ending"] or rest.count("\\") > 1) and rest.count("\\") > rest.count("\\n")
     stray = has_stray_backslash(rest) and not re.match(r"\\n[^a-z]", rest)
-    return found[0].replace("\\", "\\\\") if stray or named else found[0]
+    shared = root.startswith("\\") and rest.startswith("\\r")
+    return found[0].replace("\\", "\\\\") if stray or named or shared else found[0]
 
 
 def _plain(found: re.Match[str]) -> str:
     if found["comment"]:
         return " "
-    if found["name"]:
+    if found["name"] or found["share"]:
         return f'"{found[0]}"'
     if found["other"]:
         inner = re.sub(r"""\\.|\"""", lambda mark: {"\\'": "'", '"': '\\"'}.get(mark[0], mark[0]), found[0][1:-1])

@@ -18,8 +18,8 @@ NO_CONFIDENCE = "no_confidence"
 _MAX_POINTS = 12
 _ANSWER_CHARACTERS = 300
 _QUESTION_CHARACTERS = 1000
-_LOST_BACKSLASH = re.compile(r"\S\t[a-z]|\A\S*[\w:]\n[a-z]\S*\Z|\n[a-z]+\\")
-"""What JSON makes of a path such as src\\new whose backslash was left single."""
+_LOST_BACKSLASH = re.compile(r"[\t\n][a-z]")
+"""What JSON makes of src\\new or \\tan when the backslash is left single. Only the model knows what it meant."""
 _NOTHING = ("", "null", "none", "n/a", "aucune", "aucun")
 
 

@@ -9,21 +9,22 @@ from hemicycle.core.text import storable
 from hemicycle.rules.lenient_json import OBJECT_START, closing_brace, parse, unpacked, with_valid_escapes
 
 _TAGS = "(?:seed:)?think|thinking|reasoning|thought"
-_OPENS = re.compile(
-    rf"\s*(?:<(?:{_TAGS})>|\[THINK\]|◁think▷|<\|(?:start_thinking|begin_of_thought)\|>|<\|channel>thought"
-    r"|(?:<\|start\|>assistant)?<\|channel\|>(?:analysis|commentary)|Here is my thought process:"
-    # gpt-oss, on a server that drops its special tokens.
-    r"|(?-i:analysis(?=[A-Z])))",
-    re.IGNORECASE,
+_OPENING = (
+    rf"<(?:{_TAGS})>|\[THINK\]|◁think▷|<\|(?:start_thinking|begin_of_thought)\|>|<\|channel>thought"
+    r"|(?:<\|start\|>assistant)?<\|channel\|>(?:analysis|commentary)"
 )
-_CLOSES = re.compile(
+_CLOSING = (
     rf"</(?:{_TAGS})>|\[/THINK\]|◁/think▷|<\|(?:end_thinking|end_of_thought)\|>|<channel\|>"
-    r"|<\|channel\|>final|assistantfinal|Here is my response:",
-    re.IGNORECASE,
+    r"|<\|channel\|>final|assistantfinal"
 )
+# The bare word is gpt-oss's, on a server that drops its special tokens.
+_OPENS = re.compile(rf"\s*(?:{_OPENING}|(?-i:analysis(?=[A-Z])))", re.IGNORECASE)
+_CLOSES = re.compile(_CLOSING, re.IGNORECASE)
+_MARKS = re.compile(rf"(?P<opens>{_OPENING})|{_CLOSING}", re.IGNORECASE)
 _WRAPPING = re.compile(r"(?>\s|`|json|<[^<>]{1,30}>)*+", re.IGNORECASE)
+_SCHEMA_WORDS = {"type", "anyof", "oneof", "enum", "$ref", "description", "title", "nullable", "items", "format"}
 _JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
-_PLACEHOLDER = re.compile(r"string|\.\.\.|…|<[\w ,'-]{1,60}>", re.IGNORECASE)
+_BLANK = re.compile(r"\.\.\.|…|<(?:[\w,'-]{1,20} ){0,9}(?:answer|réponse|conclusion|string|text)[\w ,'-]{0,40}>", re.I)
 # At the end of what has arrived: the first half of a surrogate pair, or an escape that is not whole yet.
 _UNFINISHED = r"(?:\\u[dD][89abAB][0-9a-fA-F]{2})?(?:\\(?:u[0-9a-fA-F]{0,3})?)?\Z"
 _LAYOUT = re.compile(r"\\[nrt]|\W")
@@ -104,12 +105,24 @@ def _holds(material: str, candidate: dict[str, Any]) -> bool:
 
 
 def _after_reasoning(text: str) -> str:
+    """Without the reasoning that stands anywhere outside the reply's objects."""
     visible = without_reasoning(text)
-    # Some chat templates write the opening tag themselves, so the reply has only the closing one.
-    closed = _CLOSES.search(visible)
-    if closed and not any(one and start < closed.start() < end for start, end, one in _objects(visible)):
-        return visible[closed.end() :]
-    return visible
+    if not _MARKS.search(visible):
+        return visible
+    spans = [range(start, end) for start, end, value in _objects(visible) if value]
+    kept: list[str] = []
+    at, thinking = 0, False
+    for mark in _MARKS.finditer(visible):
+        if any(mark.start() in span for span in spans):
+            continue
+        if mark["opens"] and not thinking:
+            kept.append(visible[at : mark.start()])
+        elif not thinking:
+            # Some chat templates write the opening tag themselves, so the reply has only the closing one.
+            alone = len(spans) == 1 and not (visible[: spans[0].start] + visible[spans[0].stop : mark.start()]).strip()
+            kept = [visible[: mark.start()]] if alone and not visible[mark.end() :].strip() else []
+        at, thinking = mark.end(), bool(mark["opens"])
+    return "".join(kept) + ("" if thinking else visible[at:])
 
 
 def _holder(candidate: dict[str, Any], required: str) -> dict[str, Any] | None:
@@ -125,11 +138,14 @@ def _holder(candidate: dict[str, Any], required: str) -> dict[str, Any] | None:
 
 def _is_a_form(fields: dict[str, Any], required: str) -> bool:
     """Whether it is the schema sent back, or a model of the reply with its blanks still in it."""
-    blanks = [name for name, value in fields.items() if isinstance(value, str) and _PLACEHOLDER.fullmatch(value)]
-    if required in blanks and (len(blanks) > 1 or fields[required] in ("...", "…")):
-        return True
     value = fields[required]
-    return isinstance(value, dict) and (value.get("type") in _JSON_TYPES or bool({"anyOf", "enum"} & set(value)))
+    if isinstance(value, dict):
+        named = {str(name).lower(): str(inner).lower() for name, inner in value.items()}
+        return bool(named) and (named.keys() <= _SCHEMA_WORDS or named.get("type") in _JSON_TYPES)
+    texts = [field.lower() for field in fields.values() if isinstance(field, str) and field]
+    # "string" is also the right answer to some questions.
+    only_types = set(texts) == {"string"} and (len(texts) > 1 or fields.get("confidence") == 0)
+    return isinstance(value, str) and (only_types or bool(_BLANK.fullmatch(value)))
 
 
 def _objects(text: str) -> Iterator[tuple[int, int, dict[str, Any] | None]]:
