@@ -63,3 +63,18 @@ async def test_a_prompt_that_is_sent_once_is_not_written(bench, server):
     bench.configure(**{model: {"wire": "anthropic"} for model in "ab"})
     await bench.debate(protocol="poll")
     assert bill(server.requests) == [(0, 0)] * 2
+
+
+async def test_a_server_that_only_decodes_by_the_schema_is_made_to_challenge(bench, server):
+    bench.configure(b={"name": "claude-behind-a-gateway"})
+    await bench.debate(rounds=1)
+
+    def challenges(model):
+        schemas = (asked.body["response_format"]["json_schema"]["schema"] for asked in server.to(model))
+        return [
+            schema["properties"].get("challenge", {}).get("type", "optional")
+            for schema in schemas
+            if "challenge" in schema["properties"]
+        ]
+
+    assert (challenges("a"), challenges("claude-behind-a-gateway")) == (["object"], ["optional"] * 2)

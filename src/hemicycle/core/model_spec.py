@@ -80,5 +80,11 @@ class ModelSpec(Data):
         return self.small and not self.thinks and (self.provider == "local" or self.served.takes_grammar)
 
     @property
+    def caches_its_schema(self) -> bool:
+        """A hosted service puts the reply's schema before the prompt. One's own server only decodes by it."""
+        own = self.provider in ("openai-compatible", "ollama", "scripted")
+        return not own or self.family in ("anthropic", "openai", "google")
+
+    @property
     def confidential(self) -> bool:
         return self.residency != "cloud"

@@ -91,7 +91,7 @@ def _filler(shape: Shape, name: str = "") -> Any:
         case Items():
             return []
         case Maybe(inner):
-            return _filler(inner, name) if isinstance(inner, OneOf) or name == "challenge" else None
+            return _filler(inner, name) if isinstance(inner, OneOf) else None
         case OneOf(values):
             return values[0]
         case Percent():

@@ -114,16 +114,16 @@ class _View:
                 self.plan, choices or self.table(round_number), others, self.sources(Detail.CARD).quotable
             )
         fields: dict[str, Shape] = {"analysis": Prose()}
-        # The same schema in every round, since a change would void the provider's cache of the whole prompt.
-        targets = sorted({seat.label for seat in self.plan.seats} - {self.seat.label}) if self.in_rounds else peers
-        if targets:
+        # A change of schema would void the cache of the whole prompt. Where it would not, the challenge is enforced.
+        steady = self.in_rounds and self.seat.model.caches_its_schema
+        if targets := sorted({seat.label for seat in self.plan.seats} - {self.seat.label}) if steady else peers:
             challenge = Group({"target": OneOf(tuple(targets)), "point": Prose(), "reason": Prose()})
-            fields["challenge"] = Maybe(challenge) if self.in_rounds else challenge
+            fields["challenge"] = Maybe(challenge) if steady else challenge
         fields |= {"answer": OneOf(tuple(choices)) if choices else Words(), "thesis": Prose(), "confidence": Percent()}
         fields["arguments"] = Items(Prose(), MAX_ARGUMENTS)
         fields["evidence"] = Items(Group({"source": Words(), "quote": Prose()}))
         fields["flags"] = Items(Words())
-        if may_ask(self.plan, self.seat, 1):
+        if may_ask(self.plan, self.seat, 1 if steady else round_number):
             fields["question_for_user"] = Maybe(Prose())
         return Group(fields)
 
