@@ -11,7 +11,8 @@ from tests.server.document import FILE
 
 PREFIXES = ("/api/v1", "/admin/api")
 _FILE = [("name",), ("text",), ("data",)] + [
-    ("document", *path) for path in [("title",), ("text",), ("pages", 0), ("caveats", 0), ("sha256",)]
+    ("document", *path)
+    for path in [("title",), ("text",), ("pages", 0), ("caveats", 0), ("sha256",), ("images", 0, "data")]
 ]
 _START_FREE = [
     *[("question",), ("instructions",), ("choices", 0), ("persona", "*"), ("persona_overrides", "*")],

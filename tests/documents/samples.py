@@ -2,13 +2,17 @@
 
 import io
 import zipfile
+from pathlib import Path
 
+import reportlab
 from docx import Document
 from openpyxl import Workbook
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
+REAL = Path(__file__).parent / "real"
+"""Written by LibreOffice, Chromium and LaTeX. scripts/sample-documents writes them again."""
 _SCHEMAS = "http://schemas.openxmlformats.org"
 _R = f"{_SCHEMAS}/officeDocument/2006/relationships"
 _WORD = (
@@ -45,6 +49,30 @@ def scanned_pdf(pages: list[str]) -> bytes:
         canvas.showPage()
     canvas.save()
     return file.getvalue()
+
+
+def picture(*lines: str, size=(700, 200), kind="PNG", **options) -> bytes:
+    image = Image.new("RGB", size, "white")
+    font = ImageFont.truetype(str(Path(reportlab.__file__).parent / "fonts" / "Vera.ttf"), 28)
+    for number, line in enumerate(lines):
+        ImageDraw.Draw(image).text((20, 20 + 50 * number), line, "black", font)
+    image.save(file := io.BytesIO(), kind, **options)
+    return file.getvalue()
+
+
+def drawn_pdf(*pages, **options) -> bytes:
+    """Each page is a function that draws on reportlab's canvas."""
+    canvas = Canvas(file := io.BytesIO(), invariant=True, **options)
+    for draw in pages:
+        draw(canvas)
+        canvas.showPage()
+    canvas.save()
+    return file.getvalue()
+
+
+def showing(image: bytes):
+    """A scanned page, for `drawn_pdf`."""
+    return lambda canvas: canvas.drawImage(ImageReader(io.BytesIO(image)), 0, 0, 595, 842, preserveAspectRatio=True)
 
 
 def png() -> bytes:

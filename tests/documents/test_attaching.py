@@ -85,7 +85,7 @@ async def test_a_process_substitution_is_read_to_its_end():
         ("a\0b", "not a valid path"),
         ("ftp://a.org/b", "only http and https"),
         ("https://a.org/missing", "was not found"),
-        ("pictures", r"every file in the folder was left out: pictures/a.png \(it is a PNG image\)"),
+        ("pictures", r"every file in the folder was left out: pictures/a.png \(it is an image of only 8"),
         (Attachment("blank", " "), "blank: it holds no text"),
     ],
 )
@@ -138,10 +138,10 @@ async def test_a_folder_reports_all_that_it_leaves_out():
         "p/deploy.txt (it holds a private key)",
         "p/id_rsa (it may hold a secret)",
         "p/in.md (a link to .git/config)",
-        "p/logo.png (it is a PNG image)",
+        "p/logo.png (an image among other files, which is read only if it is attached by name)",
         "p/out.md (a link that leads outside the folder)",
         "p/pipe (not a regular file)",
-        "p/src/scan.pdf (no page of this PDF has text: it is blank, scanned or drawn)",
+        "p/src/scan.pdf (no page of this PDF has text)",
     ]
 
 

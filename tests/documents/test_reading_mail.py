@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from hemicycle.evidence.documents.reading import read_bytes
+from tests.documents.samples import REAL
 
 BODY = "Le loyer est dû le 5."
 HEAD = "From: Zoé <zoe@example.org>\nSubject: Échéance"
@@ -24,7 +25,8 @@ def read(message, name="m.eml"):
 @pytest.mark.parametrize("options", [{}, {"cte": "quoted-printable", "charset": "latin-1"}, {"subtype": "html"}])
 def test_the_main_headers_and_the_body_are_decoded(name, options):
     document = read(mail(**options), name)
-    assert (document.text, document.caveats) == (f"{HEAD}\n\n{BODY}", [])
+    assert document.text == f"{HEAD}\n\n{BODY}"
+    assert document.caveats == ["Its encoding was taken for Windows-1252."] * ("charset" in options)
 
 
 @pytest.mark.parametrize(("plain", "kept"), [("Le loyer est dû.", "Le loyer est dû."), ("HTML.", BODY)])
@@ -34,14 +36,21 @@ def test_one_version_is_read_and_never_a_stub(plain, kept):
     assert read(message).text == f"{HEAD}\n\n{kept}"
 
 
-def test_attachments_are_named_and_an_enclosed_message_is_read():
+def test_attachments_and_enclosed_messages_are_read_and_a_bad_one_is_named():
     message = mail("See below.")
     message.add_attachment(b"%PDF-1.4", "application", "pdf", filename="état.pdf")
-    message.add_attachment("private", filename="notes.txt")
+    message.add_attachment("Keys on Monday.", filename="notes.txt")
+    message.add_attachment((REAL / "terms.odt").read_bytes(), "application", "octet-stream", filename="terms.odt")
     message.add_attachment(mail())
     document = read(message)
-    assert document.text == f"{HEAD}\n\nSee below.\n\n[Enclosed message]\n\n{HEAD}\n\n{BODY}"
-    assert document.caveats == ["2 attachments were not read: état.pdf, notes.txt."]
+    assert document.text.startswith(
+        f"{HEAD}\n\nSee below.\n\n[Enclosed message]\n\n{HEAD}\n\n{BODY}\n\n"
+        "## Attachment: notes.txt\nKeys on Monday.\n\n## Attachment: terms.odt\nThe atelier"
+    )
+    assert "~~Ink is supplied at no charge.~~" in document.text
+    assert "Approve" not in document.text
+    assert any(caveat.startswith("terms.odt: Text that a reader does not see") for caveat in document.caveats)
+    assert document.caveats[-1] == "1 attachment was not read: état.pdf (it is a corrupt or incomplete PDF)."
 
 
 def test_a_saved_page_is_read_without_its_styles():
@@ -49,7 +58,10 @@ def test_a_saved_page_is_read_without_its_styles():
     page.add_related("p {}", subtype="css")
     page.add_related(b"\x89PNG", "image", "png", headers=["Content-Location: https://example.org/logo.png?v=1"])
     document = read(page, "page.mht")
-    assert (document.text, document.caveats) == (f"{HEAD}\n\n# {BODY}", ["1 attachment was not read: logo.png."])
+    assert (document.text, document.caveats) == (
+        f"{HEAD}\n\n# {BODY}",
+        ["1 attachment was not read: logo.png (an image in the layout)."],
+    )
 
 
 def test_every_message_of_a_mailbox_is_read():

@@ -7,7 +7,7 @@ from reportlab.pdfgen.canvas import Canvas
 
 from hemicycle.core.errors import InputError
 from hemicycle.evidence.documents.reading import read_bytes
-from tests.documents.samples import pdf, scanned_pdf
+from tests.documents.samples import pdf
 
 
 def test_each_passage_is_on_its_page():
@@ -55,26 +55,15 @@ def test_a_pdf_that_only_restricts_printing_opens():
     assert read_bytes("a.pdf", raw).text.strip() == "Hello"
 
 
-def test_scanned_pages_among_others_are_named():
-    document = read_bytes("a.pdf", scanned_pdf(["Recognised text. " * 7, "", "Page 3"]))
-    assert document.pages_without_text == [2]
-    assert document.caveats == [
-        "Only a few words were read on page 3, which may be scanned.",
-        "3 images were not read.",
-    ]
-
-
 @pytest.mark.parametrize(
     ("raw", "cause"),
     [
-        (scanned_pdf(["", ""]), "scanned.*OCR"),
-        (scanned_pdf(["Scanned by an app, 1", "Scanned by an app, 2"]), "scanned.*OCR"),
         (pdf([""]), "no page .* has text"),
         (pdf(["Hello"], encrypt="secret"), "encrypted.*password"),
         (pdf(["Hello"])[:300], "corrupt"),
         (b"Access denied", "corrupt, or is not really a PDF"),
     ],
-    ids=["scanned", "watermarked", "blank", "encrypted", "cut short", "misnamed"],
+    ids=["blank", "encrypted", "cut short", "misnamed"],
 )
 def test_a_pdf_without_text_is_refused_by_cause(raw, cause):
     with pytest.raises(InputError, match=rf"a\.pdf: .*{cause}"):

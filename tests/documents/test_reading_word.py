@@ -127,9 +127,9 @@ def test_formatting_that_changes_the_sense_is_kept():
 
 
 def test_what_is_not_read_is_a_caveat():
-    body = paragraph(run("a", "<w:vanish/>"), "<w:r><w:object/><w:drawing><w:chart/></w:drawing></w:r>")
+    body = paragraph(run("Seen"), run("a", "<w:vanish/>"), "<w:r><w:object/><w:drawing><w:chart/></w:drawing></w:r>")
     assert read_bytes("a.docx", docx_of_xml(body + "<w:altChunk/>")).caveats == [
-        "It has hidden text, which was read.",
+        "Text that a reader does not see was left out (1 character), after “Seen”.",
         "1 embedded object was not read.",
         "1 chart was not read.",
         "1 embedded document was not read.",

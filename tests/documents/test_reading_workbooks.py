@@ -80,12 +80,11 @@ def test_what_is_hidden_or_not_read_is_a_caveat():
     sheet.add_image(Image(io.BytesIO(png())))
     document = read_bytes("a.xlsx", saved(workbook))
     assert document.text.split("\n")[2:] == [
-        *("## Sheet: Costs (hidden)", "2 | =A1*2", "[Link on A1: https://example.org/]"),
-        *("[Header or footer: Draft]", "[Comment on A1: Check this]"),
+        *("## Sheet: Costs (hidden)", "⟦hidden: 2 | =A1*2⟧", "⟦hidden: [Link on A1: https://example.org/]⟧"),
+        *("⟦hidden: [Header or footer: Draft]⟧", "⟦hidden: [Comment on A1: Check this]⟧"),
     ]
     assert document.caveats == [
-        'The sheet "Costs" is hidden, and was read.',
-        'The sheet "Costs" has hidden rows or columns, which were read.',
+        'The sheet "Costs" is hidden. What is marked as hidden cannot be quoted.',
         "The file holds no result for 1 formula, so the formula is given.",
         "1 chart was not read.",
         "1 image was not read.",

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hemicycle.core.errors import InputError
 from hemicycle.core.text import storable
 from hemicycle.evidence.documents.reading import read_bytes
-from tests.documents.samples import declaring, docx, docx_of_xml, pdf, png, xlsx, xlsx_of_xml, zipped
+from tests.documents.samples import declaring, docx, docx_of_xml, pdf, picture, png, xlsx, xlsx_of_xml, zipped
 
 MEGABYTE = 1024 * 1024
 SAMPLES = {
@@ -39,14 +39,15 @@ def refusal(name, raw):
 @pytest.mark.parametrize(
     ("name", "raw", "said"),
     [
-        ("a.docx", compound("WordDocument"), "legacy Word document (.doc). Save it as .docx"),
-        ("a.xls", compound("Workbook"), "legacy Excel workbook (.xls). Save it as .xlsx"),
+        ("a.docx", compound("WordDocument"), "corrupt (its records are damaged)"),
+        ("a.xls", compound("Workbook"), "corrupt (its records are damaged"),
+        ("a.ppt", compound("PowerPoint Document"), "(.ppt). Save it as .pptx"),
         ("a.msg", compound("__substg1.0_"), "Outlook message (.msg). Save it as .eml"),
         ("a.xlsx", compound("EncryptedPackage"), "password-protected"),
-        ("a.pptx", zipped({"ppt/presentation.xml": ""}), "PowerPoint presentation (.pptx). Export it as a PDF"),
-        ("a.odt", zipped({"mimetype": "application/vnd.oasis.opendocument.text"}), "(.odt). Save it as .docx"),
-        ("a.doc", rb"{\rtf1 Hello}", "RTF"),
-        ("a.txt", png(), "PNG image"),
+        ("a.pptx", zipped({"ppt/presentation.xml": ""}), "is not valid XML"),
+        ("a.odt", zipped({"mimetype": "application/vnd.oasis.opendocument.text"}), "'content.xml' is missing"),
+        ("a.txt", png(), "an image of only 8 by 8 pixels"),
+        ("cut.png", picture("Hello")[:200], "corrupt or incomplete image"),
         ("a.zip", zipped({"a.txt": "a"}), "zip archive. Unpack it"),
         ("a.csv.gz", gzip.compress(b"a"), "gzip archive"),
         ("a.bin", random.Random(1).randbytes(4000), "binary file"),

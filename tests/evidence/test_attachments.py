@@ -5,7 +5,7 @@ import pytest
 
 import hemicycle
 from hemicycle import Attachment, Chamber, InputError
-from tests.documents.samples import pdf, scanned_pdf
+from tests.documents.samples import pdf
 from tests.evidence.cast import LEASE, QUOTE
 from tests.loopback.exchange import Act, error
 from tests.workbench import codes, warning
@@ -155,7 +155,7 @@ async def test_a_deadline_stops_the_reading_in_time_for_a_verdict(bench, cast):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (lambda: scanned_pdf(["", ""]), "scan"),
+        (lambda: pdf([""]), "no page"),
         (lambda: pdf(["words"], encrypt="secret"), "password"),
         (lambda: pdf(["words"])[:200], "damaged|corrupt"),
         (lambda: b"x" * (26 * 1024 * 1024), "25 MB"),

@@ -7,7 +7,9 @@ import pytest
 
 from hemicycle.core.errors import InputError
 from hemicycle.lab.labelled import read_labelled
+from hemicycle.lab.table_formats import read_grids
 from hemicycle.lab.tables import Row, read_table
+from tests.documents.samples import REAL
 
 HEADER = ["question", "answer"]
 ROWS = [['Who wrote "Émile", the treatise?', "Rousseau"], ["Two lines:\nwhat is 37 / 2?", "18.5"], ["Où ?", "Nîmes"]]
@@ -69,6 +71,15 @@ def test_every_form_of_a_file_gives_the_same_items(saved, name):
     assert [[one.id, one.question, one.gold] for one in items] == [[str(n), *row] for n, row in enumerate(ROWS, 1)]
     assert not any(one.choices or one.context for one in items)
     assert items[-1].place == place
+
+
+@pytest.mark.parametrize("name", ["stock.ods", "stock.xlsx", "stock.xls"])
+def test_a_workbook_is_read_as_an_attachment_is_without_what_is_struck(name):
+    (grid,) = read_grids(str(REAL / name), frozenset(), lone=False)
+    rows = [[" ".join(text.split()) for text in dict(line.cells).values()] for line in grid.lines]
+    assert rows[:2] == [["Item", "In", "Out"], ["Crème paper", "40"]]
+    assert rows[-2:] == [["Rollers sold", "3"], ["Counted", "2026-03-04", "7.5%"]]
+    assert "Gold foil" not in str(rows)
 
 
 def test_stray_quotation_marks_do_not_join_the_rows_of_a_tsv(saved):
@@ -197,7 +208,7 @@ REFUSED = {
     'it holds 2 tables ("One", "Two")': workbook(One=[HEADER, *ROWS], Two=[HEADER, *ROWS]),
     "a header and no rows": "question,answer\n",
     "it holds no rows": "",
-    "it is a PNG image. Give a CSV": b"\x89PNG\r\n",
+    "it is an image. Give a CSV": b"\x89PNG\r\n",
     "20,001 rows, and the limit is 20,000": "question,answer\n" + "a,b\n" * 20_001,
     "over 20,050 rows": "question,answer\n" + "a,b\n" * 500_000,
 }

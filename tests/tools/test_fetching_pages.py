@@ -56,7 +56,7 @@ async def test_text_is_read_however_it_is_encoded(fetched, page):
 
 
 async def test_html_with_no_main_text_is_read_whole(fetched, monkeypatch):
-    monkeypatch.setattr(page_text, "extract", lambda *_, **__: None)
+    monkeypatch.setattr(page_text, "in_a_child", lambda *_, **__: {"text": ""})
     (page,) = (await fetched(ARTICLE)).documents
     assert (page.kind, SENTENCE in page.text, page_text.MAIN_TEXT_ONLY in page.caveats) == ("page", True, False)
 

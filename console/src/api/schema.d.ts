@@ -1563,6 +1563,21 @@ export interface components {
              * @default false
              */
             has_lines: boolean;
+            /**
+             * Slides
+             * @default false
+             */
+            slides: boolean;
+            /**
+             * Ocr Pages
+             * @default []
+             */
+            ocr_pages: number[];
+            /**
+             * Images
+             * @default []
+             */
+            images: components["schemas"]["ImageBody"][];
             /** Sha256 */
             sha256?: string | null;
         };
@@ -1672,6 +1687,16 @@ export interface components {
             page?: number | null;
             /** Line */
             line?: number | null;
+            /**
+             * Slide
+             * @default false
+             */
+            slide: boolean;
+            /**
+             * Ocr
+             * @default false
+             */
+            ocr: boolean;
             /**
              * Before
              * @default
@@ -1837,6 +1862,19 @@ export interface components {
              * @default 0
              */
             spent_this_month_usd: number;
+        };
+        /**
+         * ImageBody
+         * @description A PNG or a JPEG.
+         */
+        ImageBody: {
+            /**
+             * Page
+             * @default 1
+             */
+            page: number;
+            /** Data */
+            data: string;
         };
         /** JudgeVote */
         JudgeVote: {
@@ -2882,6 +2920,11 @@ export interface components {
             characters: number;
             /** Pages */
             pages?: number | null;
+            /**
+             * Slides
+             * @default false
+             */
+            slides: boolean;
             /**
              * Pages Without Text
              * @default []

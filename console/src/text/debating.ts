@@ -57,6 +57,8 @@ export const debating = {
   ],
   checked: ["Quote checked", "Citation vérifiée"],
   unverified: ["Quote unverified", "Citation non vérifiée"],
+  checkedByOcr: ["Quote checked against OCR", "Citation vérifiée sur l’OCR"],
+  slide: ["slide {page}", "diapositive {page}"],
   page: ["p. {page}", "p. {page}"],
   line: ["line {line}", "ligne {line}"],
   noSuchSource: ["No such source", "Source inexistante"],

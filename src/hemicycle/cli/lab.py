@@ -47,7 +47,7 @@ _hypotheses = click.option(
     "--hypotheses",
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="CSV, JSON or xlsx, with `hypothesis` and `kind`. Default: the shipped set.",
+    help="CSV, JSON or a spreadsheet, with `hypothesis` and `kind`. Default: the shipped set.",
 )
 _seed = click.option("--seed", type=int, metavar="N", help="Another seed gives other debates. Default: 0.")
 _private = click.option("--private", is_flag=True, help="Admit only local or SecNumCloud models.")

@@ -30,7 +30,8 @@ def with_chamber(work: Callable[[AnyChamber], Awaitable[T]]) -> T:
         async with Chamber() as chamber:
             return await work(chamber)
 
-    return asyncio.run(main())
+    with connection_news(note):
+        return asyncio.run(main())
 
 
 def with_client(work: "Callable[[Client], Awaitable[T]]") -> T:
@@ -46,8 +47,14 @@ def with_client(work: "Callable[[Client], Awaitable[T]]") -> T:
 
 @contextmanager
 def connection_news(tell: Callable[[str], None]) -> Iterator[None]:
-    """Pass on what a Client says of lost connections and pauses. The innermost listener alone hears it."""
-    log = logging.getLogger("hemicycle.client")
+    """Pass on what is said of lost connections, pauses and slow files. The innermost listener alone hears it."""
+    with _news_from("hemicycle.client", tell), _news_from("hemicycle.documents", tell):
+        yield
+
+
+@contextmanager
+def _news_from(name: str, tell: Callable[[str], None]) -> Iterator[None]:
+    log = logging.getLogger(name)
     handlers, level, propagate = log.handlers, log.level, log.propagate
     log.handlers, log.propagate = [_Teller(tell)], False
     log.setLevel(logging.INFO)

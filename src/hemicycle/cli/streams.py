@@ -11,7 +11,7 @@ import click
 
 from hemicycle.core import limits
 from hemicycle.core.errors import InputError, StorageError
-from hemicycle.core.text import decode
+from hemicycle.core.text import decode, decoded
 from hemicycle.reports.safe import inert_line
 
 if TYPE_CHECKING:
@@ -82,14 +82,17 @@ def _text_is_piped() -> bool:
 
 
 def piped_attachment() -> "Attachment":
-    """Standard input as an attachment. Text is taken as it is, and anything else is read as a file would be."""
+    """Standard input as an attachment. UTF-8 text is taken as it is, and anything else is read as a file would be."""
     from hemicycle.core.attachment import Attachment
 
     raw = sys.stdin.buffer.read(limits.ATTACHMENT_BYTES + 1) if sys.stdin else b""
     text = _as_text(raw) if len(raw) <= limits.ATTACHMENT_BYTES else None
     if text is not None and not text.strip():
         raise InputError(_NOTHING_PIPED)
-    return Attachment(PIPED_NAME, raw if text is None else text)
+    as_a_file = (
+        text is None or text.startswith("{\\rtf") or not (raw.isascii() or decoded(raw)[1].lower().startswith("utf"))
+    )
+    return Attachment(PIPED_NAME, raw if as_a_file or text is None else text)
 
 
 def _piped_text(what: str, limit: int) -> str:

@@ -1,6 +1,7 @@
 """The bodies of the requests that a server takes."""
 
 import base64
+import re
 from itertools import accumulate, pairwise
 from typing import Annotated, Any
 
@@ -24,7 +25,7 @@ from hemicycle.core.request import (
     Repeats,
     Rounds,
 )
-from hemicycle.core.source import Document
+from hemicycle.core.source import Document, Image
 from hemicycle.core.text import one_line, storable
 
 _MOST_NAMES = 1000
@@ -42,6 +43,20 @@ _Name = Annotated[str, Field(min_length=1, max_length=_NAME_CHARACTERS)]
 _Remark = Annotated[str, Field(max_length=_REMARK_CHARACTERS)]
 
 
+class ImageBody(Body):
+    """A PNG or a JPEG."""
+
+    page: Annotated[int, Field(ge=1)] = 1
+    data: Annotated[str, Field(max_length=limits.IMAGE_BYTES * 4 // 3 + 4)]
+    """In base64."""
+
+    def as_image(self, name: str) -> Image:
+        kind = {"iVBO": "png", "/9j/": "jpeg"}.get(self.data[:4])
+        if not kind or len(self.data) % 4 or not re.fullmatch(r"[A-Za-z0-9+/]*={0,2}", self.data):
+            raise InputError(f"An image of {one_line(name, 80)} is no PNG or JPEG in base64. Send the file as `data`.")
+        return Image(page=self.page, media_type=f"image/{kind}", data=self.data)
+
+
 class DocumentBody(Body):
     """What the caller has already read: either its `text`, or the text of each of its `pages`."""
 
@@ -50,6 +65,9 @@ class DocumentBody(Body):
     pages: Annotated[list[str], Field(max_length=limits.MAX_PAGES)] | None = None
     caveats: Annotated[list[_Remark], Field(max_length=_MOST_NAMES)] = []
     has_lines: bool = False
+    slides: bool = False
+    ocr_pages: Annotated[list[int], Field(max_length=limits.MAX_PAGES)] = []
+    images: Annotated[list[ImageBody], Field(max_length=limits.MAX_IMAGES)] = []
     sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] | None = None
 
     @classmethod
@@ -62,6 +80,9 @@ class DocumentBody(Body):
             pages=pages or None,
             caveats=document.caveats,
             has_lines=document.has_lines,
+            slides=document.slides,
+            ocr_pages=document.ocr_pages,
+            images=[ImageBody.model_construct(page=image.page, data=image.data) for image in document.images],
             sha256=document.sha256 or None,
         )
 
@@ -78,6 +99,9 @@ class DocumentBody(Body):
             page_starts=list(accumulate(map(len, pages), initial=0))[:-1],
             pages_without_text=[number for number, page in enumerate(pages, 1) if not page],
             has_lines=self.has_lines,
+            slides=self.slides,
+            ocr_pages=self.ocr_pages,
+            images=[image.as_image(name) for image in self.images],
             caveats=[storable(caveat) for caveat in self.caveats],
         )
         return AlreadyRead(name, document)

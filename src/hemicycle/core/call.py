@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from hemicycle.core.data import Data
 from hemicycle.core.shape import Group
+from hemicycle.core.source import Image
 from hemicycle.core.tools import ToolCall, ToolSpec
 
 
@@ -16,6 +17,7 @@ class Message:
     """Those that an assistant's message made; or the one that a tool's message answers."""
     whole: Any = None
     """The `whole` of the Reply that made these calls."""
+    images: tuple[Image, ...] = ()
     added_at: int | None = None
     """Where words were added to a text that was sent before. A cache that works by blocks needs the two apart."""
 
@@ -41,6 +43,7 @@ class Quirks(Data):
     no_schema: bool = False
     no_schema_with_tools: bool = False
     no_system: bool = False
+    no_images: bool = False
     usual_effort: bool = False
     """It knows only low, medium and high."""
     no_effort: bool = False

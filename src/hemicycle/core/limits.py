@@ -25,4 +25,10 @@ FOLDER_FILES = 500
 FOLDER_ENTRIES = 20_000
 """Of everything that is looked at, so that a home folder given by mistake is refused at once."""
 MAX_PAGES = 20_000
+MAX_IMAGES = 10
+"""That one call sends, and that one document keeps for models."""
+IMAGE_PIXELS = 80_000_000
+IMAGE_SIDE = 1568
+"""Of the copy that models are sent. Providers shrink a larger one anyway."""
+IMAGE_BYTES = 600_000
 PAGE_BYTES = 5 * 1024 * 1024

@@ -100,6 +100,8 @@ class ModelEntry(Section):
     reasoning_tokens: Annotated[int, Field(ge=0)] | None = None
     timeout: Amount | None = None
     small: bool | None = None
+    images: bool | None = None
+    """Whether it is sent images."""
     extra_headers: Annotated[dict[str, str], AfterValidator(_headers)] = {}
     extra_body: Annotated[dict[str, JsonValue], AfterValidator(_body)] = {}
     routing: Routing | None = None

@@ -37,6 +37,7 @@ class Served(Data):
     thinks: bool | None = None
     takes_tools: bool = True
     takes_grammar: bool = False
+    takes_images: bool | None = None
 
 
 class ModelSpec(Data):
@@ -65,6 +66,7 @@ class ModelSpec(Data):
     timeout: float = 300.0
     """Seconds of silence."""
     served: Served = Served()
+    takes_images: bool = False
     small: bool = False
     """Gets short prompts with an example, and a grammar where the server takes one."""
     withdrawn: str | None = None

@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import Field
 
 from hemicycle.core.data import Data, now
+from hemicycle.core.marks import READ_BY_OCR
 
 SourceKind = Literal["attachment", "page", "search_result", "law", "tool"]
 Coverage = Literal["whole", "notes", "passages"]
@@ -24,6 +25,10 @@ class Evidence(Data):
     """Where a verified quote begins, in a source that has pages."""
     line: int | None = None
     """The same, in a file of plain text."""
+    slide: bool = False
+    """`page` is a slide's number."""
+    ocr: bool = False
+    """The words were found in what OCR read, which may differ from the image."""
     before: str = ""
     """The source's own words from the start of a verified quote's sentence up to the quote, spaces included."""
     after: str = ""
@@ -62,7 +67,9 @@ class Fact(Data):
         return quote.sentence if quote and quote.quote.rstrip(".") == self.statement.rstrip(".") else self.statement
 
 
-_TELLS_OF_A_LOSS = re.compile(r"not (?:have been )?read|[Dd]amage|cut short|no usable text|^Only |no text")
+_TELLS_OF_A_LOSS = re.compile(
+    r"not (?:have been )?read|[Dd]amage|cut short|no usable text|^Only |no text(?!⟧)|was left out"
+)
 
 
 class Source(Data):
@@ -76,6 +83,8 @@ class Source(Data):
     sha256: str
     characters: int
     pages: int | None = None
+    slides: bool = False
+    """Its pages are slides."""
     pages_without_text: list[int] = []
     caveats: list[str] = []
     coverage: Coverage | None = None
@@ -95,6 +104,15 @@ class Source(Data):
         return bool(self.pages_without_text) or any(map(_TELLS_OF_A_LOSS.search, self.caveats))
 
 
+class Image(Data):
+    """A copy for models that take images: an attached image, or a scanned page."""
+
+    page: int
+    media_type: str
+    data: str = Field(repr=False)
+    """In base64."""
+
+
 class Document(Data):
     """A source's text. It is kept in the journal, and never exported."""
 
@@ -109,6 +127,11 @@ class Document(Data):
     page_starts: list[int] = []
     """For each page from the first, where it begins in `text`. A page without text begins where the next one does."""
     pages_without_text: list[int] = []
+    slides: bool = False
+    """Its pages are slides."""
+    ocr_pages: list[int] = []
+    """Those whose text comes from OCR. A lone image is page 1."""
+    images: list[Image] = []
     has_lines: bool = False
     """The lines of `text` are those of the file, so a citation can give one."""
     caveats: list[str] = []
@@ -124,9 +147,17 @@ class Document(Data):
     def line_at(self, offset: int) -> int | None:
         return self.text.count("\n", 0, offset) + 1 if self.has_lines else None
 
+    def is_ocr_at(self, offset: int) -> bool:
+        if self.ocr_pages:
+            return (self.page_at(offset) or 1) in self.ocr_pages
+        heading = self.text.rfind("\n## Attachment: ", 0, offset)
+        return heading >= 0 and self.text[heading + 1 : heading + 200].partition("\n")[0].endswith(READ_BY_OCR)
+
     def as_source(self, source_id: str) -> Source:
         return Source(
-            **self.model_dump(include={"kind", "title", "address", "retrieved_at", "pages_without_text", "caveats"}),
+            **self.model_dump(
+                include={"kind", "title", "address", "retrieved_at", "pages_without_text", "caveats", "slides"}
+            ),
             id=source_id,
             sha256=self.digest,
             characters=len(self.text),

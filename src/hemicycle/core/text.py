@@ -1,6 +1,5 @@
 """Makes text from users and models safe to store and to quote."""
 
-import codecs
 import re
 import unicodedata
 from itertools import pairwise
@@ -8,11 +7,11 @@ from typing import Literal
 
 _PIECE = 256
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+# Those that people's programs write. With rarer ones in the running, a few words of French are often taken for one.
+_LEGACY = (
+    *("cp1252", "iso8859-15", "mac-roman", "cp850", "cp1250", "iso8859-2", "cp1251", "koi8-r", "cp1253", "cp1254"),
+    *("cp1255", "cp1256", "cp874", "cp932", "euc_jis_2004", "iso2022_jp_2", "gb18030", "big5hkscs", "cp949"),
 )
 
 
@@ -28,17 +27,30 @@ def one_line(text: str, limit: int = 300) -> str:
 
 
 def decode(raw: bytes) -> str:
-    """Read text as editors and shells save it: UTF-8, with a byte order mark or not, UTF-16, or Windows-1252."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if raw.startswith(mark):
-            text = raw.decode(encoding, errors="replace")
-            break
-    else:
-        try:
-            text = raw.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = raw.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return decoded(raw)[0]
+
+
+def decoded(raw: bytes, charset: str | None = None) -> tuple[str, str]:
+    """The one way from a user's bytes to text, with "\\n" ending its lines; and the encoding that it was taken for."""
+    import chardet
+
+    found = chardet.detect(raw, max_bytes=len(raw) + 1, prefer_superset=True, include_encodings=_candidates(charset))
+    # It names none for what it takes to be binary, which a log full of colour codes is too.
+    encoding = found["encoding"] or "utf-8"
+    text = raw.decode(encoding, errors="replace")
+    # Joined files keep a byte order mark each, and DOS ends a file with Ctrl-Z.
+    return re.sub(r"(?:\r\r\n|\r\n?|\n)\ufeff?", "\n", text).lstrip("\ufeff").rstrip("\x1a"), encoding
+
+
+def _candidates(charset: str | None) -> tuple[str, ...]:
+    """Servers often announce Latin-1 for UTF-8, so Unicode is always among them."""
+    from chardet.registry import lookup_encoding
+
+    declared = lookup_encoding(charset) if charset else None
+    return (
+        *_UNICODE,
+        *(_LEGACY if declared in (None, "ascii", "utf-8") else ["cp1252" if declared == "iso8859-1" else declared]),
+    )
 
 
 def searchable(text: str) -> str:

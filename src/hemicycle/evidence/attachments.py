@@ -15,7 +15,7 @@ from hemicycle.core.errors import InputError
 from hemicycle.core.limits import ATTACHED_CHARACTERS, MAX_ATTACHMENTS
 from hemicycle.core.source import Document
 from hemicycle.core.text import one_line, storable
-from hemicycle.evidence.documents import files
+from hemicycle.evidence.documents import files, isolation
 from hemicycle.evidence.documents.content import UnreadableError, check_length, clean
 from hemicycle.evidence.documents.reading import check_size, read_bytes, read_string
 
@@ -222,6 +222,7 @@ async def _in_thread(reader: _Reader, items: list[str | Held]) -> dict[str | Hel
     outcome: Future[dict[str | Held, list[Document]]] = Future()
 
     def work() -> None:
+        isolation.abandoned.set(reader.abandoned)
         if outcome.set_running_or_notify_cancel():
             try:
                 outcome.set_result(reader.read(items))

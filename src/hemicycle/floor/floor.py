@@ -27,6 +27,7 @@ from hemicycle.floor.arrears import Arrears
 from hemicycle.floor.caller import Caller, worst_case
 from hemicycle.floor.entries import Outcome, Owed, Retry, owed_key, retries, retry_key
 from hemicycle.floor.form import D, Speech, Spoken
+from hemicycle.floor.images import illustrated
 from hemicycle.floor.journal import Journal
 from hemicycle.floor.speaking import Speaking
 from hemicycle.floor.together import at_once
@@ -78,7 +79,7 @@ class Floor:
 
     async def speak(self, speech: Speech[D], describe: Callable[[Spoken[D]], TurnEnd] | None = None) -> Spoken[D]:
         """Have a model speak. With `describe`, the speech is a turn of the transcript."""
-        spoken = await self._speak(speech, describe)
+        spoken = await self._speak(illustrated(speech, self.library), describe)
         self._called_tools |= bool(spoken.tool_calls)
         return spoken
 
@@ -138,6 +139,7 @@ class Floor:
     def reservation(self, speeches: Iterable[Speech[Any]]) -> float:
         """What the budget, or else the spending limit, must hold to begin all these speeches at once."""
         caller = self._caller
+        speeches = (illustrated(speech, self.library) for speech in speeches)
         return reservation(speeches, lambda call, model: caller.reservation(caller.room.needed(call, model), model))
 
     async def warn_of_money(self, code: str, **values: object) -> None:

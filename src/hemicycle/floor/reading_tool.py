@@ -18,7 +18,7 @@ SPEC = ToolSpec(
         "properties": {
             "source": {"type": "string", "description": "Its id, such as S1. Leave out to search every source."},
             "query": {"type": "string", "description": "Key words, in the source's language."},
-            "page": {"type": "integer", "description": "A page of a PDF."},
+            "page": {"type": "integer", "description": "A page of a PDF, or a slide."},
             "part": {"type": "integer", "description": "From 1, for reading in order."},
         },
     },

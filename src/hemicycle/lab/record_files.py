@@ -69,10 +69,7 @@ def _text_of(path: Path) -> str:
         raise InputError(f"{path} cannot be read ({error.strerror}). Give a file, or an eval's id.") from None
     if len(raw) > _MOST_BYTES:
         raise InputError(f"{path} is over the limit of {_MOST_BYTES // 2**20} MB. Keep fewer questions or models.")
-    # JSON opens with ASCII, so a NUL among the first two bytes is UTF-16 that has no byte order mark.
-    if 0 in raw[:2] and raw[:2] != b"\0\0":
-        raw = (b"\xfe\xff" if raw[0] == 0 else b"\xff\xfe") + raw
-    return decode(raw).rstrip("\0\x1a")
+    return decode(raw).rstrip("\0")
 
 
 def _as_result(text: str, name: str) -> _Result | None:

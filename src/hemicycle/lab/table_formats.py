@@ -4,20 +4,27 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePath
 
+from hemicycle.core.marks import Standing
 from hemicycle.evidence.documents.content import UnreadableError
 from hemicycle.evidence.documents.delimited import find_delimiter, numbered_rows
-from hemicycle.evidence.documents.encoding import read_text
 from hemicycle.evidence.documents.files import bytes_of, inspect
 from hemicycle.evidence.documents.formats import recognise
-from hemicycle.evidence.documents.office import open_office
-from hemicycle.evidence.documents.workbook import read_sheets
+from hemicycle.evidence.documents.plain import read_text
+from hemicycle.evidence.documents.reading import sheets_in
 from hemicycle.lab.table_grid import HEADER_ROWS, SPLIT, Grid, Line, filled, folded, gathered
 from hemicycle.lab.table_json import json_grids
 
-_FORMATS = "Give a CSV, TSV, JSON, JSON Lines or xlsx file"
+_FORMATS = "Give a CSV, TSV, JSON, JSON Lines, xlsx, xls or ods file"
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{"\]])')
 _FENCE = re.compile(r"\A(\s*)```[\w-]*[ \t]*(\n.*\n)```\s*\Z", re.DOTALL)
-_OTHER_KINDS = {"pdf": "a PDF", "html": "a web page", "mail": "an e-mail"}
+_OTHER_KINDS = {
+    "pdf": "a PDF",
+    "html": "a web page",
+    "mail": "an e-mail",
+    "image": "an image",
+    "doc": "a Word document",
+    "rtf": "an RTF document",
+}
 
 
 def read_grids(path: str, names: frozenset[str], *, lone: bool) -> list[Grid]:
@@ -39,7 +46,7 @@ def _grids(path: PurePath, raw: bytes, names: frozenset[str], lone: bool) -> Ite
     kind = recognise(path.name, raw) if raw else "text"
     if kind in _OTHER_KINDS:
         raise UnreadableError(f"it is {_OTHER_KINDS[kind]}", _FORMATS)
-    if kind == "zip":
+    if kind in ("zip", "xls"):
         return _sheets(path.name, raw)
     # A table copied from a chat keeps its code fence.
     text = _FENCE.sub(r"\1\2", read_text(raw)[0])
@@ -53,12 +60,11 @@ def _grids(path: PurePath, raw: bytes, names: frozenset[str], lone: bool) -> Ite
 
 
 def _sheets(name: str, raw: bytes) -> Iterator[Grid]:
-    package, part, root = open_office(name, raw)
-    if root.tag != "workbook":
-        raise UnreadableError("it is a Word document", _FORMATS)
-    for sheet in read_sheets(package, part, root):
+    for sheet in sheets_in(name, raw):
         if not sheet.hidden:
-            lines = (Line(f'row {row} of sheet "{sheet.name}"', filled(cells.items())) for row, cells in sheet.rows)
+            # What is struck out does not stand. A row that is only filtered out of view does.
+            rows = ((row.number, ((at, Standing(text).text) for at, text in row.cells.items())) for row in sheet.rows)
+            lines = (Line(f'row {number} of sheet "{sheet.name}"', filled(cells)) for number, cells in rows)
             yield Grid(gathered(line for line in lines if line.cells), sheet=sheet.name)
 
 

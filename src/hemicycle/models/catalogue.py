@@ -39,6 +39,7 @@ class _BuiltIn(ModelEntry):
 
 
 class _Shipped(Data):
+    seeing: list[str]
     makers: dict[str, str]
     thinking: dict[str, list[str]]
     models: dict[str, _BuiltIn]
@@ -162,6 +163,7 @@ class Catalogue:
             effort=effort,
             timeout=entry.timeout or max(provider.timeout, _PATIENCE_AT_HIGH_EFFORT * (effort in _ROOM_AT)),
             served=served,
+            takes_images=not fixed and _sees(known_as, entry, served),
             small=small,
         )
 
@@ -252,6 +254,11 @@ def _is_small(name: str, served: Served) -> bool:
         if unit == "b" or float(number) >= 50
     ]
     return (served.parameters or max(sizes, default=_SMALL_PARAMETERS)) < _SMALL_PARAMETERS
+
+
+def _sees(name: str, entry: ModelEntry, served: Served) -> bool:
+    by_name = bool(re.search("|".join(_shipped().seeing), name.lower()))
+    return next(said for said in (entry.images, served.takes_images, by_name) if said is not None)
 
 
 def _thinking(name: str, served: Served, effort: Effort | None, *, small: bool) -> tuple[bool, Effort | None]:

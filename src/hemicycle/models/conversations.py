@@ -23,8 +23,9 @@ def without_tools(conversation: Conversation) -> Conversation:
             text = f"The tool {call.name} was called with {arguments}, and gave:\n{text}"
         joining = message.role == "tool" or (joining and message.role == "user")
         if joining and told and told[-1].role == "user":
-            text = f"{told.pop().text}\n\n{text}"
-        told.append(Message("user", text) if joining else message)
+            told[-1] = told[-1].followed_by(f"\n\n{text}")
+        else:
+            told.append(Message("user", text) if joining else message)
     return tuple(told)
 
 

@@ -1,5 +1,6 @@
 """A conversation as pydantic-ai's messages, with the reasoning and signatures that earlier tool calls came with."""
 
+import base64
 from functools import cache
 from typing import Any
 
@@ -23,9 +24,10 @@ def history(
     asked = [at for at, message in enumerate(conversation) if message.role == "user"]
     for at, message in enumerate(conversation):
         part = _request_part(message)
-        if by_blocks and message.role == "user":
+        if (by_blocks or message.images) and message.role == "user":
             cut = message.added_at or len(message.text)
-            blocks: list[m.UserContent] = list(filter(None, (message.text[:cut], message.text[cut:])))
+            images = [m.BinaryContent(base64.b64decode(one.data), media_type=one.media_type) for one in message.images]
+            blocks: list[m.UserContent] = [*images, *filter(None, (message.text[:cut], message.text[cut:]))]
             part = m.UserPromptPart([*blocks, m.CachePoint()] if cache_earlier and [at] == asked[-2:-1] else blocks)
         if message.role == "assistant":
             parts = _parts(message, system, responses_api) if message.tool_calls else [m.TextPart(message.text)]

@@ -86,6 +86,7 @@ def request_for(model: Model, route: Route, call: Call, *, watched: bool) -> Req
         "schema": output != "prompted" or "grammar" in body,
         "system": call.messages[0].role == "system",
         "stream": streamed,
+        "images": any(message.images for message in call.messages),
         "effort": effort,
         "rare_effort": effort in _NEAREST_USUAL,
         "cache": cache != "no",
@@ -110,6 +111,8 @@ def _as_accepted(call: Call, route: Route) -> Call:
         call = replace(call, messages=conversations.without_tools(call.messages), tools=(), tools_closed=False)
     elif "mistral" in (spec.provider, spec.maker):
         call = replace(call, messages=conversations.with_results_acknowledged(call.messages))
+    if quirks.no_images:
+        call = replace(call, messages=tuple(replace(message, images=()) for message in call.messages))
     if quirks.no_system:
         call = replace(call, messages=conversations.without_system(call.messages))
     room = quirks.total_cap and max(LEAST_OUTPUT, quirks.total_cap - input_tokens(call))

@@ -68,6 +68,7 @@ async def _by_ollama(model: ModelSpec, entry: ModelEntry, headers: dict[str, str
         parameters=facts.get("general.parameter_count"),
         context_window=window,
         thinks="thinking" in abilities if abilities else None,
+        takes_images="vision" in abilities if abilities else None,
         takes_tools=not abilities or "tools" in abilities,
     )
 

@@ -36,7 +36,7 @@ class Masking:
         return debate.model_copy(update={**changes, "clarifications": answers})
 
     def document(self, document: Document) -> Document:
-        """Lines keep their numbers, and pages theirs."""
+        """Lines keep their numbers, and pages theirs. The image of a page that holds a secret is dropped."""
         places = find_secrets(document.text, document.title, self._own_keys)
         if not places:
             return document
@@ -48,4 +48,9 @@ class Masking:
             page + sum(len(MASK) - (min(end, page) - start) for start, end in places if start < page)
             for page in document.page_starts
         ]
-        return document.model_copy(update={"text": masked(document.text, places), "page_starts": page_starts})
+        # An image would show what its text no longer does.
+        exposed = {document.page_at(at) or 1 for place in places for at in place}
+        images = [image for image in document.images if image.page not in exposed]
+        return document.model_copy(
+            update={"text": masked(document.text, places), "page_starts": page_starts, "images": images}
+        )

@@ -6,6 +6,7 @@ from string import ascii_uppercase
 from hemicycle.core import limits
 from hemicycle.core.debate import Debate, Notice
 from hemicycle.core.errors import InputError, SearchClosedError
+from hemicycle.core.marks import Standing
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.phrases import say
 from hemicycle.core.plan import Persona, Plan, Seat
@@ -155,6 +156,7 @@ def _checked(plan: Plan, stock: Stock) -> Forecast:
     forecast = Forecast(plan, stock.library, protocol.sketch, protocol.audience(plan), stock.tools)
     forecast.check_windows()
     _check_sources(plan, stock)
+    _check_images(plan, stock)
     if plan.budget is not None and plan.budget < (least := forecast.minimum_budget() or 0):
         needs = "an opening and a verdict" if plan.judges else "two seats"
         needs = f"the attachments{',' if plan.judges else ' and'} {needs}" if plan.attachments else needs
@@ -167,6 +169,17 @@ def _checked(plan: Plan, stock: Stock) -> Forecast:
         notices = [*plan.warnings, Notice(code="read_in_sections", message=message)]
         forecast.plan = plan.model_copy(update={"warnings": notices})
     return forecast
+
+
+def _check_images(plan: Plan, stock: Stock) -> None:
+    """Refuse to have models discuss a picture of which they would get nothing at all."""
+    documents = list(stock.library.documents.values())
+    wordless = documents and all(one.images and not Standing(one.text).text.strip() for one in documents)
+    if wordless and not any(seat.model.takes_images for seat in plan.seats):
+        raise InputError(
+            f"{one_line(documents[0].title, 80)} shows no text, and no model of this panel takes images. Choose one "
+            "that does with -m, or set `images = true` for it in the settings."
+        )
 
 
 def _check_sources(plan: Plan, stock: Stock) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from hemicycle.core.debate import Notice
+from hemicycle.core.limits import MAX_IMAGES
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.phrases import say
 from hemicycle.core.plan import Plan
@@ -31,6 +32,12 @@ def warnings_of(plan: Plan, panel: Sequence[ModelSpec], stock: Stock) -> list[No
     if blank := [source for source in plan.sources if source.pages_without_text]:
         counts = (f"{one_line(s.title, 80)} ({len(s.pages_without_text)} p.)" for s in blank[:_FILES_NAMED])
         found["pages_without_text"] = {"counts": "; ".join(counts)}
+    documents = stock.library.documents.values()
+    if pictured := sum(len(document.ocr_pages) or len(document.images) for document in documents if document.images):
+        if blind := [model.id for model in panel if not model.takes_images]:
+            found["images_unseen"] = {"models": ", ".join(blind)}
+        if pictured > MAX_IMAGES and len(blind) < len(panel):
+            found["images_left_out"] = {"most": MAX_IMAGES}
     # With no search, pages alone are of too little use to be missed.
     missed = [name for name in stock.tools if name != FETCH_PAGE and closed_by_material(plan, name)]
     if missed and not (small and plan.request.protocol == "debate"):

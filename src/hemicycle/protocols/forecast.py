@@ -16,6 +16,7 @@ from hemicycle.core.source import Fact
 from hemicycle.floor.exchange import results_allowance
 from hemicycle.floor.floor import Floor, reservation
 from hemicycle.floor.form import Speech
+from hemicycle.floor.images import illustrated
 from hemicycle.protocols.sources import notes
 from hemicycle.protocols.sources.briefing import PASSAGES_TOKENS, Briefing
 from hemicycle.rules import money
@@ -58,10 +59,14 @@ class Forecast:
     _reading: list[Speech[Any]] = field(init=False, default_factory=list)
 
     def __post_init__(self) -> None:
-        plan, library = self.plan, self.library
+        plan, library, sketch = self.plan, self.library, self.sketch
+        self.sketch = lambda setting, extent: (illustrated(speech, library) for speech in sketch(setting, extent))
         self.tools = [name for name in self.tools if admits(plan, name)]
         planned = notes.schedule(plan, library, self.audience) if plan.attachments else notes.Schedule()
-        self._reading = [notes.note_speech(plan, library, planned.readers[0], "", part) for part in planned.sections]
+        self._reading = [
+            illustrated(notes.note_speech(plan, library, planned.readers[0], "", part), library)
+            for part in planned.sections
+        ]
         self._setting = Setting(plan, _sample_briefing(plan, library), self.tools)
 
     def expected(self) -> Usage:
@@ -167,6 +172,7 @@ def keep_back(floor: Floor, sketch: Sketch, briefing: Briefing | None = None) ->
     if floor.capped:
         briefing = _sample_briefing(floor.plan, floor.library) if briefing is None else briefing
         speeches = sketch(Setting(floor.plan, briefing), "least")
+        speeches = speeches if floor.monthly_cap is None else (illustrated(one, floor.library) for one in speeches)
         reserving = floor.reservation if floor.monthly_cap is None else reservation
         dollars = reserving(speech for speech in speeches if speech.closing or (preparing and _opens(speech)))
     floor.keep_back(dollars, time_share=_PREPARING_SHARE if preparing else 1.0)

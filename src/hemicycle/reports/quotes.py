@@ -69,12 +69,15 @@ class Quoter:
         if not known:
             place = f"{inert_line(cited.source)}?"
         elif cited.page:
-            place = say("at_page", source=cited.source, page=cited.page)
+            place = say("at_slide" if cited.slide else "at_page", source=cited.source, page=cited.page)
         elif cited.line:
             place = say("at_line", source=cited.source, line=cited.line)
         else:
             place = inert_line(cited.source)
-        mark, words = say("checked" if cited.verified else "unverified"), say("quoted", answer=cited.quote)
+        mark, words = (
+            say("checked_by_ocr" if cited.ocr else "checked" if cited.verified else "unverified"),
+            say("quoted", answer=cited.quote),
+        )
         quote = Quote(mark, f"[{place}]", words, remark, cited.verified, inert_line(cited.source) if known else "")
         if not (cited.verified and (cited.before or cited.after)):
             return quote

@@ -82,7 +82,7 @@ def _reference(source: Source, debate: Debate, quoter: Quoter, most_ranges: int 
     title = inert_line(source.title) or address
     link = prose.parser().normalizeLink(address) if prose.on_the_web(address) else ""
     read, unread = coverage(source, voice, most_ranges)
-    length = voice.count("page", source.pages) if source.pages else ""
+    length = voice.count("slide" if source.slides else "page", source.pages) if source.pages else ""
     date = telling_date(source, debate.sources) or f"{source.retrieved_at:%Y-%m-%d}"
     distinct = {note.model_dump_json(): note for note in source.notes}
     return Reference(

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Mapping
 
-_ONE = re.compile(r"(S\d{1,6})\??(?:,? ?(?:pp?\.?|pages?) ?(\d{1,7})(?: ?[-–] ?\d{1,7})?)?")
+_ONE = re.compile(
+    r"(S\d{1,6})\??(?:,? ?(?:pp?\.?|pages?|slides?|diapo(?:sitive)?s?\.?) ?(\d{1,7})(?: ?[-–] ?\d{1,7})?)?"
+)
 CITATION = re.compile(r"(?<![\w)])\[S\d{1,6}\b[^\[\]\n]{0,120}\](?!\()")
 _CODE_OR_CITATION = re.compile(rf"(?s:(```.*?(?:```|\Z)|`[^`\n]++`))|{CITATION.pattern}")
 

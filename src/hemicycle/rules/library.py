@@ -4,13 +4,14 @@ import re
 from bisect import bisect_right
 from collections.abc import Container, Mapping, Sequence
 
+from hemicycle.core.marks import Standing, may_be_marked
 from hemicycle.core.source import Document, Evidence
 from hemicycle.core.text import one_line
 from hemicycle.rules.fences import fenced
 from hemicycle.rules.margins import without_margins
 from hemicycle.rules.money import tokens_in
 from hemicycle.rules.passages import Index, Span, cut
-from hemicycle.rules.quotes import Quotable, fitted
+from hemicycle.rules.quotes import Quotable, fitted, gist
 from hemicycle.rules.surroundings import around
 
 PASSAGE_TOKENS = 250
@@ -24,6 +25,7 @@ class Library:
         self.documents = dict(sorted((documents or {}).items(), key=lambda item: int(item[0][1:])))
         self._ids = {(document.address, document.digest): name for name, document in self.documents.items()}
         self._quotable: dict[str, Quotable] = {}
+        self._standings: dict[str, Standing] = {}
         self._bodies: dict[str, str] = {}
         self._quotable_bodies: dict[str, Quotable] = {}
         self._tables: dict[str, list[int]] = {}
@@ -52,13 +54,26 @@ class Library:
         return Evidence(source=named, quote=quote.quote[:_QUOTE_CHARACTERS])
 
     def locate(self, name: str, quote: str, near: int = 0, *, denied: bool = False) -> Span | None:
-        """In the text as it stands; or else as it reads without the headers and footers of its pages."""
-        found = self._quotable_text(name).locate(quote, near, denied=denied)
+        """In the text that stands; or else in that text without the headers and footers of its pages."""
+        standing, quoted = self._standing(name), Standing(quote, marked=bool(self._standing(name).marks))
+        near = standing.from_the_original(near)
+        found = self._quotable_text(name).locate(quoted.text, near, denied=denied)
         if not found and len(self.documents[name].page_starts) > 1:
             if name not in self._quotable_bodies:
-                self._quotable_bodies[name] = Quotable(self._body(name))
-            found = self._quotable_bodies[name].locate(quote, near, denied=denied)
-        return Span(name, *found) if found else None
+                self._quotable_bodies[name] = Quotable(standing.same_parts_of(self._body(name)))
+            found = self._quotable_bodies[name].locate(quoted.text, near, denied=denied)
+        if not found:
+            return None
+        place = Span(name, standing.in_the_original(found[0]), standing.in_the_original(found[1] - 1) + 1)
+        # A quote may copy what is struck along with its marks, if it copies them truly.
+        near_by = self.documents[name].text[max(0, place.start - len(quote)) : place.end + len(quote)]
+        return place if all(gist(quote[start:end]) in gist(near_by) for start, end in quoted.marks) else None
+
+    def _standing(self, name: str) -> Standing:
+        if name not in self._standings:
+            document = self.documents[name]
+            self._standings[name] = Standing(document.text, marked=may_be_marked(document.address, document.has_lines))
+        return self._standings[name]
 
     def _place(self, name: str, quote: str, shown: Sequence[Span], denied: bool) -> Span | None:
         """Words that a document repeats are cited where they were read."""
@@ -75,16 +90,31 @@ class Library:
         document, body = self.documents[name], self._body(name)
         in_a_margin = body[start].isspace() or body[end - 1].isspace()
         before, after = around(document, document.text if in_a_margin else body, start, end)
-        before, quote, after = fitted(before, quote, after)
+        before, quote, after = fitted(before, Standing(quote, marked=bool(self._standing(name).marks)).text, after)
         page, line = document.page_at(start), document.line_at(start)
-        return Evidence(source=name, quote=quote, verified=True, page=page, line=line, before=before, after=after)
+        return Evidence(
+            source=name,
+            quote=quote,
+            verified=True,
+            page=page,
+            line=line,
+            slide=document.slides,
+            ocr=document.is_ocr_at(start),
+            before=before,
+            after=after,
+        )
 
     def whole(self, name: str) -> list[Span]:
         document = self.documents[name]
         return cut(name, document, 4 * len(document.text))
 
     def text(self, span: Span) -> str:
-        return self.documents[span.source].text[span.start : span.end]
+        """A mark that the span cuts is opened or closed again."""
+        text, standing = self.documents[span.source].text, self._standing(span.source)
+        first, last = standing.around(span.start), standing.around(span.end)
+        opening = "" if not first else "~~" if text[first[0]] == "~" else "⟦hidden: "
+        closing = "" if not last else "~~" if text[last[0]] == "~" else "⟧"
+        return opening + text[span.start : span.end] + closing
 
     def tokens(self, spans: Sequence[Span]) -> int:
         return tokens_in(self.show(spans))
@@ -117,7 +147,7 @@ class Library:
 
     def _quotable_text(self, name: str) -> Quotable:
         if name not in self._quotable:
-            self._quotable[name] = Quotable(self.documents[name].text)
+            self._quotable[name] = Quotable(self._standing(name).text)
         return self._quotable[name]
 
     def _body(self, name: str) -> str:
@@ -154,7 +184,7 @@ class Library:
             if document.text[at : min(span.start, at + 100)].strip():
                 body += f"{self._table_head(span, at)}\n[…]\n"
             if (now_on := document.page_at(span.start)) != page:
-                body += f"\n[page {now_on}]\n"
+                body += f"\n[{'slide' if document.slides else 'page'} {now_on}]\n"
             body += self.text(span)
             at, page = span.end, now_on
         more = "\n[…]" if document.text[at : at + 100].strip() else ""

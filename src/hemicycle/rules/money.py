@@ -13,6 +13,9 @@ from hemicycle.core.tools import ToolSpec
 USUAL_SHARE = 0.4
 """How much of its output limit a reply usually takes."""
 _ASSUMED_PRICE = Price(input=3, output=15)
+_IMAGE_TOKENS = 2400
+_MOST_IMAGE_TOKENS = 8000
+"""Claude counts a token for 750 pixels, so 3,300 for the largest copy that is sent. Others count in their own ways."""
 _TOKENS_AROUND_A_MESSAGE = 8
 _TOKENS_AROUND_A_CALL = 600
 """What a provider may add by itself: a chat template, or its instructions on structured output."""
@@ -28,7 +31,10 @@ def tokens_in(text: str) -> int:
 
 
 def prompt_tokens(messages: Iterable[Message]) -> int:
-    return sum(tokens_in(_sent(message)) + _TOKENS_AROUND_A_MESSAGE for message in messages)
+    return sum(
+        tokens_in(_sent(message)) + _TOKENS_AROUND_A_MESSAGE + _IMAGE_TOKENS * len(message.images)
+        for message in messages
+    )
 
 
 def tool_tokens(tools: Iterable[ToolSpec]) -> int:
@@ -53,7 +59,10 @@ def _sent(message: Message) -> str:
 
 def most_input_tokens(call: Call) -> int:
     """An upper bound, since no tokeniser makes more than one token of a byte."""
-    text = sum(size(_sent(message)) + _TOKENS_AROUND_A_MESSAGE for message in call.messages)
+    text = sum(
+        size(_sent(message)) + _TOKENS_AROUND_A_MESSAGE + _MOST_IMAGE_TOKENS * len(message.images)
+        for message in call.messages
+    )
     if call.tools:
         text += 3 * tool_tokens(call.tools) + _TOKENS_AROUND_A_CALL
     return text + size(json.dumps(json_schema(call.shape), ensure_ascii=False)) + _TOKENS_AROUND_A_CALL

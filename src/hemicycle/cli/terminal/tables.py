@@ -139,7 +139,7 @@ def _sources(sources: list[Source]) -> RenderableType:
 
 
 def _source(source: Source, among: list[Source]) -> Text:
-    size = [_ENGLISH.count("page", source.pages)] if source.pages else []
+    size = [_ENGLISH.count("slide" if source.slides else "page", source.pages)] if source.pages else []
     size.append(f"{source.characters:,} characters")
     name = source.title or source.address
     if date := telling_date(source, among):

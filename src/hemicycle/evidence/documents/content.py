@@ -2,12 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+from typing import TypedDict
 
 from hemicycle.core.errors import InputError
 from hemicycle.core.limits import ATTACHED_CHARACTERS
 from hemicycle.core.text import normalised, one_line, storable
 
 _MEGABYTE = 1024 * 1024
+
+
+class Picture(TypedDict):
+    page: int
+    media_type: str
+    data: str
+    """In base64."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +26,12 @@ class Content:
     has_lines: bool = False
     page_starts: list[int] = field(default_factory=list)
     pages_without_text: list[int] = field(default_factory=list)
+    slides: bool = False
+    ocr_pages: list[int] = field(default_factory=list)
+    images: list[Picture] = field(default_factory=list)
+    needs_ocr: bool = False
+    """Some of it went unread because OCR is not installed."""
+    title: str = ""
 
 
 class UnreadableError(Exception):
@@ -29,6 +44,10 @@ class UnreadableError(Exception):
 
     def about(self, name: str) -> InputError:
         return InputError(f"Cannot read {one_line(name, 500)}: {self.cause}. {self.remedy}.")
+
+
+class OcrMissingError(UnreadableError):
+    pass
 
 
 class Lines:
@@ -68,6 +87,17 @@ def clean(text: str) -> str:
     return normalised("NFC", storable(text))
 
 
+def paged(pages: Sequence[str], caveats: list[str]) -> Content:
+    """Pages are cleaned one by one, before their starts are counted."""
+    texts = [f"{clean(page)}\n\n" if page else "" for page in pages]
+    return Content(
+        "".join(texts),
+        caveats,
+        page_starts=list(accumulate(map(len, texts[:-1]), initial=0)),
+        pages_without_text=[number for number, page in enumerate(pages, 1) if not page],
+    )
+
+
 def table_row(cells: Sequence[str]) -> str:
     """A row on one line, which is empty if every cell is. A bar in a cell is escaped, or it would shift the columns."""
     check_length(sum(map(len, cells)))
@@ -91,6 +121,17 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def listed(names: Iterable[str], most: int) -> str:
+    every = list(dict.fromkeys(names))
+    return ", ".join(every[:most]) + (f" and {len(every) - most:,} more" if len(every) > most else "")
+
+
 def not_read(number: int, noun: str) -> list[str]:
     """The caveat for things that were left out, if there were any."""
     return [f"{counted(number, noun)} {'was' if number == 1 else 'were'} not read."] if number else []
+
+
+def column_spans(edges: Sequence[int], fullest: Sequence[int]) -> list[int]:
+    """Where a merged cell is only a wider one: how many columns of the table's fullest row each cell covers."""
+    middles = [(left + right) / 2 for left, right in pairwise(fullest)] if len(edges) < len(fullest) else []
+    return [max(1, sum(left <= middle < right for middle in middles)) for left, right in pairwise(edges)]

@@ -29,6 +29,8 @@ _SECRET_NAME = re.compile(
 # With the start of the key itself, so that code which only names the header is still read.
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY( BLOCK)?-----(?s:.{0,200}?)[A-Za-z0-9+/]{40}")
 
+_IMAGE = "an image among other files, which is read only if it is attached by name"
+
 _Rules = list[tuple[Path, GitIgnoreSpec]]
 """Each .gitignore that applies, with its folder, from the outermost."""
 
@@ -50,6 +52,10 @@ def list_folder(folder: str) -> list[Entry]:
         if len(entries) > FOLDER_ENTRIES:
             raise UnreadableError(f"it holds over {FOLDER_ENTRIES:,} files, and the limit is {FOLDER_FILES}", _SMALLER)
     entries = [entry if entry.reason else Entry(entry.path, entry.relative, _screen(entry.path)) for entry in entries]
+    # A project's icons and illustrations are not what it was attached for, and each takes seconds to read.
+    images, others = (sum(entry.reason == reason for entry in entries) for reason in (_IMAGE, ""))
+    if others <= images <= FOLDER_FILES:
+        entries = [Entry(entry.path, entry.relative) if entry.reason == _IMAGE else entry for entry in entries]
     if (count := sum(not entry.reason for entry in entries)) > FOLDER_FILES:
         raise UnreadableError(f"it holds {count:,} files to read, and the limit is {FOLDER_FILES}", _SMALLER)
     kept = [entry for entry in entries if entry.reason != _NOTHING]
@@ -110,7 +116,8 @@ def _screen(path: Path) -> str:
         size, head = files.inspect(str(path)).st_size, files.head_of(str(path), HEAD_BYTES)
         if size <= HEAD_BYTES and not head.strip():
             return _NOTHING
-        recognise(path.name, head)
+        if recognise(path.name, head) == "image":
+            return _IMAGE
     except UnreadableError as error:
         return error.cause
     return ""

@@ -5,29 +5,21 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from hemicycle.evidence.documents.content import UnreadableError
-from hemicycle.evidence.documents.encoding import is_text
+from hemicycle.evidence.documents.plain import is_text
 
-Format = Literal["pdf", "zip", "html", "csv", "tsv", "mail", "text"]
+Format = Literal["pdf", "image", "zip", "doc", "xls", "rtf", "html", "csv", "tsv", "mail", "text"]
 HEAD_BYTES = 8192
 """As much of a file as `recognise` needs to refuse it."""
 
-SLIDES = "Export it as a PDF"
+AS_PDF = "Export it as a PDF"
 UNPACK = "Unpack it, and attach its files or its folder"
-AS_DOCX = "Save it as .docx or PDF"
-AS_XLSX = "Save it as .xlsx or CSV"
-_OCR = "If it shows text, run OCR on it and attach the result as text or PDF"
 _TRANSCRIPT = "Attach a transcript as text"
 _AS_TEXT = "Save it as text, PDF, .docx, .xlsx, CSV or HTML"
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 
+_IMAGE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|BM.{4}\0{4}|RIFF.{4}WEBP", re.DOTALL)
 _BINARIES = (
-    (rb"\x89PNG", "a PNG image", _OCR),
-    (rb"\xff\xd8\xff", "a JPEG image", _OCR),
-    (rb"GIF8[79]a", "a GIF image", _OCR),
-    (rb"II\*\0|MM\0\*", "a TIFF image", _OCR),
-    (rb"BM.{4}\0{4}", "a BMP image", _OCR),
-    (rb"RIFF.{4}WEBP", "a WebP image", _OCR),
-    (rb"\0.{3}ftyp(?:hei|mif1|avif)", "a HEIC or AVIF image", _OCR),
+    (rb"\0.{3}ftyp(?:hei|mif1|avif)", "a HEIC or AVIF image", "Save it as JPEG or PNG"),
     (rb"\0.{3}ftyp|RIFF.{4}(?:WAVE|AVI )|ID3[\2-\4]|OggS\0|fLaC[\0\x80]|\x1aE\xdf\xa3", "audio or video", _TRANSCRIPT),
     (rb"\x1f\x8b", "a gzip archive", UNPACK),
     (rb"BZh\d1AY&SY", "a bzip2 archive", UNPACK),
@@ -39,15 +31,14 @@ _BINARIES = (
     (rb"SQLite format 3\0", "an SQLite database", "Export its tables as CSV"),
     (rb"PAR1\x15", "a Parquet file", "Export it as CSV"),
     (rb"\x7fELF|MZ.{0,8}\0|\xcf\xfa\xed\xfe|\xca\xfe\xba\xbe|\0asm", "a compiled program", "Attach its source code"),
-    (rb"\{\\rtf\d", "an RTF document", AS_DOCX),
 )
 # By a stream that each holds, then by extension.
-_COMPOUNDS = (
-    ("EncryptedPackage", "", "a password-protected Office file", "Save a copy without the password"),
-    ("__substg1.0_", ".msg", "an Outlook message (.msg)", "Save it as .eml, text or PDF"),
-    ("PowerPoint Document", ".ppt", "a legacy PowerPoint presentation (.ppt)", SLIDES),
-    ("WordDocument", ".doc", "a legacy Word document (.doc)", AS_DOCX),
-    ("Workbook", ".xls", "a legacy Excel workbook (.xls)", AS_XLSX),
+_COMPOUNDS: tuple[tuple[str, str, Format | tuple[str, str]], ...] = (
+    ("EncryptedPackage", "", ("a password-protected Office file", "Save a copy without the password")),
+    ("__substg1.0_", ".msg", ("an Outlook message (.msg)", "Save it as .eml, text or PDF")),
+    ("PowerPoint Document", ".ppt", ("a legacy PowerPoint presentation (.ppt)", "Save it as .pptx or PDF")),
+    ("WordDocument", ".doc", "doc"),
+    ("Workbook", ".xls", "xls"),
 )
 _MEDIA_TYPES: dict[str, Format] = {
     "text/html": "html",
@@ -84,14 +75,18 @@ _MAIL_HEAD_BYTES = 65_536
 
 
 def recognise(name: str, raw: bytes, media_type: str | None = None) -> Format:
-    """Raises for a format that is not read. A zip may be a docx or an xlsx, which only its parts can tell."""
+    """Raises for a format that is not read. What a zip is, only its parts can tell."""
     extension = PurePosixPath(name).suffix.lower()
     media_type = (media_type or "").partition(";")[0].strip().lower()
     head = raw[:HEAD_BYTES]
     if raw.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return "zip"
     if raw.startswith(_COMPOUND_FILE):
-        raise _compound_file(raw, extension)
+        return _compound_file(raw, extension)
+    if _IMAGE.match(head):
+        return "image"
+    if re.match(rb"(?:\xef\xbb\xbf)?\s*\{\\rtf", head):
+        return "rtf"
     for signature, kind, remedy in _BINARIES:
         if re.match(signature, head, re.DOTALL):
             raise unsupported(kind, remedy)
@@ -103,7 +98,7 @@ def recognise(name: str, raw: bytes, media_type: str | None = None) -> Format:
         return "pdf"
     if extension in _MAY_BE_HTML and _HTML.match(head.replace(b"\0", b"")):
         return "html"
-    if said_pdf or extension in (".docx", ".xlsx"):
+    if said_pdf or extension in (".docx", ".xlsx", ".pptx", ".odt", ".ods"):
         kind = "PDF" if said_pdf else f"{extension} file"
         raise UnreadableError(f"it is corrupt, or is not really a {kind}", "Export or download it again, or rename it")
     if not is_text(head):
@@ -115,10 +110,12 @@ def unsupported(kind: str, remedy: str) -> UnreadableError:
     return UnreadableError(f"it is {kind}", remedy)
 
 
-def _compound_file(raw: bytes, extension: str) -> UnreadableError:
+def _compound_file(raw: bytes, extension: str) -> Format:
     held = [entry for entry in _COMPOUNDS if entry[0].encode("utf-16-le") in raw]
     named = [entry for entry in _COMPOUNDS if extension and entry[1] == extension]
     # A workbook may embed a Word document and the reverse, so the extension settles between them.
-    for _, _, kind, remedy in [entry for entry in held if not entry[1] or entry in named] + held + named:
-        return unsupported(kind, remedy)
-    return unsupported("a legacy or password-protected Office file", "Save it as .docx or .xlsx, without a password")
+    for _, _, kind in [entry for entry in held if not entry[1] or entry in named] + held + named:
+        if isinstance(kind, tuple):
+            raise unsupported(*kind)
+        return kind
+    raise unsupported("a legacy or password-protected Office file", "Save it as .docx or .xlsx, without a password")

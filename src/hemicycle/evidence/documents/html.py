@@ -3,15 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from lxml import etree
 
+from hemicycle.core import marks
 from hemicycle.evidence.documents.content import Content, Lines, UnreadableError, inner_table, not_read, table_row
-from hemicycle.evidence.documents.encoding import read_text
-from hemicycle.evidence.documents.numerals import numeral, raised
+from hemicycle.evidence.documents.css import NOT_SHOWN, show
+from hemicycle.evidence.documents.looks import Unseen
+from hemicycle.evidence.documents.numerals import numeral
+from hemicycle.evidence.documents.plain import read_text
 
-_UNSEEN = {"script", "style", "template", "xml", "iframe", "noembed", "datalist"}
 _PARAGRAPHS = {"p", "pre", "blockquote", "hr", "table", "title", "section", "article", "figure", "details"}
 _HEADINGS = {f"h{level}": "#" * level + " " for level in range(1, 7)}
 _LISTS = {"ul", "ol", "menu"}
@@ -19,29 +22,71 @@ _LINES = {
     *("br", "div", "li", "dl", "dt", "dd", "caption", "figcaption", "summary", "header", "footer", "nav", "main"),
     *("aside", "address", "form", "fieldset", "legend", "option", "center", "textarea", "text", "dialog", "body"),
 }
-_MARKED = {"sup", "del", "s", "strike"}
 _SPACED = {"button", "select", "label"}
 _NOT_READ = {"img": "image", "svg": "image", "canvas": "image"} | dict.fromkeys(
     ("iframe", "frame", "object", "embed", "video", "audio"), "embedded object"
 )
 _LIST_STYLES = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 _MAX_COLUMNS = 1000
+_NAME = re.compile(r"[a-z][a-z0-9-]*")
+_NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def read_html(raw: bytes, charset: str | None = None) -> Content:
     source, caveats = read_text(raw, charset)
+    content = read_markup(source)
+    return replace(content, caveats=caveats + content.caveats)
+
+
+def read_markup(source: str, unseen: Unseen | None = None) -> Content:
+    page, unseen = _Page(), unseen or Unseen()
+    for event, element in etree.iterwalk(as_shown(source, unseen), ("start", "end")):
+        page.start(element.tag, element.attrib) if event == "start" else page.end(element.tag)
+        page.data((element.text if event == "start" else element.tail) or "")
+    page.close()
+    unread = [caveat for noun, count in page.unread.items() for caveat in not_read(count, noun)]
+    return Content(str(page.lines), unseen.caveats() + unread)
+
+
+def as_shown(source: str, unseen: Unseen) -> Any:
+    """The page's tree, whose text is what its styles show."""
     # XHTML closes these in place, which an HTML parser would take to swallow the rest of the page.
     source = re.sub(r"(?i)<(script|style|title|textarea|iframe)\b[^<>]*/>", r"<\1></\1>", source)
-    page = _Page()
-    # Events, not a tree: libxml2's tree silently stops at a depth that unclosed tags soon reach.
-    parser = etree.HTMLParser(target=page, huge_tree=True, no_network=True)
+    parser = etree.HTMLParser(target=_Tree(), huge_tree=True, no_network=True)
     try:
         parser.feed(source or " ")
-        parser.close()
+        root = parser.close()
     except etree.LxmlError:
         raise UnreadableError("its HTML is corrupt", "Save it again from a browser, or as a PDF") from None
-    unread = [caveat for noun, count in page.unread.items() for caveat in not_read(count, noun)]
-    return Content(str(page.lines), caveats + unread)
+    show(root, unseen)
+    return root
+
+
+class _Tree:
+    """Built from events, since libxml2's own tree silently stops at a depth that unclosed tags soon reach."""
+
+    def __init__(self) -> None:
+        self._builder = etree.TreeBuilder()
+        self._builder.start("html", {})
+
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        known = {name: _NOT_IN_XML.sub(" ", value) for name, value in attributes.items() if _NAME.fullmatch(name)}
+        self._builder.start(_name(tag), known)
+
+    def end(self, tag: str) -> None:
+        self._builder.end(_name(tag))
+
+    def data(self, text: str) -> None:
+        self._builder.data(_NOT_IN_XML.sub(" ", text))
+
+    def close(self) -> Any:
+        self._builder.end("html")
+        return self._builder.close()
+
+
+def _name(tag: str) -> str:
+    """Word writes tags such as o:p, which a tree does not take."""
+    return tag if _NAME.fullmatch(tag) else "span"
 
 
 @dataclass
@@ -65,7 +110,7 @@ class _Table:
 
 
 class _Page:
-    """The parser's target. It receives an end for every start, whatever the file left unclosed."""
+    """It is given each element's start, text and end."""
 
     def __init__(self) -> None:
         self.lines = Lines()
@@ -74,15 +119,15 @@ class _Page:
         self._unseen = 0
         self._pieces: list[str] = []
         self._prefix = ""
-        self._marks: list[tuple[list[str], int]] = []
         self._lists: list[_List] = []
         self._tables: list[_Table] = []
         self._outputs = [self.lines]
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
-        if tag in _NOT_READ and not self._unseen:
+        hidden = "data-unseen" in attributes
+        if tag in _NOT_READ and not (self._unseen or hidden):
             self.unread[_NOT_READ[tag]] += 1
-        self._unseen += tag in _UNSEEN
+        self._unseen += tag in NOT_SHOWN
         if self._unseen:
             return
         self._break(tag)
@@ -93,22 +138,20 @@ class _Page:
             style = _LIST_STYLES.get(attributes.get("type", ""), "decimal") if tag == "ol" else None
             step = -1 if "reversed" in attributes and "start" in attributes else 1
             self._lists.append(_List(style, _integer(attributes, "start", 1), step))
-        elif tag == "li":
+        elif tag == "li" and not hidden:
             self._prefix = self._item_label(attributes)
-        elif tag in _MARKED:
-            self._marks.append((self._pieces, len(self._pieces)))
         elif tag == "table":
             if self._tables:
                 self._tables[-1].holds_table = True
             self._tables.append(_Table())
         elif tag in ("td", "th") and self._tables:
             self._start_cell(self._tables[-1], attributes)
-        elif shown := _shown_by_attributes(tag, attributes):
+        elif not hidden and (shown := _shown_by_attributes(tag, attributes)):
             self._pieces.append(f" {shown} ")
 
     def end(self, tag: str) -> None:
         if self._unseen:
-            self._unseen -= tag in _UNSEEN
+            self._unseen -= tag in NOT_SHOWN
             return
         self._break(tag)
         self._open[tag] -= 1
@@ -116,8 +159,6 @@ class _Page:
             self._prefix = ""
         elif tag in _LISTS:
             self._lists.pop()
-        elif tag in _MARKED:
-            self._close_mark(tag)
         elif tag in ("td", "th") and self._tables:
             self._end_cell(self._tables[-1])
         elif tag in ("tr", "table") and self._tables:
@@ -149,15 +190,8 @@ class _Page:
         self._pieces = []
         if text.strip():
             kept = text.strip("\n") if self._open["pre"] else re.sub(r"[ \t\n\f\r]+", " ", text).strip()
-            self._outputs[-1].add(self._prefix + kept)
+            self._outputs[-1].add(self._prefix + marks.joined(kept))
             self._prefix = ""
-
-    def _close_mark(self, tag: str) -> None:
-        """Flat text would turn 10<sup>3</sup> into 103, and a price that was struck out into one that stands."""
-        pieces, start = self._marks.pop()
-        if pieces is self._pieces and (text := "".join(pieces[start:])).strip():
-            before = pieces[start - 1] if start else ""
-            pieces[start:] = [raised(before, text) if tag == "sup" else f"~~{text}~~"]
 
     def _item_label(self, attributes: Mapping[str, str]) -> str:
         indent = "  " * min(len(self._lists) - 1, 8)

@@ -1,10 +1,14 @@
 """Numbers as lists and clauses show them. The styles have Word's names."""
 
+import re
+
 _ROMAN = (
     *((1000, "m"), (900, "cm"), (500, "d"), (400, "cd"), (100, "c"), (90, "xc"), (50, "l"), (40, "xl")),
     *((10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i")),
 )
 _SUPERSCRIPTS = str.maketrans("0123456789-−+", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻⁺")
+_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+_ORDINAL = re.compile(r"(?i)(st|nd|rd|th|ers?|res?|ère|[eè]mes?|es?|nde?|o)\b")
 STYLES = {"decimal", "decimalZero", "lowerLetter", "upperLetter", "lowerRoman", "upperRoman", "none"}
 
 
@@ -21,8 +25,16 @@ def numeral(number: int, style: str) -> str:
 
 
 def raised(before: str, text: str) -> str:
-    """An exponent or a note's mark stays raised after a digit, or it would join the number."""
-    return text.translate(_SUPERSCRIPTS) if before[-1:].isdigit() else text
+    """An exponent or a note's mark stays raised, or it would join the number or the word before it."""
+    its_sign = text in ("-", "−", "+") and before[-1:].isdigit()
+    if its_sign or re.fullmatch(r"[-−+\d,() ]*\d[-−+\d,() ]*", text, re.ASCII):
+        return text.translate(_SUPERSCRIPTS)
+    after_a_number = before[-1:].isdigit() and text[:1].isalnum()
+    return f"^({text.rstrip()}){text[len(text.rstrip()) :]}" if after_a_number and not _ORDINAL.match(text) else text
+
+
+def lowered(before: str, text: str) -> str:
+    return text.translate(_SUBSCRIPTS) if before[-1:].isdigit() else text
 
 
 def _roman(number: int) -> str:

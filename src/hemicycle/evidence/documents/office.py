@@ -1,62 +1,68 @@
-"""Tells what a zip holds, and reads it if it is a docx or an xlsx."""
+"""Tells what a zip holds, and reads it if it is a document, a spreadsheet or a presentation."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import PurePosixPath
 from xml.etree.ElementTree import Element
 
 from hemicycle.evidence.documents.content import Content, UnreadableError
-from hemicycle.evidence.documents.formats import AS_DOCX, AS_XLSX, SLIDES, UNPACK, unsupported
+from hemicycle.evidence.documents.formats import AS_PDF, UNPACK, unsupported
+from hemicycle.evidence.documents.opendocument import OpenDocument
 from hemicycle.evidence.documents.package import Package, corrupt
+from hemicycle.evidence.documents.powerpoint import read_powerpoint
+from hemicycle.evidence.documents.sheets import Sheet, read_sheets
 from hemicycle.evidence.documents.word import read_word
-from hemicycle.evidence.documents.workbook import read_workbook
+from hemicycle.evidence.documents.workbook import Workbook
 
 _BY_PART = {
-    "ppt/presentation.xml": ("a PowerPoint presentation (.pptx)", SLIDES),
-    "xl/workbook.bin": ("a binary Excel workbook (.xlsb)", AS_XLSX),
-    "visio/document.xml": ("a Visio drawing", SLIDES),
-    "Index/Document.iwa": ("a Pages, Numbers or Keynote file", "Export it as PDF, .docx or .xlsx"),
+    "xl/workbook.bin": ("a binary Excel workbook (.xlsb)", "Save it as .xlsx or CSV"),
+    "visio/document.xml": ("a Visio drawing", AS_PDF),
+    "Index/Document.iwa": ("a Pages, Numbers or Keynote file", "Export it as PDF, .docx, .xlsx or .pptx"),
+    "META-INF/container.xml": ("an EPUB book", "Convert it to PDF or text"),
+    "encrypted-package": ("password-protected", "Save a copy without the password"),
 }
-_BY_MEDIA_TYPE = {
-    b"opendocument.text": ("an OpenDocument text (.odt)", AS_DOCX),
-    b"opendocument.spreadsheet": ("an OpenDocument spreadsheet (.ods)", AS_XLSX),
-    b"opendocument.presentation": ("an OpenDocument presentation (.odp)", SLIDES),
-    b"epub": ("an EPUB book", "Convert it to PDF or text"),
-}
+_MAIN_PARTS = ("word/document.xml", "xl/workbook.xml", "ppt/presentation.xml")
 
 
 def read_office(name: str, raw: bytes) -> Content:
-    package, part, root = open_office(name, raw)
-    try:
-        return (read_word if root.tag == "document" else read_workbook)(package, part, root)
-    except RecursionError:
-        raise corrupt("its content is nested too deeply") from None
+    book: OpenDocument | Workbook
+    match _opened(name, raw):
+        case OpenDocument(kind="spreadsheet") as book:
+            pass
+        case OpenDocument() as document:
+            return document.text() if document.kind == "text" else document.slides()
+        case package, part, root if root.tag == "workbook":
+            book = Workbook(package, part, root)
+        case package, part, root:
+            return (read_word if root.tag == "document" else read_powerpoint)(package, part, root)
+    content = read_sheets(book.sheets())
+    return replace(content, caveats=content.caveats + book.caveats())
 
 
-def open_office(name: str, raw: bytes) -> tuple[Package, str, Element]:
-    """The package, its main part, and that part's root, which is a document or a workbook."""
+def office_sheets(name: str, raw: bytes) -> Iterator[Sheet]:
+    match _opened(name, raw):
+        case OpenDocument(kind="spreadsheet") as book:
+            return book.sheets()
+        case package, part, root if root.tag == "workbook":
+            return Workbook(package, part, root).sheets()
+    raise UnreadableError("it is a document or a presentation, not a table", "Attach a spreadsheet")
+
+
+def _opened(name: str, raw: bytes) -> OpenDocument | tuple[Package, str, Element]:
+    """For Microsoft's formats: the package, its main part, and that part's root."""
     package = Package(raw)
-    _refuse_other_formats(package)
-    usual = [part for part in ("word/document.xml", "xl/workbook.xml") if part in package]
-    if not usual and "_rels/.rels" not in package:
-        raise _not_office(name)
-    package.check_size()
-    for part in package.related(package.relations(""), "officeDocument") or usual:
-        root = package.tree(part)
-        if root.tag in ("document", "workbook"):
-            return package, part, root
-    raise _not_office(name)
-
-
-def _refuse_other_formats(package: Package) -> None:
     for part, (kind, remedy) in _BY_PART.items():
         if part in package:
             raise unsupported(kind, remedy)
-    media_type = package.head("mimetype", 100) if "mimetype" in package else b""
-    for mark, (kind, remedy) in _BY_MEDIA_TYPE.items():
-        if mark in media_type:
-            raise unsupported(kind, remedy)
-
-
-def _not_office(name: str) -> UnreadableError:
-    if PurePosixPath(name).suffix.lower() in (".docx", ".xlsx"):
-        return corrupt("it is a zip with no document or workbook in it")
-    return unsupported("a zip archive", UNPACK)
+    usual = [part for part in _MAIN_PARTS if part in package]
+    if "mimetype" in package and b"opendocument" in package.head("mimetype", 100):
+        package.check_size()
+        return OpenDocument(package)
+    if usual or "_rels/.rels" in package:
+        package.check_size()
+        for part in package.related(package.relations(""), "officeDocument") or usual:
+            if (root := package.tree(part)).tag in ("document", "workbook", "presentation"):
+                return package, part, root
+    if PurePosixPath(name).suffix.lower() in (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp"):
+        raise corrupt("it is a zip with no document or workbook in it")
+    raise unsupported("a zip archive", UNPACK)

@@ -1,4 +1,4 @@
-"""The zip of XML parts that holds a docx or an xlsx, opened within limits."""
+"""The zip of XML parts that holds an Office or an OpenDocument file, opened within limits."""
 
 import io
 import posixpath
@@ -32,7 +32,7 @@ class Relation:
 
 
 def corrupt(detail: str) -> UnreadableError:
-    return UnreadableError(f"it is corrupt ({detail})", "Open it in Word or Excel and save it again, or get a new copy")
+    return UnreadableError(f"it is corrupt ({detail})", "Open it and save it again, or get a new copy")
 
 
 class Package:

@@ -1,16 +1,34 @@
 """A file's bytes as a Document."""
 
 import hashlib
+import os
 import re
+import subprocess
 from dataclasses import replace
+from functools import partial
 from urllib.parse import unquote, urlsplit
 
 from hemicycle.core.limits import ATTACHMENT_BYTES
-from hemicycle.core.source import Document
+from hemicycle.core.marks import Standing
+from hemicycle.core.source import Document, Image
 from hemicycle.core.text import storable
-from hemicycle.evidence.documents.content import Content, UnreadableError, check_length, clean, megabytes
-from hemicycle.evidence.documents.encoding import read_text
+from hemicycle.evidence.documents.content import (
+    Content,
+    OcrMissingError,
+    UnreadableError,
+    check_length,
+    clean,
+    megabytes,
+)
 from hemicycle.evidence.documents.formats import recognise
+from hemicycle.evidence.documents.isolation import dismiss, in_a_child
+from hemicycle.evidence.documents.looks import STRUCK_CAVEAT
+from hemicycle.evidence.documents.readers import content_of
+from hemicycle.evidence.documents.sheets import Row, Sheet
+
+_KEPT_SCANS = 4
+_scanned: dict[str, Content] = {}
+"""By digest. A question is planned again after an estimate or a consent, and OCR takes seconds a page."""
 
 
 def read_bytes(name: str, raw: bytes, *, media_type: str | None = None, charset: str | None = None) -> Document:
@@ -34,7 +52,8 @@ def document_of(name: str, raw: bytes, *, media_type: str | None = None, charset
     check_size(len(raw))
     if not raw:
         raise UnreadableError("it is empty", "Attach a file that holds text")
-    return _document(name, _content(_base_name(name), raw, media_type, charset), hashlib.sha256(raw).hexdigest())
+    sha256 = hashlib.sha256(raw).hexdigest()
+    return _document(name, _content(_base_name(name), raw, media_type, charset, sha256), sha256)
 
 
 def check_size(size: int) -> None:
@@ -45,32 +64,45 @@ def check_size(size: int) -> None:
         )
 
 
-def _content(name: str, raw: bytes, media_type: str | None, charset: str | None) -> Content:
-    # Each reader is imported on first use, so that a question with no attachment pays for none.
-    match kind := recognise(name, raw, media_type):
-        case "pdf":
-            from hemicycle.evidence.documents.pdf import read_pdf
+def sheets_in(name: str, raw: bytes) -> list[Sheet]:
+    return [
+        Sheet(
+            title,
+            hidden,
+            [Row(number, {int(at): text for at, text in cells.items()}, shut) for number, cells, shut in rows],
+        )
+        for title, hidden, rows, *_ in in_a_child(name, raw, want="sheets")
+    ]
 
-            return read_pdf(raw)
-        case "zip":
-            from hemicycle.evidence.documents.office import read_office
 
-            return read_office(name, raw)
-        case "html":
-            from hemicycle.evidence.documents.html import read_html
+def _content(name: str, raw: bytes, media_type: str | None, charset: str | None, sha256: str) -> Content:
+    kind = recognise(name, raw, media_type)
+    if kind in ("text", "csv", "tsv"):
+        return content_of(name, raw, media_type, charset, lambda done, total: None)
+    if known := _scanned.get(sha256):
+        return known
+    read = partial(in_a_child, name, raw, want="content", media_type=media_type, charset=charset)
+    try:
+        content = Content(**read())
+    except OcrMissingError:
+        if not _install_ocr():
+            raise
+        content = Content(**read())
+    if content.needs_ocr and _install_ocr():
+        content = Content(**read())
+    if content.ocr_pages and content.images:
+        _scanned[sha256] = content
+        for old in list(_scanned)[:-_KEPT_SCANS]:
+            _scanned.pop(old, None)
+    return content
 
-            return read_html(raw, charset)
-        case "mail":
-            from hemicycle.evidence.documents.mail import read_mail
 
-            return read_mail(raw)
-        case "csv" | "tsv":
-            from hemicycle.evidence.documents.delimited import read_delimited
-
-            text, caveats = read_text(raw, charset)
-            return Content(read_delimited(text, tabs=kind == "tsv"), caveats)
-        case "text":
-            return Content(*read_text(raw, charset), has_lines=True)
+def _install_ocr() -> bool:
+    """scripts/run names the script that does it, since there the environment is Hemicycle's own."""
+    if not (installer := os.environ.pop("HEMICYCLE_OCR_INSTALLER", None)):
+        return False
+    dismiss()
+    return subprocess.run([installer], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL).returncode == 0
 
 
 def _document(name: str, content: Content, sha256: str) -> Document:
@@ -81,6 +113,7 @@ def _document(name: str, content: Content, sha256: str) -> Document:
     if not content.text.strip():
         unread = " ".join(content.caveats).rstrip(".")
         raise UnreadableError(f"it holds no text{f' ({unread})' if unread else ''}", "Attach a file that holds text")
+    strikes = not content.has_lines and any(content.text[at] == "~" for at, _ in Standing(content.text).marks)
     return Document(
         title=clean(_base_name(name)),
         address=storable(name),
@@ -89,7 +122,10 @@ def _document(name: str, content: Content, sha256: str) -> Document:
         page_starts=content.page_starts,
         pages_without_text=content.pages_without_text,
         has_lines=content.has_lines,
-        caveats=[clean(caveat) for caveat in content.caveats],
+        caveats=[clean(caveat) for caveat in (*[STRUCK_CAVEAT] * strikes, *content.caveats)],
+        slides=content.slides,
+        ocr_pages=content.ocr_pages,
+        images=[Image.model_validate(image) for image in content.images],
     )
 
 

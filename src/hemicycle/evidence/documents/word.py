@@ -3,12 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import groupby
+from typing import Protocol
 from xml.etree.ElementTree import Element
 
+from hemicycle.core import marks
 from hemicycle.evidence.documents.content import Content, Lines, check_length, inner_table, not_read, table_row
-from hemicycle.evidence.documents.numerals import numeral, raised
-from hemicycle.evidence.documents.package import Package, Relation, integer, is_on, value_of
+from hemicycle.evidence.documents.looks import TRACKED_CAVEAT, WHITE, Colour, Unseen, from_hex
+from hemicycle.evidence.documents.numerals import lowered, numeral, raised
+from hemicycle.evidence.documents.package import Relation, integer, is_on, value_of
+from hemicycle.evidence.documents.word_looks import Looks, shaded
 from hemicycle.evidence.documents.word_numbering import Numbering, Styles
 
 _REMOVED = {"del", "moveFrom"}
@@ -28,21 +33,35 @@ _GRAPHICS = {
     "altChunk": "embedded document",
 }
 _EQUATION_PARTS = {"num": "({})/", "den": "({})", "sup": "^({})", "sub": "_({})", "rad": "√({})", "d": "({})"}
-_TRACKED_CAVEAT = "It has tracked changes, read as if accepted: insertions are in, and deletions are out."
 
 
-def read_word(package: Package, part: str, root: Element) -> Content:
+class Parts(Protocol):
+    """A package, or what a Word 97 file was turned into."""
+
+    def relations(self, part: str) -> dict[str, Relation]: ...
+    def related(self, relations: dict[str, Relation], kind: str) -> list[str]: ...
+    def related_tree(self, relations: dict[str, Relation], kind: str) -> Element: ...
+    def tree(self, part: str) -> Element: ...
+
+
+def read_word(package: Parts, part: str, root: Element) -> Content:
     return _Word(package, part).read(root)
 
 
 class _Word:
-    def __init__(self, package: Package, part: str) -> None:
+    def __init__(self, package: Parts, part: str) -> None:
         self._package = package
         self._main = self._relations = package.relations(part)
         self._styles = Styles(package.related_tree(self._main, "styles"))
         self._numbering = Numbering(package.related_tree(self._main, "numbering"), self._styles)
         self._notes: dict[str, dict[str, str]] = {"footnote": {}, "endnote": {}, "comment": {}}
         """The mark of each note by its id, in the order in which the text calls them."""
+        self._looks = Looks(self._styles)
+        self._ground: Colour | None = WHITE
+        """Behind the text being read."""
+        self._paragraph_style: str | None = None
+        self._unseen = Unseen()
+        self._before = ""
         self._characters = 0
         self._boxes: list[Element] = []
         self._links: dict[tuple[str, str], None] = {}
@@ -52,6 +71,8 @@ class _Word:
     def read(self, root: Element) -> Content:
         lines = Lines()
         self._note_changes(root)
+        if (page := root.find("background")) is not None:
+            self._ground = None if len(page) else from_hex(page.get("color"))
         self._blocks(root, lines)
         for kind in ("header", "footer"):
             texts = [self._text_of(self._open(part)) for part in self._package.related(self._main, kind)]
@@ -62,7 +83,7 @@ class _Word:
         if self._numbering.approximate:
             self._caveats["Some automatic numbers are given in digits, where Word spells them another way."] = None
         unread = [caveat for noun, count in self._unread.items() for caveat in not_read(count, noun)]
-        return Content(str(lines), [*self._caveats, *unread])
+        return Content(str(lines), [*self._caveats, *self._unseen.caveats(), *unread])
 
     def _open(self, part: str) -> Element:
         self._relations = self._package.relations(part)
@@ -72,7 +93,7 @@ class _Word:
 
     def _note_changes(self, root: Element) -> None:
         if any(element.tag in _TRACKED for element in root.iter()):
-            self._caveats[_TRACKED_CAVEAT] = None
+            self._caveats[TRACKED_CAVEAT] = None
 
     def _notes_of(self, kind: str) -> Iterator[str]:
         for part in self._package.related(self._main, f"{kind}s"):
@@ -101,13 +122,14 @@ class _Word:
                 lines.extend(filter(None, [carried]))
                 carried = ""
                 lines.gap()
-                lines.extend(filter(None, map(self._row, _descendants(block, {"tr"}))))
+                with self._on(self._looks.behind_table(block, self._ground)):
+                    lines.extend(filter(None, map(self._row, _descendants(block, {"tr"}))))
                 lines.gap()
             elif any(value_of(block, "pPr", "rPr", tag) is not None for tag in _REMOVED):
                 # Its end was deleted, so what is left of it joins the next paragraph, and it takes no number.
-                carried += self._inline(block)
+                carried += self._runs(block)
             else:
-                self._paragraph(block, carried + self._inline(block), lines, headings)
+                self._paragraph(block, carried + self._runs(block), lines, headings)
                 carried = ""
         lines.extend(filter(None, [carried]))
 
@@ -118,12 +140,32 @@ class _Word:
         # Counted here too, since cells and notes are gathered apart before they join the text.
         self._characters += len(label) + len(text.strip())
         check_length(self._characters)
-        if text.strip() or (label.strip(" -") and value_of(paragraph, "pPr", "sectPr") is None):
+        unseen = (
+            not text.strip() and paragraph.find(".//t") is not None and paragraph.find("pPr/rPr/vanish") is not None
+        )
+        if text.strip() or (not unseen and label.strip(" -") and value_of(paragraph, "pPr", "sectPr") is None):
             level = self._styles.heading_level(paragraph) if headings else 0
             lines.add(" ".join(filter(None, ["#" * min(level, 6), label, text.strip()])))
             lines.gap()
         for box in boxes:
-            self._blocks(box, lines, headings=headings)
+            with self._on(None):
+                self._blocks(box, lines, headings=headings)
+
+    @contextmanager
+    def _on(self, ground: Colour | None) -> Iterator[None]:
+        before, self._ground = self._ground, ground
+        yield
+        self._ground = before
+
+    def _runs(self, paragraph: Element) -> str:
+        self._paragraph_style = value_of(paragraph, "pPr", "pStyle")
+        if paragraph.find(".//anchor[@behindDoc='1']") is not None:
+            # A picture or a shape now lies behind the text, for who knows how far.
+            self._ground = None
+        with self._on(self._looks.behind_paragraph(paragraph, self._ground)):
+            text = marks.joined(self._inline(paragraph))
+        self._before += " "
+        return text
 
     def _row(self, row: Element) -> str:
         if value_of(row, "trPr", "del") is not None:
@@ -131,7 +173,8 @@ class _Word:
         cells = [""] * min(integer(value_of(row, "trPr", "gridBefore")), 63)
         texts = []
         for cell in _descendants(row, {"tc"}):
-            texts.append(self._text_of(cell, headings=False))
+            with self._on(shaded(cell.find("tcPr/shd"), self._ground)):
+                texts.append(self._text_of(cell, headings=False))
             shown = inner_table(texts[-1]) if cell.find("tbl") is not None else texts[-1]
             cells += [shown] + [""] * (min(integer(value_of(cell, "tcPr", "gridSpan"), 1), 63) - 1)
         return texts[0] if len(cells) == len(texts) == 1 else table_row(cells)
@@ -141,21 +184,24 @@ class _Word:
         if parent.tag in _GRAPHICS:
             self._unread[_GRAPHICS[parent.tag]] += 1
         pieces: list[str] = []
-        for look, children in groupby(parent, _look):
+        for look, children in groupby(parent, lambda run: self._looks.of(run, self._paragraph_style, self._ground)):
+            if look in ("hidden", "redacted"):
+                words = "".join(one.text or "" for run in children for one in run.iter("t"))
+                self._unseen.add_after(words, self._before)
+                pieces.append(words if words.isspace() else marks.REDACTED if words and look == "redacted" else "")
+                continue
+            before = self._before
             text = "".join(map(self._piece, children))
-            if look == "raised":
-                text = raised(pieces[-1] if pieces else "", text)
-            elif look == "struck" and text.strip():
-                text = f"~~{text}~~"
-            elif look == "hidden" and text.strip():
-                self._caveats["It has hidden text, which was read."] = None
-            pieces += filter(None, [text])
+            self._before = before[-200:] + text
+            if look in ("raised", "lowered"):
+                text = (raised if look == "raised" else lowered)(before, text)
+            pieces.append(marks.struck(text) if look == "struck" else text)
         return "".join(pieces)
 
     def _piece(self, element: Element) -> str:
         match tag := element.tag:
             case "t":
-                return element.text or ""
+                return marks.unmarked(element.text or "")
             case "footnoteReference" | "endnoteReference" | "commentReference":
                 return self._mark(tag.removesuffix("Reference"), element.get("id", ""))
             case "AlternateContent":
@@ -204,16 +250,6 @@ class _Word:
         if code.upper() not in known:
             self._unread["symbol"] += 1
         return known.get(code.upper(), "\ufffd")
-
-
-def _look(run: Element) -> str:
-    if run.tag != "r" or (properties := run.find("rPr")) is None:
-        return ""
-    if is_on(value_of(properties, "strike")) or is_on(value_of(properties, "dstrike")):
-        return "struck"
-    if value_of(properties, "vertAlign") == "superscript" and run.find("t") is not None:
-        return "raised"
-    return "hidden" if is_on(value_of(properties, "vanish")) else ""
 
 
 def _descendants(parent: Element, tags: set[str]) -> Iterator[Element]:

@@ -6,75 +6,52 @@ Only the cells that exist are visited, so a wrong dimension record or a cell at 
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
+from hemicycle.core import marks
 from hemicycle.evidence.documents.cell_formats import CellFormats
-from hemicycle.evidence.documents.content import Content, Lines, check_length, counted, not_read, table_row
-from hemicycle.evidence.documents.package import Package, Relation, corrupt, integer, is_on
+from hemicycle.evidence.documents.content import Lines, check_length, counted, not_read
+from hemicycle.evidence.documents.numerals import raised
+from hemicycle.evidence.documents.package import Package, Relation, corrupt, integer, is_on, value_of
+from hemicycle.evidence.documents.sheets import Row, Sheet, in_a_cell
 
 _ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
 _REFERENCE = re.compile(r"\$?([A-Za-z]{1,3})\$?[0-9]*")
 # Fonts, colours, page numbers and the like. Excel writes an ampersand as two, of which one stays.
 _PRINT_CODE = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|[0-9]+|[A-Za-z])|&(?=&\W)')
+_MOST_COLUMNS = 16_384
 _GRAPHICS = {"pic": "image", "chart": "chart", "relIds": "diagram"}
 _OBJECTS = {"oleObject": "embedded object", "package": "embedded object", "control": "embedded object"}
 
-_Row = dict[int, str]
-"""The cells that hold something, by column."""
 
-
-@dataclass(frozen=True)
-class Sheet:
-    name: str
-    hidden: bool
-    rows: Iterator[tuple[int, _Row]]
-    """Those that hold something, each with its number. They are read as they are asked for."""
-
-
-def read_sheets(package: Package, part: str, root: Element) -> Iterator[Sheet]:
-    return _Workbook(package, part, root).sheets()
-
-
-def read_workbook(package: Package, part: str, root: Element) -> Content:
-    return _Workbook(package, part, root).read()
-
-
-class _Workbook:
+class Workbook:
     def __init__(self, package: Package, part: str, root: Element) -> None:
         self._package = package
         self._root = root
         self._relations = package.relations(part)
         from_1904 = any(is_on(properties.get("date1904")) for properties in root.findall("workbookPr"))
-        self._formats = CellFormats(package.related_tree(self._relations, "styles"), from_1904)
+        styles = package.related_tree(self._relations, "styles")
+        self._formats = CellFormats(styles, from_1904)
+        self._looks = _looks(styles, package.related_tree(self._relations, "theme"))
+        self._pale: list[tuple[dict[int, str], int, str]] = []
+        """The cells of this sheet that have white text and no fill."""
         self._strings = list(self._shared_strings())
         self._characters = 0
         self._uncalculated = 0
         self._formulas: dict[str, tuple[str, str]] = {}
         """Each shared formula of the sheet being read, with the cell that it was written for."""
         self._unread: Counter[str] = Counter()
-        self._caveats: list[str] = []
-
-    def read(self) -> Content:
-        lines, filled = Lines(), False
-        for name, hidden, part in self._listed():
-            if hidden:
-                self._caveats.append(f'The sheet "{name}" is hidden, and was read.')
-            lines.gap()
-            lines.add(f"## Sheet: {name}{' (hidden)' * hidden}")
-            for line in self._sheet(name, part):
-                lines.add(line)
-                filled = True
-        if self._uncalculated:
-            self._caveats.append(
-                f"The file holds no result for {counted(self._uncalculated, 'formula')}, so the formula is given."
-            )
-        unread = [caveat for noun, count in self._unread.items() for caveat in not_read(count, noun)]
-        return Content(str(lines) if filled else "", self._caveats + unread)
 
     def sheets(self) -> Iterator[Sheet]:
-        return (Sheet(name, hidden, self._numbered_rows(part)) for name, hidden, part in self._listed())
+        return (self._sheet(*listed) for listed in self._listed())
+
+    def caveats(self) -> list[str]:
+        """Once the sheets have been read."""
+        missing = f"The file holds no result for {counted(self._uncalculated, 'formula')}, so the formula is given."
+        unread = [caveat for noun, count in self._unread.items() for caveat in not_read(count, noun)]
+        return [missing] * bool(self._uncalculated) + unread
 
     def _listed(self) -> Iterator[tuple[str, bool, str]]:
         """Each sheet's name, whether it is hidden, and its part."""
@@ -85,38 +62,39 @@ class _Workbook:
                 continue
             yield _unescaped(sheet.get("name", ""))[:200], sheet.get("state", "visible") != "visible", relation.target
 
-    def _numbered_rows(self, part: str) -> Iterator[tuple[int, _Row]]:
-        number = 0
-        for row in self._package.stream(part, "row"):
-            number = integer(row.get("r")) or number + 1
-            if cells := self._cells(row):
-                yield number, cells
-
     def _shared_strings(self) -> Iterator[str]:
         for part in self._package.related(self._relations, "sharedStrings")[:1]:
             yield from map(_rich_text, self._package.stream(part, "si"))
 
-    def _sheet(self, name: str, part: str) -> Iterator[str]:
+    def _sheet(self, name: str, hidden: bool, part: str) -> Sheet:
         relations = self._package.relations(part)
-        rows, remarks, hidden = [], Lines(), False
-        for element in self._package.stream(part, "row", "col", "hyperlink", "headerFooter"):
-            hidden |= is_on(element.get("hidden"))
+        rows, remarks, number, hidden_columns, coloured_by_rule = [], Lines(), 0, set[int](), False
+        tags = ("row", "col", "hyperlink", "headerFooter", "conditionalFormatting", "tablePart")
+        for element in self._package.stream(part, *tags):
+            number = (integer(element.get("r")) or number + 1) if element.tag == "row" else number
+            coloured_by_rule |= element.tag in tags[-2:]
             if cells := self._cells(element):
-                rows.append(cells)
-            elif link := relations.get(element.get("r:id", "")):
+                rows.append(Row(number, cells, is_on(element.get("hidden"))))
+            elif element.tag == "col" and is_on(element.get("hidden")):
+                hidden_columns.update(
+                    range(integer(element.get("min")), min(integer(element.get("max")), _MOST_COLUMNS) + 1)
+                )
+            elif element.tag == "hyperlink" and (link := relations.get(element.get("r:id", ""))):
                 remarks.add(f"[Link on {element.get('ref')}: {link.target}]")
             elif element.tag == "headerFooter":
                 printed = (" ".join(_PRINT_CODE.sub(" ", text).split()) for text in element.itertext())
                 remarks.extend(f"[Header or footer: {text}]" for text in printed if text)
-        if hidden:
-            self._caveats.append(f'The sheet "{name}" has hidden rows or columns, which were read.')
-        yield from _table(rows)
-        yield from filter(None, [str(remarks)])
-        yield from self._comments(relations)
-        yield from self._drawings(relations)
+        # A table's style or a rule may fill a cell that has no fill of its own.
+        for cells, column, plain in self._pale if coloured_by_rule else ():
+            cells[column] = plain
+        self._pale = []
+        remarks.extend(self._comments(relations))
+        remarks.extend(self._drawings(relations))
+        return Sheet(name, hidden, rows, sorted(hidden_columns), list(filter(None, str(remarks).split("\n"))))
 
-    def _cells(self, row: Element) -> _Row:
-        cells, column = {}, 0
+    def _cells(self, row: Element) -> dict[int, str]:
+        cells: dict[int, str] = {}
+        column = 0
         for cell in row.findall("c"):
             column = _column(cell.get("r", "").rstrip("0123456789")) or column + 1
             if cell.get("vm"):
@@ -127,6 +105,12 @@ class _Workbook:
                 check_length(self._characters - 1)
                 if not text.isspace():
                     cells[column] = text
+                    if look := self._looks.get(cell.get("s", "0")):
+                        # A rich text's own fonts say which of its words are struck.
+                        cells[column] = in_a_cell(
+                            text, look.struck and "~~" not in text, look.ink, look.ground or "ffffff"
+                        )
+                        self._pale += [(cells, column, text)] * (not look.ground and not look.struck)
         return cells
 
     def _shown(self, cell: Element) -> str:
@@ -177,20 +161,52 @@ class _Workbook:
                     yield f"[Text box: {said}]"
 
 
-def _table(rows: list[_Row]) -> Iterator[str]:
-    """Columns that are empty throughout are only layout."""
-    places = {column: place for place, column in enumerate(sorted({column for row in rows for column in row}))}
-    for row in rows:
-        shown = [""] * (places[max(row)] + 1)
-        for column, text in row.items():
-            shown[places[column]] = text
-        yield table_row(shown)
+class _Look(NamedTuple):
+    struck: bool
+    ink: str | None
+    ground: str | None
+    """None if it has no fill."""
+
+
+def _looks(styles: Element, theme: Element) -> dict[str, _Look]:
+    """By their number, the styles that strike or hide a cell's text."""
+    scheme = [
+        one[0].get("lastClr") or one[0].get("val") for one in theme.findall("themeElements/clrScheme/*") if len(one)
+    ]
+    # Excel numbers a theme's light and dark colours the other way round.
+    themed = dict(zip(("1", "0", "3", "2", *"456789"), scheme or ["000000", "ffffff"], strict=False))
+
+    def colour(element: Element | None) -> str | None:
+        if element is None or float(element.get("tint") or 0):
+            return None
+        basic = {"0": "000000", "8": "000000", "1": "ffffff", "9": "ffffff"}.get(element.get("indexed", ""))
+        return element.get("rgb") or themed.get(element.get("theme", "")) or basic
+
+    fonts, fills, looks = styles.findall("fonts/font"), styles.findall("fills/fill"), {}
+    for number, style in enumerate(styles.findall("cellXfs/xf")):
+        font, fill = (
+            next(iter(some[integer(style.get(name)) :]), Element(""))
+            for some, name in ((fonts, "fontId"), (fills, "fillId"))
+        )
+        pattern = fill.find("patternFill")
+        plain = not len(fill) or (pattern is not None and pattern.get("patternType", "none") == "none")
+        ground = None if plain else colour(fill.find("patternFill[@patternType='solid']/fgColor")) or "unknown"
+        look = _Look(is_on(value_of(font, "strike")), colour(font.find("color")), ground)
+        if in_a_cell("x", look.struck, look.ink, look.ground or "ffffff") != "x":
+            looks[str(number)] = look
+    return looks
 
 
 def _rich_text(string: Element) -> str:
     """Without the phonetic guide that Japanese text may carry."""
-    runs = (child.text if child.tag == "t" else child.findtext("t") for child in string if child.tag in ("t", "r"))
-    return _unescaped("".join(filter(None, runs)))
+    text = ""
+    for run in string:
+        piece = _unescaped((run.text if run.tag == "t" else run.findtext("t") if run.tag == "r" else "") or "")
+        if run.tag == "r":
+            piece = raised(text, piece) if value_of(run, "rPr", "vertAlign") == "superscript" else piece
+            piece = marks.struck(piece) if is_on(value_of(run, "rPr", "strike")) else piece
+        text += piece
+    return marks.joined(text)
 
 
 def _unescaped(text: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hemicycle.core.details import Claim
+from hemicycle.core.marks import Standing
 from hemicycle.core.model_spec import ModelSpec
 from hemicycle.core.plan import Plan
 from hemicycle.core.source import Evidence, Fact
@@ -48,7 +49,11 @@ class Shown:
     @property
     def quotable(self) -> tuple[str, ...]:
         quotes = [fact.evidence.quote for fact in self.facts if fact.evidence and fact.checked]
-        return tuple(dict.fromkeys(quotes + [one for span in self.spans for one in sentences(self.library.text(span))]))
+        return tuple(
+            dict.fromkeys(
+                quotes + [one for span in self.spans for one in sentences(Standing(self.library.text(span)).text)]
+            )
+        )
 
     def check(self, quote: Evidence) -> Evidence:
         for known in (fact.evidence for fact in self.facts if fact.checked):
@@ -124,7 +129,11 @@ class Briefing:
 
 
 def citation(evidence: Evidence) -> str:
-    return f"[{evidence.source} p. {evidence.page}]" if evidence.page else f"[{evidence.source}]"
+    return (
+        f"[{evidence.source} {'slide' if evidence.slide else 'p.'} {evidence.page}]"
+        if evidence.page
+        else f"[{evidence.source}]"
+    )
 
 
 def _line(fact: Fact) -> str:

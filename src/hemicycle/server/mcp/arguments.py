@@ -150,7 +150,7 @@ def _paths(value: object) -> object:
 
 class CreateWithFiles(Create):
     files: Annotated[list[str], BeforeValidator(_paths)] = Field(
-        [], description="Absolute paths of files or folders to attach (text, PDF, Word, Excel)"
+        [], description="Absolute paths of files or folders to attach (text, PDF, Office, images)"
     )
 
     def _attachments(self) -> list[str | Attachment]:

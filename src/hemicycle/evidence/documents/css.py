@@ -1,0 +1,216 @@
+"""Rewrites a page's text as its styles show it: without what they hide, and with what they strike or raise marked.
+
+Only the page's own styles are known. None is fetched, and no script is run.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import cssselect2
+import tinycss2
+from tinycss2.color3 import parse_color
+
+from hemicycle.core import marks
+from hemicycle.evidence.documents.looks import SMALLEST_POINTS, WHITE, Colour, Unseen, blends, is_dark
+from hemicycle.evidence.documents.numerals import lowered, raised
+
+NOT_SHOWN = {"script", "style", "template", "xml", "iframe", "noembed", "datalist"}
+_PROPERTIES = re.compile(
+    r"display|visibility|opacity|color|background(-color|-image|-clip)?|font-size|text-decoration(-line)?"
+    r"|vertical-align|position|left|top|right|text-indent|margin-(left|top)|(max-)?(height|width)|overflow|clip"
+    r"|transform|mso-hide"
+)
+_BY_TAG = {
+    **{tag: {"text-decoration": "line-through"} for tag in ("del", "s", "strike")},
+    "sup": {"vertical-align": "super"},
+    "sub": {"vertical-align": "sub"},
+}
+_LENGTH = re.compile(r"(-?\d{0,9}\.?\d{1,9})([a-z]*|%)")
+_POINTS = {
+    "px": 0.75,
+    "": 0.75,
+    "pt": 1,
+    "em": 12,
+    "rem": 12,
+    "%": 0.12,
+    "cm": 28,
+    "mm": 2.8,
+    "in": 72,
+    "vw": 10,
+    "vh": 6,
+}
+_FAR_POINTS = 700
+_FOR_OUR_SCREEN = re.compile(r"(only )?(screen|all)( and \(min-width: ?\d{1,3}px\))?|\(min-width: ?\d{1,3}px\)")
+
+Style = dict[str, str]
+
+
+@dataclass(frozen=True)
+class _Look:
+    gone: bool = False
+    """Nothing inside it can show."""
+    invisible: bool = False
+    tiny: bool = False
+    struck: bool = False
+    shift: str = ""
+    ink: Colour | None = None
+    ground: Colour | None = WHITE
+
+
+def show(root: Any, unseen: Unseen) -> None:
+    matcher = _rules(root)
+    # A style sheet that is not here may give any part a dark ground.
+    linked = any("stylesheet" in link.get("rel", "").lower() for link in root.iter("link"))
+    before = ""
+
+    def shown(text: str | None, look: _Look) -> str | None:
+        nonlocal before
+        if not text or text.isspace():
+            before = before[-200:] + " " if text else before
+            return text
+        if look.gone or look.invisible or look.tiny or blends(look.ink, look.ground):
+            unseen.add_after(text, before)
+            return marks.REDACTED if not look.gone and is_dark(look.ink) and is_dark(look.ground) else ""
+        if look.shift:
+            text = (raised if look.shift == "super" else lowered)(before, text)
+        before = before[-200:] + text
+        return marks.struck(text) if look.struck else marks.unmarked(text)
+
+    page = _Look(ground=None if linked else WHITE)
+    stack: list[tuple[Any, _Look, bool]] = [(cssselect2.ElementWrapper.from_html_root(root), page, False)]
+    while stack:
+        wrapper, outer, leaving = stack.pop()
+        element = wrapper.etree_element
+        if leaving:
+            before += " " * (element.tag in ("p", "div", "td", "li", "br"))
+            element.tail = shown(element.tail, outer)
+            continue
+        stack.append((wrapper, outer, True))
+        if element.tag not in NOT_SHOWN:
+            look = _look(outer, _style(wrapper, matcher), element.tag)
+            element.text = shown(element.text, page if element.tag == "title" else look)
+            if look.gone or look.invisible:
+                element.set("data-unseen", "")
+            stack += [(child, look, False) for child in reversed(list(wrapper.iter_children()))]
+
+
+def _rules(root: Any) -> Any:
+    matcher, found = cssselect2.Matcher(), False
+    for sheet in root.iter("style"):
+        for rule in _in_force(sheet.text or "") if _applies(sheet.get("media", "all")) else ():
+            if declared := _declared(rule.content):
+                try:
+                    selectors = cssselect2.compile_selector_list(rule.prelude)
+                except cssselect2.SelectorError:
+                    continue
+                for selector in selectors:
+                    found = True
+                    matcher.add_selector(selector, declared)
+    return matcher if found else None
+
+
+def _in_force(source: Any) -> Iterator[Any]:
+    for rule in tinycss2.parse_stylesheet(source, skip_comments=True, skip_whitespace=True):
+        if rule.type == "qualified-rule":
+            yield rule
+        elif rule.type == "at-rule" and rule.content:
+            kind = rule.lower_at_keyword
+            if kind == "layer" or (kind == "media" and _applies(tinycss2.serialize(rule.prelude))):
+                yield from _in_force(rule.content)
+
+
+def _applies(media: str) -> bool:
+    """As on a computer's screen."""
+    return any(_FOR_OUR_SCREEN.fullmatch(query.strip() or "all") for query in media.lower().split(","))
+
+
+def _declared(source: Any) -> list[tuple[bool, str, str]]:
+    return [
+        (one.important, one.lower_name, tinycss2.serialize(one.value).strip().lower())
+        for one in tinycss2.parse_blocks_contents(source, skip_comments=True, skip_whitespace=True)
+        if one.type == "declaration" and _PROPERTIES.fullmatch(one.lower_name)
+    ]
+
+
+def _style(wrapper: Any, matcher: Any) -> Style:
+    element = wrapper.etree_element
+    style = dict(_BY_TAG.get(element.tag, {}))
+    if element.get("hidden") is not None:
+        style["display"] = "none"
+    for attribute, name in (("color", "color"), ("text", "color"), ("bgcolor", "background")):
+        if value := element.get(attribute):
+            style[name] = re.sub("^(?=[0-9a-f]{6}$)", "#", value.strip().lower())
+    if element.get("background"):
+        style["background"] = "url()"
+    declared = [one for _, _, pseudo, some in matcher.match(wrapper) if not pseudo for one in some] if matcher else []
+    declared += _declared(element.get("style")) if element.get("style") else []
+    for _, name, value in sorted(declared, key=lambda one: one[0]):
+        style[re.sub("(?<=background)-color$|-line$", "", name)] = value
+    return style
+
+
+def _look(outer: _Look, style: Style, tag: str) -> _Look:
+    if not style:
+        return outer
+    ground, ink = outer.ground, outer.ink
+    if style.get("background", "none") not in ("none", "transparent", "inherit", "initial", "unset"):
+        ground = _colour(style["background"])
+    if style.get("background-image", "none") != "none":
+        ground = None
+    elif style.get("position") in ("absolute", "fixed") and "background" not in style:
+        # It may lie over anything.
+        ground = None
+    clear = style.get("color") == "transparent" and "background-clip" not in style
+    if style.get("color", "inherit") not in ("inherit", "currentcolor"):
+        ink = _colour(style["color"])
+    size = points(style.get("font-size"))
+    relative = style.get("font-size", "").endswith(("%", "em")) and not style["font-size"].endswith("rem")
+    return replace(
+        outer,
+        gone=outer.gone or _is_gone(style),
+        invisible=clear
+        or {"hidden": True, "collapse": True, "visible": False}.get(style.get("visibility", ""), outer.invisible),
+        tiny=outer.tiny
+        if "font-size" not in style
+        else (size is not None and size < SMALLEST_POINTS) or (relative and outer.tiny),
+        struck=outer.struck or "line-through" in style.get("text-decoration", ""),
+        shift=_shift(style, tag) or outer.shift,
+        ink=ink,
+        ground=ground,
+    )
+
+
+def _is_gone(style: Style) -> bool:
+    placed = ("left", "top", "right") if style.get("position") in ("absolute", "fixed", "relative") else ()
+    far = any(
+        (points(style.get(name)) or 0) < -_FAR_POINTS for name in (*placed, "text-indent", "margin-left", "margin-top")
+    )
+    sizes = [points(style.get(name)) for name in ("height", "max-height", "width", "max-width")]
+    shut = style.get("overflow") in ("hidden", "clip") and any(size is not None and size <= 0.75 for size in sizes)
+    faded = re.fullmatch(r"0*\.?0*%?|0?\.0[0-2]\d*", style.get("opacity") or "1")
+    cut = re.fullmatch(r"rect\([01px, ]+\)", style.get("clip", "")) or style.get("transform") == "scale(0)"
+    return style.get("display") == "none" or bool(far or shut or faded or cut)
+
+
+def _shift(style: Style, tag: str) -> str:
+    """Only text in a line is raised. A cell's `vertical-align` places its whole content."""
+    aligned = style.get("vertical-align", "")
+    if tag in ("td", "th", "tr", "div", "p", "img", "table") or aligned in ("super", "sub"):
+        return aligned if aligned in ("super", "sub") else ""
+    lifted = (points(aligned) or 0) - ((points(style.get("top")) or 0) if style.get("position") == "relative" else 0)
+    return "super" if lifted >= 2 or (aligned in ("top", "text-top") and "font-size" in style) else ""
+
+
+def points(value: str | None) -> float | None:
+    found = _LENGTH.fullmatch(value or "")
+    return float(found[1]) * _POINTS[found[2]] if found and found[2] in _POINTS else None
+
+
+def _colour(value: str) -> Colour | None:
+    """None for an image, a variable, or a colour that lets its ground through."""
+    parsed = parse_color(value)
+    return (
+        (255 * parsed[0], 255 * parsed[1], 255 * parsed[2]) if isinstance(parsed, tuple) and parsed[3] > 0.9 else None
+    )

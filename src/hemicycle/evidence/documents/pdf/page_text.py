@@ -1,0 +1,255 @@
+"""The text of one page as it is seen: without what is hidden, with what is struck or raised marked, and laid out."""
+
+import ctypes
+import re
+from bisect import bisect
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import pypdfium2.raw as pdfium
+
+from hemicycle.core import marks
+from hemicycle.evidence.documents.content import check_length
+from hemicycle.evidence.documents.layout import CELL_GAP, Layout, Rule, Span
+from hemicycle.evidence.documents.numerals import lowered, raised
+from hemicycle.evidence.documents.pdf import calls
+from hemicycle.evidence.documents.pdf.drawing import Box, Drawing, Text
+from hemicycle.evidence.documents.pdf.sight import HIDDEN, REDACTED, STRUCK, Sight
+
+_HYPHENS = "\ufffe\x02"
+"""PDFium's marks for a hyphen at the end of a line."""
+_WORD = re.compile(f"[^ \r\n\t{_HYPHENS}]+[{_HYPHENS}]?|[{_HYPHENS}]")
+_LINE = re.compile(f"[^ \r\n\t{_HYPHENS}](?:[^\r\n{_HYPHENS}]*[^ \r\n\t{_HYPHENS}])?[{_HYPHENS}]?|[{_HYPHENS}]")
+_PROSE_CHARACTERS = 45
+_PROSE_ADVANCE = 0.52
+"""The mean width of a character, in font sizes."""
+_STRIKE_HEIGHTS = (0.14, 0.55)
+"""Above the baseline, in font sizes. An underline is below it, and an overline higher."""
+
+
+@dataclass(frozen=True)
+class PageText:
+    text: str = ""
+    hidden: int = 0
+    """How many characters were left out."""
+    redacted: bool = False
+    scanned: bool = False
+    """Its words are a scan's OCR layer."""
+
+
+@dataclass(slots=True)
+class _Run:
+    """Characters of one text object, with no wide gap or rule between them, placed as if the page were upright."""
+
+    start: int
+    end: int
+    item: int
+    left: float
+    right: float
+    baseline: float
+    size: float
+    upright: bool
+
+
+def read_page(page: Any, drawing: Drawing, layout: Layout) -> PageText:
+    layer = pdfium.FPDFText_LoadPage(page)
+    try:
+        text = _characters(layer)
+        return _Page(page, calls.address(layer), text, drawing).read(layout) if text.strip() else PageText()
+    finally:
+        pdfium.FPDFText_ClosePage(layer)
+
+
+def _characters(layer: Any) -> str:
+    """One for each of PDFium's indexes."""
+    count = max(0, pdfium.FPDFText_CountChars(layer))
+    check_length(count)
+    buffer = (ctypes.c_ushort * (2 * count + 1))()
+    written = pdfium.FPDFText_GetText(layer, 0, count, buffer)
+    text = bytes(buffer)[: 2 * max(0, written - 1)].decode("utf-16-le", errors="replace")
+    if len(text) == count == written - 1:
+        return text
+    return "".join(chr(min(pdfium.FPDFText_GetUnicode(layer, index), 0x10FFFF) or 0xFFFE) for index in range(count))
+
+
+class _Page:
+    def __init__(self, page: Any, layer: int, text: str, drawing: Drawing) -> None:
+        self._layer, self._text, self._drawing = layer, text, drawing
+        self._sight = Sight(page, layer, text, drawing)
+        turns = Counter(one.turn for one in drawing.texts.values() if one.turn >= 0)
+        self._turn = max(turns, key=turns.__getitem__, default=0)
+        self._rules = [Rule(*self._upright(box)) for box in drawing.rules]
+
+    def read(self, layout: Layout) -> PageText:
+        runs = self._runs()
+        characters: defaultdict[int, list[range]] = defaultdict(list)
+        for run in runs:
+            characters[run.item].append(range(run.start, run.end))
+        self._sight.judge(characters)
+        self._find_strikes(runs)
+        states = self._sight.states
+        text = marks.joined(layout.text(self._spans(runs), self._rules))
+        if REDACTED in states:
+            text = re.sub(r"\[redacted\](?: ?\[redacted\])+", marks.REDACTED, text)
+        # Word draws its bullets with the Symbol font, at a private code.
+        text = text.replace("\uf0b7", "•").encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return PageText(
+            text, states.count(HIDDEN), REDACTED in states, self._sight.scanned_characters * 3 > len(self._text)
+        )
+
+    def _upright(self, box: Box) -> Box:
+        left, bottom, right, top = box
+        for _ in range(self._turn):
+            left, bottom, right, top = bottom, -right, top, -left
+        return left, bottom, right, top
+
+    def _runs(self) -> list[_Run]:
+        layer, texts, runs = self._layer, self._drawing.texts, list[_Run]()
+        object_of, loose_box = calls.object_of_character, calls.loose_box
+        rect = (ctypes.c_float * 4)()
+        into = ctypes.addressof(rect)
+        # PDFium's box is left, top, right, bottom.
+        near, far, sign = ((0, 2, 1), (3, 1, 1), (2, 0, -1), (1, 3, -1))[self._turn]
+        walls = sorted((rule.left, rule.bottom, rule.top) for rule in self._rules if rule.vertical)
+        last = _Run(0, 0, 0, 0, 0, 0, 0, False)
+        for start, end in self._words_or_lines(whole_lines=not walls):
+            item = object_of(layer, start)
+            pieces = [(item, start, end)]
+            if end - start > 1 and object_of(layer, end - 1) != item:
+                groups = [(key, list(own)) for key, own in groupby(range(start, end), lambda at: object_of(layer, at))]
+                pieces = [(key, own[0], own[-1] + 1) for key, own in groups]
+            for item, start, end in pieces:
+                loose_box(layer, start, into)
+                left = sign * rect[near]
+                if end - start > 1:
+                    loose_box(layer, end - 1, into)
+                right = sign * rect[far]
+                joins = (
+                    item == last.item and -last.size < left - last.right < CELL_GAP * last.size and start - last.end < 2
+                )
+                if joins and not (walls and _walled(walls, last.right, left, last.baseline)):
+                    last.end, last.right = end, right
+                    continue
+                last = self._run(start, end, item, min(left, right), max(left, right), texts.get(item))
+                runs.append(last)
+        return runs
+
+    def _words_or_lines(self, *, whole_lines: bool) -> Iterator[tuple[int, int]]:
+        """A line of prose that is one object, and too dense to hold a wide gap, need not be looked at word by word."""
+        layer, text = self._layer, self._text
+        for line in _LINE.finditer(text):
+            start, end = line.span()
+            if whole_lines and end - start > _PROSE_CHARACTERS and not text[end - 1].isdigit() and "  " not in line[0]:
+                item = calls.object_of_character(layer, start)
+                own = self._drawing.texts.get(item)
+                alone = own and own.turn == 0 and calls.object_of_character(layer, end - 1) == item
+                if own and alone and own.box[2] - own.box[0] < _PROSE_ADVANCE * own.size * (end - start):
+                    yield start, end
+                    continue
+            yield from (word.span() for word in _WORD.finditer(text, start, end))
+
+    def _run(self, start: int, end: int, item: int, left: float, right: float, text: Text | None) -> _Run:
+        if text is None:
+            return _Run(start, end, item, left, right, 0, 1, False)
+        x, y = text.origin
+        return _Run(start, end, item, left, right, (y, -x, -y, x)[self._turn], text.size, text.turn == self._turn)
+
+    def _find_strikes(self, runs: list[_Run]) -> None:
+        """A strike ends where its words do. A line of a chart or a table runs on."""
+        across = [rule for rule in self._rules if not rule.vertical]
+        if not across:
+            return
+        ordered = sorted((run for run in runs if run.upright), key=lambda run: run.baseline)
+        levels, largest = [run.baseline for run in ordered], max((run.size for run in ordered), default=0)
+        for rule in across:
+            level = (rule.bottom + rule.top) / 2
+            crossed = [
+                run
+                for run in ordered[bisect(levels, level - largest) : bisect(levels, level)]
+                if _STRIKE_HEIGHTS[0] < (level - run.baseline) / run.size < _STRIKE_HEIGHTS[1]
+                and run.left < rule.right
+                and rule.left < run.right
+            ]
+            boxes = {at: self._upright(self._sight.box(at)) for run in crossed for at in range(run.start, run.end)}
+            under = {at: box for at, box in boxes.items() if rule.left <= (box[0] + box[2]) / 2 <= rule.right}
+            if not any(self._text[at].isalnum() and box[1] < level < box[3] for at, box in under.items()):
+                continue
+            reach = max(box[2] for box in under.values()) - min(box[0] for box in under.values())
+            size, length = max(run.size for run in crossed), rule.right - rule.left
+            inked = sum(min(run.right, rule.right) - max(run.left, rule.left) for run in crossed)
+            if length - reach < 2.5 * size + 0.1 * length and (inked > 0.5 * length or len(crossed) > 2):
+                for at in under:
+                    self._sight.states[at] = self._sight.states[at] or STRUCK
+
+    def _spans(self, runs: list[_Run]) -> list[Span]:
+        spans: list[Span] = []
+        walls = sorted((rule.left, rule.bottom, rule.top) for rule in self._rules if rule.vertical)
+        done, owed = 0, ""
+        for run, following in zip(runs, [*runs[1:], None], strict=True):
+            between, done = owed + self._text[done : run.start], run.end
+            gap = "\n" if "\n" in between or "\r" in between else " " if between else ""
+            words = self._words(run)
+            if not words.strip():
+                owed = gap
+                continue
+            owed = "\n" if words[-1] in _HYPHENS else ""
+            words = words[:-1] + "-" if owed else words
+            last = spans[-1] if spans else None
+            if (
+                last
+                and last.upright
+                and run.upright
+                and -0.5 * last.size < run.left - last.right < CELL_GAP * last.size
+            ):
+                height = (run.baseline - last.baseline) / last.size
+                if -0.45 < height < 0.75 and not (walls and _walled(walls, last.right, run.left, run.baseline)):
+                    gap = gap and (
+                        " " if run.left - last.right > 0.12 * last.size or (gap == " " and abs(height) < 0.1) else ""
+                    )
+                    if height > 0.15 and run.size < 1.02 * last.size:
+                        words = raised(last.text + gap, words)
+                    elif height < -0.08 and run.size < 0.9 * last.size:
+                        words = lowered(last.text + gap, words)
+                    last.text, last.right = last.text + gap + words, max(last.right, run.right)
+                    continue
+            span = Span(words, gap, run.left, run.right, run.baseline, run.size, run.upright)
+            if following and _is_a_mark_before(run, following):
+                span.text, span.baseline, span.size = raised("", words), following.baseline, following.size
+            spans.append(span)
+        return spans
+
+    def _words(self, run: _Run) -> str:
+        states, text = self._sight.states[run.start : run.end], self._text[run.start : run.end]
+        if not any(states):
+            return marks.unmarked(text)
+        # A space belongs with the words on both sides of it, if they are alike.
+        for space in re.finditer(" +", text):
+            before, after = states[space.start() - 1], states[min(space.end(), len(states) - 1)]
+            states[space.start() : space.end()] = bytes([before if before == after else 0]) * len(space[0])
+        pieces = []
+        for state, group in groupby(zip(states, text, strict=True), lambda pair: pair[0]):
+            piece = "".join(character for _, character in group)
+            hyphen = piece[-1] if piece[-1] in _HYPHENS else ""
+            shown = {STRUCK: marks.struck(piece.rstrip(_HYPHENS)) + hyphen, HIDDEN: "", REDACTED: marks.REDACTED}
+            pieces.append(shown.get(state, marks.unmarked(piece)))
+        return "".join(pieces)
+
+
+def _walled(walls: list[tuple[float, float, float]], left: float, right: float, level: float) -> bool:
+    """Whether a vertical rule stands between these two places of a line."""
+    at = bisect(walls, (left - 1, 0, 0))
+    while at < len(walls) and walls[at][0] < right:
+        if walls[at][1] < level + 1 and level + 3 < walls[at][2]:
+            return True
+        at += 1
+    return False
+
+
+def _is_a_mark_before(run: _Run, following: _Run) -> bool:
+    """As the number that opens a footnote."""
+    small = run.end - run.start < 4 and run.size < 0.9 * following.size
+    lifted = 0.15 < (run.baseline - following.baseline) / following.size < 0.75
+    return small and lifted and abs(following.left - run.right) < 0.5 * following.size

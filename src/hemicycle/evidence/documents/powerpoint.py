@@ -1,0 +1,219 @@
+"""The slides of a pptx, in the order of the show, with their tables, charts' figures and notes."""
+
+from collections import Counter
+from collections.abc import Iterator
+from html import escape
+from xml.etree.ElementTree import Element
+
+from hemicycle.evidence.documents.content import Content, not_read
+from hemicycle.evidence.documents.markup import tag
+from hemicycle.evidence.documents.package import Package, Relation, integer, is_on
+from hemicycle.evidence.documents.slides import Slide, read_slides
+
+_UNKNOWN = "url()"
+_FILLS = ("solidFill", "gradFill", "blipFill", "pattFill", "grpFill")
+_NO_CONTENT = ("sldNum", "sldImg")
+
+
+def read_powerpoint(package: Package, part: str, root: Element) -> Content:
+    relations, size = package.relations(part), root.find("sldSz")
+    bounds = (integer(size.get("cx")), integer(size.get("cy"))) if size is not None else (10**9, 10**9)
+    deck = _Deck(package, bounds)
+    parts = (relations.get(one.get("r:id", "")) for one in root.findall("sldIdLst/sldId"))
+    slides = [deck.slide(one.target) for one in parts if one]
+    return read_slides(slides, [caveat for noun, count in deck.unread.items() for caveat in not_read(count, noun)])
+
+
+class _Deck:
+    def __init__(self, package: Package, bounds: tuple[int, int]) -> None:
+        self.unread: Counter[str] = Counter()
+        self._package = package
+        self._bounds = bounds
+        self._trees: dict[str, Element] = {}
+        self._relations: dict[str, Relation] = {}
+        self._colours: dict[str, str] = {}
+        self._grounds: list[tuple[int, int, int, int] | None] = []
+        """Where something has been drawn on this slide, its layout or its master. None is anywhere."""
+
+    def slide(self, part: str) -> Slide:
+        root, relations = self._package.tree(part), self._package.relations(part)
+        layout, above = self._parent(relations, "slideLayout")
+        master, top = self._parent(above, "slideMaster")
+        self._relations, self._colours = relations, _colours(self._parent(top, "theme")[0], master)
+        self._grounds = [_box(shape) for tree in (layout, master) for shape in tree.iter() if _is_painted(shape)]
+        backs = (tree.find("cSld/bg") for tree in (root, layout, master))
+        back = next((one[0] for one in backs if one is not None and len(one)), None)
+        plain = back is not None and back.tag == "bgRef" and back.get("idx") == "1001"
+        ground = "#ffffff" if back is None else self._colour(back) if plain else self._fill(back) or _UNKNOWN
+        html = tag("div", self._shapes(root.find("cSld/spTree")), {"background": ground})
+        notes = self._package.related_tree(relations, "notesSlide")
+        said = [
+            self._text(one.find("txBody"))
+            for one in notes.iter("sp")
+            if _role(one) not in (*_NO_CONTENT, "hdr", "ftr", "dt")
+        ]
+        for comments in self._package.related(relations, "comments"):
+            for comment in self._package.tree(comments).iter("cm"):
+                html += tag("p", f"[Comment: {escape(' '.join(comment.itertext()))}]")
+        return Slide(html, tag("div", said, {"background": _UNKNOWN}), root.get("show") in ("0", "false"))
+
+    def _parent(self, relations: dict[str, Relation], kind: str) -> tuple[Element, dict[str, Relation]]:
+        for part in self._package.related(relations, kind):
+            if part not in self._trees:
+                self._trees[part] = self._package.tree(part)
+            return self._trees[part], self._package.relations(part)
+        return Element(kind), {}
+
+    def _shapes(self, group: Element | None, *, placed: bool = True) -> str:
+        """Titles first, then from the top down where every shape says where it is."""
+        shapes = []
+        for shape in [] if group is None else list(group):
+            shape = shape[0][0] if shape.tag == "AlternateContent" and len(shape) and len(shape[0]) else shape
+            box, named = _box(shape) if placed else None, shape.find("*/cNvPr")
+            look = {
+                "background": self._fill(shape.find("spPr"))
+                or (_UNKNOWN if self._is_over_something(shape, box) else "none")
+            }
+            if (named is not None and is_on(named.get("hidden"))) or (box and self._is_outside(box)):
+                look["display"] = "none"
+            if html := "".join(self._content(shape)):
+                shapes.append((_role(shape) not in ("title", "ctrTitle"), box, tag("div", html, look)))
+            if _is_painted(shape):
+                self._grounds.append(box)
+        by_place = all(box for rest, box, _ in shapes if rest)
+        shapes.sort(key=lambda one: (one[0], (one[1][1] // 300_000, one[1][0]) if by_place and one[1] else (0, 0)))
+        return "".join(html for _, _, html in shapes)
+
+    def _is_outside(self, box: tuple[int, int, int, int]) -> bool:
+        return box[2] < 0 or box[3] < 0 or box[0] > self._bounds[0] or box[1] > self._bounds[1]
+
+    def _is_over_something(self, shape: Element, box: tuple[int, int, int, int] | None) -> bool:
+        return _is_painted(shape) or any(
+            not (box and other) or (box[0] < other[2] and other[0] < box[2] and box[1] < other[3] and other[1] < box[3])
+            for other in self._grounds
+        )
+
+    def _content(self, shape: Element) -> Iterator[str]:
+        if shape.tag == "grpSp":
+            yield self._shapes(shape, placed=False)
+        elif shape.tag == "pic":
+            self.unread["image"] += 1
+        elif shape.tag == "sp" and _role(shape) not in _NO_CONTENT:
+            yield self._text(shape.find("txBody"), "h1" if _role(shape) in ("title", "ctrTitle") else "p")
+        elif (table := shape.find("graphic/graphicData/tbl")) is not None:
+            # A table's style may fill any cell.
+            yield tag(
+                "table",
+                (tag("tr", map(self._cell, row.findall("tc"))) for row in table.findall("tr")),
+                {"background": _UNKNOWN},
+            )
+        elif (
+            (chart := shape.find("graphic/graphicData/chart")) is not None
+            and (to := self._relations.get(chart.get("r:id", "")))
+            and to.target in self._package
+        ):
+            yield _chart(self._package.tree(to.target))
+        elif (
+            (diagram := shape.find("graphic/graphicData/relIds")) is not None
+            and (to := self._relations.get(diagram.get("dm", "")))
+            and to.target in self._package
+        ):
+            yield tag(
+                "div", map(self._text, self._package.tree(to.target).findall("ptLst/pt/t")), {"background": _UNKNOWN}
+            )
+        elif shape.tag == "graphicFrame":
+            self.unread["embedded object"] += 1
+
+    def _cell(self, cell: Element) -> str:
+        covered = is_on(cell.get("hMerge")) or is_on(cell.get("vMerge"))
+        return tag(
+            "td",
+            "" if covered else self._text(cell.find("txBody")),
+            {"background": self._fill(cell.find("tcPr")) or "none"},
+        )
+
+    def _text(self, body: Element | None, name: str = "p") -> str:
+        lines, number = [], 0
+        for paragraph in [] if body is None else body.findall("p"):
+            runs = "".join(
+                "<br>" if run.tag == "br" else self._run(run) for run in paragraph if run.tag in ("r", "fld", "br")
+            )
+            automatic = paragraph.find("pPr/buAutoNum")
+            number = 0 if automatic is None else (number or integer(automatic.get("startAt"), 1) - 1) + bool(runs)
+            lines += [tag(name, f"{number}. " * bool(number) + runs)] if runs else []
+        return "".join(lines)
+
+    def _run(self, run: Element) -> str:
+        look: dict[str, str] = {}
+        if (own := run.find("rPr")) is not None:
+            height, size = integer(own.get("baseline")), own.get("sz")
+            look |= {"text-decoration": "line-through"} if own.get("strike", "noStrike") != "noStrike" else {}
+            look |= {"vertical-align": "super" if height > 0 else "sub"} if height else {}
+            look |= {"font-size": f"{integer(size) / 100}pt"} if size else {}
+            outlined = own.find("ln/solidFill") is not None
+            ink = "transparent" if own.find("noFill") is not None else self._fill(own)
+            look |= {"color": ink} if ink and not outlined else {}
+            look |= {"background": self._colour(mark)} if (mark := own.find("highlight")) is not None else {}
+        return tag("span", escape(run.findtext("t") or ""), look)
+
+    def _fill(self, properties: Element | None) -> str | None:
+        fill = next((one for one in ([] if properties is None else properties) if one.tag in _FILLS), None)
+        return None if fill is None else self._colour(fill) if fill.tag == "solidFill" else _UNKNOWN
+
+    def _colour(self, holder: Element) -> str:
+        """One that is tinted or partly clear is not worked out."""
+        if len(holder) and any(one.tag == "alpha" and integer(one.get("val"), 100_000) < 2000 for one in holder[0]):
+            return "transparent"
+        if not len(holder) or len(holder[0]):
+            return _UNKNOWN
+        value = holder[0].get("val", "")
+        return f"#{value}" if holder[0].tag == "srgbClr" else self._colours.get(value, _UNKNOWN)
+
+
+def _colours(theme: Element, master: Element) -> dict[str, str]:
+    scheme = theme.findall("themeElements/clrScheme/*")
+    named = {one.tag: f"#{one[0].get('lastClr') or one[0].get('val')}" for one in scheme if len(one)}
+    return named | {
+        role: named[name] for one in master.findall("clrMap") for role, name in one.items() if name in named
+    }
+
+
+def _role(shape: Element) -> str:
+    placeholder = shape.find("*/nvPr/ph")
+    return "" if placeholder is None else placeholder.get("type", "body")
+
+
+def _box(shape: Element) -> tuple[int, int, int, int] | None:
+    for place in ("spPr/xfrm", "xfrm", "grpSpPr/xfrm"):
+        corner, size = shape.find(f"{place}/off"), shape.find(f"{place}/ext")
+        if corner is not None and size is not None:
+            left, top = integer(corner.get("x")), integer(corner.get("y"))
+            return left, top, left + integer(size.get("cx")), top + integer(size.get("cy"))
+    return None
+
+
+def _is_painted(shape: Element) -> bool:
+    styled = shape.find("style/fillRef") is not None and shape.find("spPr/noFill") is None
+    return shape.tag in ("pic", "grpSp") or styled or any(shape.find(f"spPr/{fill}") is not None for fill in _FILLS)
+
+
+def _chart(chart: Element) -> str:
+    """The figures that it was drawn from, as a table."""
+
+    def points(series: Element, *names: str) -> dict[int, str]:
+        return {
+            integer(one.get("idx")): one.findtext("v") or "" for name in names for one in series.findall(f"{name}//pt")
+        }
+
+    every = list(chart.iter("ser"))
+    labels = {at: label for series in every for at, label in points(series, "cat", "xVal").items()}
+    values = [points(series, "val", "yVal") for series in every]
+    rows = [["Chart", *(" ".join(one.text or "" for one in series.findall("tx//v")) for series in every)]]
+    rows += [
+        [labels.get(at, ""), *(own.get(at, "") for own in values)]
+        for at in sorted({at for own in values for at in own})
+    ]
+    title = "".join(one.text or "" for one in chart.findall("chart/title//t"))
+    return tag("p", escape(title)) + tag(
+        "table", (tag("tr", (tag("td", escape(cell)) for cell in row)) for row in rows)
+    )
