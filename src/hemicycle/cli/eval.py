@@ -42,7 +42,7 @@ _COLUMNS = ("question", "answer", "id", "choices", "context")
 def evaluate(path: Path | None, example: bool, **options: Any) -> int:
     """Run the labelled questions of FILE through each member alone, their vote, self-consistency and the protocol.
 
-    FILE is CSV, TSV, JSON, JSON Lines or a spreadsheet, with `question` and `answer`. Give the same command again to go on
+    FILE is CSV, JSON, JSON Lines or a spreadsheet, with `question` and `answer`. Give the same command again to go on
     after a stop, or with a higher --limit: no stored reply is paid for twice.
 
     \b

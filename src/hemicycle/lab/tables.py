@@ -1,4 +1,4 @@
-"""A user's CSV, TSV, JSON, JSON Lines or xlsx as records, each with its place in the file."""
+"""A user's CSV, TSV, JSON, JSON Lines or spreadsheet as records, each with its place in the file."""
 
 import re
 from collections import Counter
