@@ -17,6 +17,10 @@ LOOKS = {
 
 
 def open_everything(page):
+    # What is skipped off screen has only an assumed height, so axe would see it overlap what follows.
+    page.evaluate(
+        "document.querySelectorAll('.offscreen-skipped').forEach((e) => (e.style.contentVisibility = 'visible'))"
+    )
     for _ in range(2):
         page.evaluate("document.querySelectorAll('details').forEach((folded) => (folded.open = true))")
         page.wait_for_timeout(100)

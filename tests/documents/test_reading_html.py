@@ -11,7 +11,7 @@ from hemicycle.evidence.documents.reading import read_bytes
         ("<p>un<b>paid</b>\n  &amp; due<br>now", "unpaid & due\nnow"),
         ("<pre>a\n  b<br>c</pre>", "a\n  b\nc"),
         ("<ol type=a start=3><li><p>x<ul><li>y</ul><li value=9>z</ol>", "c. x\n  - y\ni. z"),
-        ("<table><tr><th>a<th>b<tr><td><p>1<p>2<td>3</table>", "a | b\n1 2 | 3"),
+        ("<table><tr><th>a<th>b<tr><td><p>1<p>2<td>3</table>", "a | b\n1; 2 | 3"),
         ("<table><tr><td rowspan=2>a<td colspan=2>b<td>c<tr><td>1<td>2<td>3</table>", "a | b |  | c\n | 1 | 2 | 3"),
         ("<table><tr><td><p>Hi</p><table><tr><td>a<td>b<tr><td>1<td>2</table></table>", "Hi\n\na | b\n1 | 2"),
         ("<table><tr><td>x<td><table><tr><td>a<td>b<tr><td>1<td>2</table></table>", "x | a, b; 1, 2"),
@@ -43,3 +43,26 @@ def test_a_page_is_known_under_an_office_extension_but_not_in_source_code():
     page = b"<html><table><tr><td>a<td>b</table></html>"
     assert read_bytes("report.xls", page).text == "a | b"
     assert read_bytes("page.jinja", page).text == page.decode()
+
+
+@pytest.mark.parametrize(
+    ("html", "seen"),
+    [
+        ('Pay <span style="background:#000">Ann</span> now', "Pay [redacted] now"),
+        ('Pay <span style="background:currentColor">Ann</span> now', "Pay [redacted] now"),
+        ("<style>p{--k:#000}b{color:var(--k);background:var(--k)}</style><p>Pay <b>Ann</b>", "Pay [redacted]"),
+        ('<div style="display:flex"><span>Qty</span><span>2</span><span>15</span></div>', "Qty 2; 15"),
+        ('<span style="display:block">100</span><span style="display:block">200</span>', "100\n200"),
+        ("<table><tr><td>Ink<td>2<br>150</table>", "Ink | 2; 150"),
+        ('<ol style="list-style-type:lower-alpha"><li>One</ol>', "a. One"),
+        ("<select><option>Refused<option selected>Approved</select>", "Approved"),
+        ('<style>b::before{content:"-"}</style><b>45</b>', "-45"),
+        ("<style>p{display:none}@media (min-width:64rem){p{display:block}}</style><p>Wide", "Wide"),
+        ('<div style="font-size:0">Gone<p style="font:14px Arial">Seen</div>', "Seen"),
+        ('<p style="color:transparent;-webkit-background-clip:text">Shaded', "Shaded"),
+        ("<style>p{color:#fff}p::before{background:#024}</style><p>Over a ground", "Over a ground"),
+        ("<dialog>Closed</dialog>Open", "Open"),
+    ],
+)
+def test_styles_decide_what_is_seen(html, seen):
+    assert read_bytes("a.html", html.encode()).text == seen

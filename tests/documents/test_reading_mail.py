@@ -29,10 +29,12 @@ def test_the_main_headers_and_the_body_are_decoded(name, options):
     assert document.caveats == ["Its encoding was taken for Windows-1252."] * ("charset" in options)
 
 
-@pytest.mark.parametrize(("plain", "kept"), [("Le loyer est dû.", "Le loyer est dû."), ("HTML.", BODY)])
-def test_one_version_is_read_and_never_a_stub(plain, kept):
-    message = mail(plain)
-    message.add_alternative(f"<p>{BODY}</p>", subtype="html")
+@pytest.mark.parametrize(
+    ("html", "kept"), [("Le loyer est dû le <s>1</s> 5.", "Le loyer est dû le ~~1~~ 5."), ("Hi", BODY)]
+)
+def test_the_version_that_people_see_is_read_and_never_a_stub(html, kept):
+    message = mail()
+    message.add_alternative(f"<p>{html}</p>", subtype="html")
     assert read(message).text == f"{HEAD}\n\n{kept}"
 
 

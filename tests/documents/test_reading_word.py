@@ -134,3 +134,9 @@ def test_what_is_not_read_is_a_caveat():
         "1 chart was not read.",
         "1 embedded document was not read.",
     ]
+
+
+def test_signs_in_symbol_fonts_and_tabs_keep_their_sense():
+    body = paragraph(run("\uf0b15 "), run("m", '<w:rFonts w:ascii="Symbol"/>'), run("m \uf0fe"))
+    assert read_bytes("a.docx", docx_of_xml(body)).text == "±5 µm ☒"
+    assert read_bytes("a.rtf", rb"{\rtf1 Sale\tab\tab 2500}").text == "Sale\t\t2500"

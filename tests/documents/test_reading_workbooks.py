@@ -6,6 +6,8 @@ from openpyxl import Workbook
 from openpyxl.chart import BarChart
 from openpyxl.comments import Comment
 from openpyxl.drawing.image import Image
+from openpyxl.formatting.rule import FormulaRule
+from openpyxl.styles import Font, PatternFill
 from openpyxl.utils.datetime import MAC_EPOCH
 
 from hemicycle.evidence.documents.reading import read_bytes
@@ -36,7 +38,7 @@ SHOWN = [
     (1.5, "# ?/?", "1 1/2"),
     (12, '0 "days"', "12 days"),
     (12, 'General" m"', "12 m"),
-    (42, ";;;", "42"),
+    (42, ";;;", "⟦hidden: 42⟧"),
     (date(2024, 2, 1), "mm-dd-yy", "2024-02-01"),
     (date(2024, 2, 1), "[$-40C]d mmmm yyyy;@", "2024-02-01"),
     (date(2024, 2, 1), "mmm-yy", "2024-02"),
@@ -105,3 +107,14 @@ def test_cells_are_read_however_a_program_wrote_them():
     strings = "<si><r><t>ri</t></r><r><t>ch</t></r><rPh><t>sound</t></rPh></si>"
     document = read_bytes("a.xlsx", xlsx_of_xml(f"<sheetData><row>{cells}</row></sheetData>", strings))
     assert (document.text, document.caveats) == ("## Sheet: Data\nrich | a b | 2 | #DIV/0! | 2024-02-01 10:00:00", [])
+
+
+def test_black_cells_blank_formats_and_the_reach_of_a_rule():
+    sheet = (workbook := Workbook()).active
+    sheet.append(["secret", 999, "unseen", "on red"])
+    sheet["A1"].fill, sheet["B1"].number_format = PatternFill("solid", fgColor="000000"), ";;;"
+    sheet["C1"].font = sheet["D1"].font = Font(color="FFFFFF")
+    sheet.conditional_formatting.add("D1:D9", FormulaRule(["TRUE"], font=Font(strike=True)))
+    document = read_bytes("a.xlsx", saved(workbook))
+    assert document.text.endswith("[redacted] | ⟦hidden: 999⟧ | ⟦hidden: unseen⟧ | on red")
+    assert "A conditional format may strike" in document.caveats[-1]

@@ -103,3 +103,53 @@ def test_a_table_keeps_its_columns_on_a_page_that_has_no_heading():
     first = page(("Item", "Debit", "Credit", "Balance"), ("Ink", "5.00", "", "95.00"), ("Sale", "", "9.00", "104.00"))
     second = page(*[(f"Sale {name}", "", "1.00", "105.00") for name in "ABC"])
     assert "Sale B |  | 1.00 | 105.00" in read_bytes("a.pdf", drawn_pdf(first, second)).text
+
+
+def rows_at(*rows):
+    """Each row is its height on the page, then its cells."""
+
+    def draw(canvas):
+        for level, *cells in rows:
+            for column, cell in enumerate(cells):
+                canvas.drawString(50 + 120 * column, level, cell)
+
+    return read_bytes("a.pdf", drawn_pdf(draw)).text
+
+
+def test_roomy_rows_and_a_lone_row_after_a_subheading_keep_their_columns():
+    text = rows_at(
+        *(
+            (700, "Date", "Item", "Debit", "Credit"),
+            (650, "May", "Rent", "8.00", ""),
+            (600, "June", "Sale", "", "9.00"),
+        ),
+        *((450, "These are the payments that were made by card in the same period"), (300, "July", "Fee", "", "1.00")),
+    )
+    assert "May | Rent | 8.00\nJune | Sale |  | 9.00" in text
+    assert "July | Fee |  | 1.00" in text
+
+
+def test_columns_that_are_drawn_line_by_line_are_read_one_by_one():
+    def page(canvas):
+        for line in range(4):
+            canvas.drawString(50, 700 - 14 * line, f"the left column goes on in line {'abcd'[line]}")
+            canvas.drawString(320, 693 - 14 * line, f"the right column goes on in line {'abcd'[line]}")
+
+    lines = read_bytes("a.pdf", drawn_pdf(page)).text.strip().split("\n")
+    assert [(line.split()[1], line[-1]) for line in lines] == [
+        (side, at) for side in ("left", "right") for at in "abcd"
+    ]
+
+
+def test_a_tick_is_read_beside_its_label():
+    def page(canvas):
+        for level, label in ((700, "Accept"), (670, "Refuse")):
+            canvas.acroForm.checkbox(name=f"box{level}", x=50, y=level - 4, size=14, checked=label == "Refuse")
+            canvas.drawString(70, level, label)
+
+    text = read_bytes("a.pdf", drawn_pdf(page)).text
+    assert text.strip() == "[Field box700: not checked] Accept\n[Field box670: checked] Refuse"
+
+
+def test_accents_that_tex_draws_apart_join_their_letters():
+    assert rows_at((700, "d´ej`a ´et´e, fa¸cade")).strip() == "déjà été, façade"

@@ -1,5 +1,6 @@
 """What the reader of each format gives back, and how it refuses."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
@@ -9,6 +10,8 @@ from hemicycle.core.errors import InputError
 from hemicycle.core.limits import ATTACHED_CHARACTERS
 from hemicycle.core.text import normalised, one_line, storable
 
+_STACKED_FIGURES = re.compile(r"(?<=\d) ?\n\s*+(?=\d)")
+"""On one line, 2 above 150 would read as 2 150."""
 _MEGABYTE = 1024 * 1024
 
 
@@ -101,7 +104,7 @@ def paged(pages: Sequence[str], caveats: list[str]) -> Content:
 def table_row(cells: Sequence[str]) -> str:
     """A row on one line, which is empty if every cell is. A bar in a cell is escaped, or it would shift the columns."""
     check_length(sum(map(len, cells)))
-    shown = [" ".join(cell.split()).replace("|", "\\|") for cell in cells]
+    shown = [" ".join(_STACKED_FIGURES.sub("; ", cell).split()).replace("|", "\\|") for cell in cells]
     while shown and not shown[-1]:
         shown.pop()
     return " | ".join(shown)

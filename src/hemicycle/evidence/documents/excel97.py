@@ -9,7 +9,7 @@ from hemicycle.evidence.documents.cell_formats import formatted
 from hemicycle.evidence.documents.content import UnreadableError, check_length
 from hemicycle.evidence.documents.numerals import raised
 from hemicycle.evidence.documents.package import corrupt
-from hemicycle.evidence.documents.sheets import Row, Sheet, in_a_cell
+from hemicycle.evidence.documents.sheets import BLANK_FORMAT, Row, Sheet, in_a_cell
 
 
 def xls_sheets(raw: bytes) -> Iterator[Sheet]:
@@ -62,6 +62,8 @@ def _cell(book: Any, cell: Any, runs: list[tuple[int, int]] | None) -> str:
             own, piece = book.font_list[index], cell.value[start:end]
             piece = raised(text, piece) if own.escapement == 1 else piece
             text += marks.struck(piece) if own.struck_out else piece
+    if style.format_key in book.format_map and book.format_map[style.format_key].format_str == BLANK_FORMAT:
+        return marks.hidden(" ".join(text.split()))
     fill = style.background
     ground = {0: (255, 255, 255), 1: book.colour_map.get(fill.pattern_colour_index)}.get(fill.fill_pattern)
     ink, behind = (colour and bytes(colour).hex() for colour in (book.colour_map.get(font.colour_index), ground))

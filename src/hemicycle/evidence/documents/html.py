@@ -23,6 +23,9 @@ _LINES = {
     *("aside", "address", "form", "fieldset", "legend", "option", "center", "textarea", "text", "dialog", "body"),
 }
 _SPACED = {"button", "select", "label"}
+_BLOCKS = {*_PARAGRAPHS, *_HEADINGS, *_LISTS, *_LINES, "tr", "td", "th"}
+_APART = "\x01"
+"""Between boxes that are side by side. No page's own text holds it."""
 _NOT_READ = {"img": "image", "svg": "image", "canvas": "image"} | dict.fromkeys(
     ("iframe", "frame", "object", "embed", "video", "audio"), "embedded object"
 )
@@ -118,6 +121,7 @@ class _Page:
         self._open: Counter[str] = Counter()
         self._unseen = 0
         self._pieces: list[str] = []
+        self._displays: list[str] = []
         self._prefix = ""
         self._lists: list[_List] = []
         self._tables: list[_Table] = []
@@ -130,7 +134,8 @@ class _Page:
         self._unseen += tag in NOT_SHOWN
         if self._unseen:
             return
-        self._break(tag)
+        self._displays.append(attributes.get("data-display", ""))
+        self._break(tag, self._displays[-1])
         self._open[tag] += 1
         if tag in _HEADINGS and len(self._outputs) == 1:
             self._prefix = _HEADINGS[tag]
@@ -146,6 +151,8 @@ class _Page:
             self._tables.append(_Table())
         elif tag in ("td", "th") and self._tables:
             self._start_cell(self._tables[-1], attributes)
+        elif tag == "tab":
+            self._pieces.append("\v")
         elif not hidden and (shown := _shown_by_attributes(tag, attributes)):
             self._pieces.append(f" {shown} ")
 
@@ -153,7 +160,7 @@ class _Page:
         if self._unseen:
             self._unseen -= tag in NOT_SHOWN
             return
-        self._break(tag)
+        self._break(tag, self._displays.pop())
         self._open[tag] -= 1
         if tag in _HEADINGS or tag == "li":
             self._prefix = ""
@@ -173,12 +180,12 @@ class _Page:
     def close(self) -> None:
         self._flush()
 
-    def _break(self, tag: str) -> None:
-        if tag in _SPACED:
-            self._pieces.append(" ")
+    def _break(self, tag: str, display: str) -> None:
+        if tag in _SPACED or (display == "box" and tag not in _BLOCKS):
+            self._pieces.append(_APART)
         elif tag == "br" and self._open["pre"]:
             self._pieces.append("" if self._open["br"] else "\n")
-        elif tag in _LINES or tag in _LISTS or tag in ("tr", "td", "th"):
+        elif tag in _LINES or tag in _LISTS or tag in ("tr", "td", "th") or (display and tag not in _BLOCKS):
             self._flush()
         elif tag in _PARAGRAPHS or tag in _HEADINGS:
             self._flush()
@@ -187,10 +194,13 @@ class _Page:
 
     def _flush(self) -> None:
         text = "".join(self._pieces).replace("\xad", "")
+        text = re.sub(rf"(?<=\d)\s?{_APART}[\s{_APART}]*+(?=\d)", "; ", text).replace(_APART, " ")
         self._pieces = []
         if text.strip():
             kept = text.strip("\n") if self._open["pre"] else re.sub(r"[ \t\n\f\r]+", " ", text).strip()
-            self._outputs[-1].add(self._prefix + marks.joined(kept))
+            # The tab after a clause's number or a note's mark parts no columns.
+            kept = re.sub(r"^(\S{1,12}[.):]|[•·-]) ?\v(?!\v)", r"\1 ", kept)
+            self._outputs[-1].add(self._prefix + marks.joined(kept).replace("\v", "\t"))
             self._prefix = ""
 
     def _item_label(self, attributes: Mapping[str, str]) -> str:

@@ -8,7 +8,6 @@ from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from statistics import median
 from typing import NamedTuple
 
 from hemicycle.evidence.documents.content import table_row
@@ -17,8 +16,11 @@ CELL_GAP = 0.9
 """In font sizes, as are the other distances. No space between words is as wide."""
 _SAME_LINE = 0.4
 _ROW_GAP = 3.2
+_ROOMY_ROW_GAP = 7
+"""For rows whose cells line up."""
 _TOUCHING_POINTS = 2.0
 _LONGEST_CELL = 700
+_MOST_GUTTERS = 6
 _AMOUNT = re.compile(r"~*[-+−(]?[$€£]? ?\d[\d\s.,:/'’-]*[%€$£)]?~*( ?[A-Z]{2,3})?")
 _LEADERS = re.compile(r"(?:\. ?){8}")
 """A table of contents is no table."""
@@ -63,7 +65,6 @@ class Layout:
         self._columns: list[Column] = []
 
     def text(self, spans: Sequence[Span], rules: Sequence[Rule]) -> str:
-        order = {span: at for at, span in enumerate(spans)}
         free = [span for span in spans if span.upright and span.text.strip()]
         blocks: list[tuple[list[Span], str]] = []
         for grid in _grids(rules):
@@ -71,9 +72,13 @@ class Layout:
                 blocks.append(found)
                 taken = set(found[0])
                 free = [span for span in free if span not in taken]
-        for lines in _runs(_lines(free)):
-            if text := _prose(lines, order) or self._table(lines, order):
-                blocks.append(([span for line in lines for span in line], text))
+        spans = list(spans)
+        parts = _text_columns(free, spans)
+        order = {span: at for at, span in enumerate(spans)}
+        for part in parts:
+            for lines in _runs(_lines(part)):
+                if text := self._table(lines, order):
+                    blocks.append(([span for line in lines for span in line], text))
         starts = {min(own, key=order.__getitem__): text for own, text in blocks}
         taken, pieces, after_block = {span for own, _ in blocks for span in own}, [], False
         for span in spans:
@@ -85,13 +90,11 @@ class Layout:
         return "".join(pieces).strip()
 
     def _table(self, lines: list[Line], order: dict[Span, int]) -> str | None:
-        if sum(len(line) > 1 for line in lines) < 2 or (not self._columns and max(map(len, lines)) < 3):
+        if self._goes_on(lines):
+            return "\n".join(table_row(_cells(line, self._columns)) for line in lines)
+        if sum(len(line) > 1 for line in lines) < 2 or max(map(len, lines)) < 3:
             return None
         columns = _columns(lines)
-        # On a later page, a column may be empty throughout.
-        places = [[at for at, known in enumerate(self._columns) if _overlap(known, one)] for one in columns]
-        if len(lines) > 2 and all(len(at) == 1 for at in places) and len({at[0] for at in places}) == len(columns) > 1:
-            columns = self._columns if any(_AMOUNT.fullmatch(span.text) for span in lines[0]) else columns
         if len(columns) < 3:
             return None
         rows = [_cells(line, columns) for line in lines]
@@ -105,6 +108,15 @@ class Layout:
             return None
         self._columns = columns if figures else []
         return "\n".join(map(table_row, rows))
+
+    def _goes_on(self, lines: list[Line]) -> bool:
+        """After a subheading or on a later page, rows have no heading, and a column may be empty throughout."""
+        enough = len(lines) > 2 or len(lines[0]) > 2
+        if not (self._columns and enough and any(_AMOUNT.fullmatch(span.text) for span in lines[0][1:])):
+            return False
+        own = _columns(lines)
+        places = [[at for at, known in enumerate(self._columns) if _overlap(known, column)] for column in own]
+        return all(len(at) == 1 for at in places) and len({at[0] for at in places}) == len(own) > 1
 
 
 def _lines(spans: Sequence[Span]) -> list[Line]:
@@ -123,8 +135,12 @@ def _runs(lines: list[Line]) -> Iterator[list[Line]]:
     run: list[Line] = []
     single = 0
     for line in [*lines, []]:
-        near = bool(run and line) and run[-1][0].baseline - line[0].baseline < _ROW_GAP * line[0].size
+        gap = (run[-1][0].baseline - line[0].baseline) / line[0].size if run and line else _ROOMY_ROW_GAP
         widest = max(run, key=len, default=[])
+        near = gap < _ROW_GAP or (
+            gap < _ROOMY_ROW_GAP
+            and sum(any(_line_up(span, one) for one in widest) for span in line) >= max(2, len(line) - 1)
+        )
         wraps = len(line) == 1 and single < 3 and sum(_overlap(_extent(line[0]), _extent(one)) for one in widest) <= 1
         sentence = any(
             span.text.count(" ") > 5 and sum(_overlap(_extent(span), _extent(one)) for one in widest) > 2
@@ -134,8 +150,8 @@ def _runs(lines: list[Line]) -> Iterator[list[Line]]:
             run.append(line)
             single = single + 1 if len(line) == 1 else 0
             continue
-        if len(kept := run[: len(run) - single]) > 1:
-            yield kept
+        if run:
+            yield run[: len(run) - single]
         run, single = [line] if len(line) > 1 else [], 0
 
 
@@ -166,13 +182,13 @@ def _columns(lines: list[Line]) -> list[Column]:
 def _aligned(lines: list[Line]) -> bool:
     """The gaps of a loosely justified paragraph are as wide as a table's, but they do not line up."""
     inner = [(rank, span) for rank, line in enumerate(lines[:30]) for span in line[1:]]
-
-    def lines_up(one: Span, other: Span) -> bool:
-        left, right = one.left - other.left, one.right - other.right
-        return min(abs(left), abs(right), abs(left + right) / 2) < 0.2 * one.size
-
-    met = sum(any(at != rank and lines_up(span, other) for at, other in inner) for rank, span in inner)
+    met = sum(any(at != rank and _line_up(span, other) for at, other in inner) for rank, span in inner)
     return met >= 0.7 * len(inner)
+
+
+def _line_up(one: Span, other: Span) -> bool:
+    left, right = one.left - other.left, one.right - other.right
+    return min(abs(left), abs(right), abs(left + right) / 2) < 0.2 * one.size
 
 
 def _cells(line: Line, columns: Sequence[Column]) -> list[str]:
@@ -184,24 +200,50 @@ def _cells(line: Line, columns: Sequence[Column]) -> list[str]:
     return cells
 
 
-def _prose(lines: list[Line], order: dict[Span, int]) -> str | None:
-    """Columns of running text, one after the other."""
-    if not 1 < max(map(len, lines)) < 5 or len(lines) < 3:
-        return None
-    columns = _columns(lines)
-    texts = [
-        [text for text in column if text] for column in zip(*(_cells(line, columns) for line in lines), strict=True)
+def _text_columns(part: list[Span], page: list[Span]) -> list[list[Span]]:
+    """Parts the columns of running text. Where `page` gives them line by line, it is put in their order."""
+    prose = [span for span in part if span.text.count(" ") > 2]
+    margin = min((span.left for span in prose), default=0)
+    starts = [span.left for span in prose if span.text[0].islower() and span.left - margin > 8 * span.size]
+    for edge in sorted({round(left) for left in starts})[:_MOST_GUTTERS]:
+        for left, right in _beside(part, edge):
+            band = {*left, *right}
+            sides = [span.left < edge - span.size for span in part if span in band]
+            interleaved = sum(a != b for a, b in pairwise(sides)) > min(len(left), len(right))
+            if not _are_text_columns(left, right, edge, strictly=interleaved):
+                continue
+            if interleaved:
+                first = next(at for at, span in enumerate(page) if span in band)
+                page[first:] = [*left, *right, *(span for span in page[first:] if span not in band)]
+                for before, span in pairwise([right[-1], *left, *right]):
+                    span.gap = " " if span.baseline == before.baseline and span.left > before.left else "\n"
+            rest = [span for span in part if span not in band]
+            return [column for side in (left, right, rest) for column in _text_columns(side, page)]
+    return [part]
+
+
+def _beside(spans: list[Span], edge: float) -> Iterator[tuple[list[Span], list[Span]]]:
+    """What lies on each side of a column's left edge, in each band of the page where nothing crosses it."""
+    crossing = sorted(span.baseline for span in spans if span.left < edge - span.size < span.right - span.size)
+    bands: dict[int, tuple[list[Span], list[Span]]] = {}
+    for span in spans:
+        if span.baseline not in crossing:
+            bands.setdefault(bisect(crossing, span.baseline), ([], []))[span.left >= edge - span.size].append(span)
+    return (band for band in bands.values() if all(band))
+
+
+def _are_text_columns(left: list[Span], right: list[Span], edge: float, *, strictly: bool) -> bool:
+    """Two columns of a table that are read across must not be taken for them."""
+    prose = [
+        [span for span in left if span.text.count(" ") > 2],
+        [span for span in right if span.text.count(" ") > 2 and span.left < edge + 2 * span.size],
     ]
-    for column in texts:
-        runs_on = sum(text[0].islower() for text in column[1:]) >= 0.4 * (len(column) - 1)
-        if len(column) < 2 or not runs_on or median(len(text.split()) for text in column) < 3:
-            return None
-    # Where the file already gives them one by one, it also knows where their other lines belong.
-    if sum(abs(order[b] - order[a]) == 1 for line in lines for a, b in pairwise(line)) * 2 < len(lines):
-        left_first = order[lines[0][0]] < order[lines[0][-1]]
-        if left_first or re.search("[\u0590-\u06ff]", texts[0][0]):
-            return None
-    return "\n".join(text for column in texts for text in column)
+    if min(map(len, prose)) < 2:
+        return False
+    narrow, wide = sorted(max(span.right - span.left for span in side) for side in prose)
+    runs_on = all(sum(span.text[0].islower() for span in side) >= 0.3 * len(side) for side in prose)
+    figures = sum(bool(_AMOUNT.fullmatch(span.text)) for span in (*left, *right)) > 0.15 * (len(left) + len(right))
+    return narrow > 0.7 * wide and (not strictly or (runs_on and not figures))
 
 
 def _grids(rules: Sequence[Rule]) -> Iterator[list[Rule]]:
@@ -256,7 +298,7 @@ def _rows_of(band: list[list[str]]) -> list[list[str]]:
     columns = list(zip(*band, strict=True))
     if any(sum(bool(_AMOUNT.fullmatch(cell)) for cell in column) > 1 for column in columns):
         return band
-    return [[" ".join(filter(None, column)) for column in columns]]
+    return [["\n".join(filter(None, column)) for column in columns]]
 
 
 def _distinct(places: list[float]) -> list[float]:

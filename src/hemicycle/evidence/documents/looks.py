@@ -1,5 +1,6 @@
 """How a piece of text looks to a person, in any format, and what is told of the text that they would not see."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -13,8 +14,30 @@ WHITE: Colour = (255, 255, 255)
 SMALLEST_POINTS = 1.1
 _LEAST_DIFFERENCE = 12
 _WORDS_BEFORE = 5
+SYMBOLS = {
+    "Symbol": {
+        0xA3: "≤",
+        0xB3: "≥",
+        0xB1: "±",
+        0xB4: "×",
+        0xB9: "≠",
+        0xB0: "°",
+        0x6D: "µ",
+        0x2D: "−",
+        0xAE: "→",
+        0xB7: "•",
+    },
+    "Wingdings": {0xFE: "☒", 0xFD: "☒", 0x78: "☒", 0xA8: "☐", 0x6F: "☐", 0xFC: "✓", 0xFB: "✗", 0xE0: "→"},
+}
+"""The codes of these two fonts that change the sense of a text."""
+_PRIVATE_SYMBOLS = {0xF000 + code: sign for font in SYMBOLS.values() for code, sign in font.items()}
 STRUCK_CAVEAT = "Text between ~~ and ~~ is struck out, and does not stand."
 TRACKED_CAVEAT = "It has tracked changes, read as if accepted: insertions are in, and deletions are out."
+
+
+def with_symbols(text: str) -> str:
+    """Office saves the signs of those fonts at private codes."""
+    return text.translate(_PRIVATE_SYMBOLS) if re.search("[\uf000-\uf0ff]", text) else text
 
 
 def from_hex(code: str | None) -> Colour | None:

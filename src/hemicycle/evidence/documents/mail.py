@@ -143,9 +143,9 @@ def _container(part: Message) -> _Reading:
 
 
 def _best_version(versions: list[_Reading]) -> _Reading:
-    """The plainest comes first, but may be a stub that only points to the HTML."""
+    """The richest comes last, and is the one that people see, with its strikes. Either may be a stub."""
     longest = max(version.length for version in versions)
-    best = next(version for version in versions if 2 * version.length >= longest)
+    best = next(version for version in reversed(versions) if 2 * version.length >= longest)
     # Some mailers hang the attachments on the HTML version alone.
     return _Reading(best.blocks, best.caveats, [part for version in versions for part in version.files])
 

@@ -9,6 +9,9 @@ from hemicycle.evidence.documents.content import check_length
 _TAGS_A_CHARACTER = 20
 
 
+TAB = "<tab></tab>"
+
+
 def tag(name: str, inner: str | Iterable[str], style: Mapping[str, str] | None = None, **attributes: object) -> str:
     """`inner` is HTML already."""
     content = inner if isinstance(inner, str) else "".join(inner)

@@ -1,5 +1,6 @@
 """OpenDocument: a text (odt), a presentation (odp) or a spreadsheet (ods)."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,11 +10,11 @@ from xml.etree.ElementTree import Element
 from hemicycle.evidence.documents.content import Content, UnreadableError, check_length, not_read
 from hemicycle.evidence.documents.css import points
 from hemicycle.evidence.documents.html import read_markup
-from hemicycle.evidence.documents.looks import TRACKED_CAVEAT
-from hemicycle.evidence.documents.markup import tag
+from hemicycle.evidence.documents.looks import TRACKED_CAVEAT, with_symbols
+from hemicycle.evidence.documents.markup import TAB, tag
 from hemicycle.evidence.documents.numerals import numeral
 from hemicycle.evidence.documents.package import Package, integer
-from hemicycle.evidence.documents.sheets import Row, Sheet, in_a_cell
+from hemicycle.evidence.documents.sheets import STRUCK_BY_RULE, Row, Sheet, in_a_cell
 from hemicycle.evidence.documents.slides import Slide, read_slides
 
 _NOT_TEXT = {
@@ -41,6 +42,8 @@ class OpenDocument:
         self._deleted = {
             one.get("id") for one in self._content.iter("changed-region") if one.find("deletion") is not None
         }
+        self._has_rules = next(self._content.iter("conditional-format"), None) is not None
+        """One may fill a cell that has no fill of its own."""
         self._deleting = False
         self._notes: list[str] = []
         self._unread: Counter[str] = Counter()
@@ -56,7 +59,7 @@ class OpenDocument:
             body += tag("h2", title) + "".join(parts) if any(read_markup(part).text for part in parts[:3]) else ""
         layout = self._common.find("automatic-styles/page-layout/page-layout-properties")
         ground = {"background": layout.get("background-color", "none")} if layout is not None else {}
-        content = read_markup(tag("body", body, ground))
+        content = read_markup(tag("body", body, ground | {"color": "auto"}))
         tracked = [TRACKED_CAVEAT] * (next(self._content.iter("changed-region"), None) is not None)
         return replace(content, caveats=[*tracked, *content.caveats, *self.caveats()])
 
@@ -101,7 +104,9 @@ class OpenDocument:
             )
 
     def caveats(self) -> list[str]:
-        return [caveat for noun, count in self._unread.items() for caveat in not_read(count, noun)]
+        unread = [caveat for noun, count in self._unread.items() for caveat in not_read(count, noun)]
+        applied = (one.get("apply-style-name") for one in self._content.iter("map"))
+        return unread + [STRUCK_BY_RULE] * any("text-decoration" in self._look("table-cell", name) for name in applied)
 
     def _is_painted(self, shape: Element) -> bool:
         if shape.tag in ("notes", "forms") or shape.get("placeholder") == "true":
@@ -143,7 +148,14 @@ class OpenDocument:
         else:
             text = "\n".join(line.text or "" for line in lines)
         look = self._look("table-cell", style)
-        ground = look.get("background", "#ffffff").replace("transparent", "#ffffff")
+        ground = look.get("background", "transparent").replace("transparent", "" if self._has_rules else "#ffffff")
+        # Red may be all that marks a loss.
+        if (
+            cell.get("value", "").startswith("-")
+            and not re.search("[-−–(▼△▲]|[CD]R", text)
+            and re.search("[1-9]", text)
+        ):
+            text = f"-{text}"
         return in_a_cell(text, "text-decoration" in look, look.get("color"), ground) if text.strip() else ""
 
     def _properties(self, family: str, name: str | None) -> dict[str, str]:
@@ -188,7 +200,7 @@ class OpenDocument:
         return "".join(pieces)
 
     def _words(self, text: str | None) -> str:
-        return "" if self._deleting else escape(text or "")
+        return "" if self._deleting else escape(with_symbols(text or ""))
 
     def _element(self, element: Element, listing: tuple[str | None, int] = (None, 0), label: str = "") -> str:
         style = element.get("style-name")
@@ -205,7 +217,7 @@ class OpenDocument:
             case "span" | "a":
                 return tag("span", self._inner(element), self._look("text", style))
             case "s" | "tab":
-                return " "
+                return " " if element.tag == "s" else TAB
             case "line-break":
                 return "<br>"
             case "list":

@@ -2,16 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from html import escape
 from xml.etree.ElementTree import Element
 
+from hemicycle.evidence.documents.cell_formats import formatted
 from hemicycle.evidence.documents.content import Content, not_read
-from hemicycle.evidence.documents.markup import tag
+from hemicycle.evidence.documents.looks import with_symbols
+from hemicycle.evidence.documents.markup import TAB, tag
+from hemicycle.evidence.documents.numerals import numeral
 from hemicycle.evidence.documents.package import Package, Relation, integer, is_on
 from hemicycle.evidence.documents.slides import Slide, read_slides
 
 _UNKNOWN = "url()"
 _FILLS = ("solidFill", "gradFill", "blipFill", "pattFill", "grpFill")
+_NUMERALS = {"alphaLc": "lowerLetter", "alphaUc": "upperLetter", "romanLc": "lowerRoman", "romanUc": "upperRoman"}
 _NO_CONTENT = ("sldNum", "sldImg")
 
 
@@ -133,14 +138,14 @@ class _Deck:
         )
 
     def _text(self, body: Element | None, name: str = "p") -> str:
-        lines, number = [], 0
+        lines: list[str] = []
+        counts: dict[int, tuple[tuple[str, int], int]] = {}
         for paragraph in [] if body is None else body.findall("p"):
             runs = "".join(
                 "<br>" if run.tag == "br" else self._run(run) for run in paragraph if run.tag in ("r", "fld", "br")
             )
-            automatic = paragraph.find("pPr/buAutoNum")
-            number = 0 if automatic is None else (number or integer(automatic.get("startAt"), 1) - 1) + bool(runs)
-            lines += [tag(name, f"{number}. " * bool(number) + runs)] if runs else []
+            if runs:
+                lines.append(tag(name, _label(paragraph, counts) + runs))
         return "".join(lines)
 
     def _run(self, run: Element) -> str:
@@ -153,8 +158,9 @@ class _Deck:
             outlined = own.find("ln/solidFill") is not None
             ink = "transparent" if own.find("noFill") is not None else self._fill(own)
             look |= {"color": ink} if ink and not outlined else {}
-            look |= {"background": self._colour(mark)} if (mark := own.find("highlight")) is not None else {}
-        return tag("span", escape(run.findtext("t") or ""), look)
+            if (mark := own.find("highlight")) is not None:
+                look = {"color": self._colours.get("tx1", _UNKNOWN), "background": self._colour(mark)} | look
+        return tag("span", escape(with_symbols(run.findtext("t") or "")).replace("\t", TAB), look)
 
     def _fill(self, properties: Element | None) -> str | None:
         fill = next((one for one in ([] if properties is None else properties) if one.tag in _FILLS), None)
@@ -197,23 +203,52 @@ def _is_painted(shape: Element) -> bool:
     return shape.tag in ("pic", "grpSp") or styled or any(shape.find(f"spPr/{fill}") is not None for fill in _FILLS)
 
 
+def _label(paragraph: Element, counts: dict[int, tuple[tuple[str, int], int]]) -> str:
+    """`counts` has, for each level, the kind and the start of its list, and its last number."""
+    own = paragraph.find("pPr")
+    level, automatic = integer(None if own is None else own.get("lvl")), paragraph.find("pPr/buAutoNum")
+    before = counts.get(level)
+    for deeper in [other for other in counts if other >= level]:
+        del counts[deeper]
+    if automatic is None:
+        return ""
+    kind, start = automatic.get("type", ""), integer(automatic.get("startAt"), 1)
+    counts[level] = (kind, start), before[1] + 1 if before and before[0] == (kind, start) else start
+    shown = numeral(counts[level][1], _NUMERALS.get(kind[:7], "decimal"))
+    return f"({shown}) " if kind.endswith("ParenBoth") else f"{shown}) " if kind.endswith("ParenR") else f"{shown}. "
+
+
 def _chart(chart: Element) -> str:
     """The figures that it was drawn from, as a table."""
-
-    def points(series: Element, *names: str) -> dict[int, str]:
-        return {
-            integer(one.get("idx")): one.findtext("v") or "" for name in names for one in series.findall(f"{name}//pt")
-        }
-
     every = list(chart.iter("ser"))
-    labels = {at: label for series in every for at, label in points(series, "cat", "xVal").items()}
-    values = [points(series, "val", "yVal") for series in every]
-    rows = [["Chart", *(" ".join(one.text or "" for one in series.findall("tx//v")) for series in every)]]
-    rows += [
-        [labels.get(at, ""), *(own.get(at, "") for own in values)]
-        for at in sorted({at for own in values for at in own})
-    ]
+    names = [" ".join(one.text or "" for one in series.findall("tx//v")) for series in every]
+    if any(series.find("xVal") is not None for series in every):
+        rows = [["Chart", "x", "y"]]
+        for name, series in zip(names, every, strict=True):
+            across = _points(series.find("xVal"))
+            rows += [[name, across.get(at, ""), value] for at, value in _points(series.find("yVal")).items()]
+    else:
+        labels = {at: label for series in every for at, label in _points(series.find("cat")).items()}
+        values = [_points(series.find("val")) for series in every]
+        rows = [["Chart", *names]]
+        for at in sorted({at for own in values for at in own}):
+            rows.append([labels.get(at, ""), *(own.get(at, "") for own in values)])
     title = "".join(one.text or "" for one in chart.findall("chart/title//t"))
-    return tag("p", escape(title)) + tag(
-        "table", (tag("tr", (tag("td", escape(cell)) for cell in row)) for row in rows)
-    )
+    table = tag("table", (tag("tr", (tag("td", escape(cell)) for cell in row)) for row in rows))
+    return tag("p", escape(title)) + table
+
+
+def _points(holder: Element | None) -> dict[int, str]:
+    """As they show. Of categories in several levels, an outer one holds until the next."""
+    points: dict[int, str] = {}
+    code = None if holder is None else holder.findtext(".//formatCode")
+    for level in [] if holder is None else holder.findall(".//lvl") or [holder]:
+        own = {integer(one.get("idx")): one.findtext("v") or "" for one in level.iter("pt")}
+        with suppress(ValueError, ArithmeticError):
+            own = {at: formatted(float(text), code[:255]) for at, text in own.items()} if code else own
+        outer = ""
+        for at in sorted(points):
+            outer = own.get(at, outer)
+            points[at] = f"{outer} {points[at]}".strip()
+        points = points or own
+    return points

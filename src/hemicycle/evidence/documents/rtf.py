@@ -9,8 +9,8 @@ from itertools import chain, repeat
 
 from hemicycle.evidence.documents.content import Content, UnreadableError, column_spans, not_read
 from hemicycle.evidence.documents.html import read_markup
-from hemicycle.evidence.documents.looks import TRACKED_CAVEAT
-from hemicycle.evidence.documents.markup import tag
+from hemicycle.evidence.documents.looks import TRACKED_CAVEAT, with_symbols
+from hemicycle.evidence.documents.markup import TAB, tag
 
 _TOKEN = re.compile(
     rb"\\(?P<word>[a-zA-Z]{1,32})(?P<number>-?\d{1,10})? ?|\\'(?P<byte>[0-9a-fA-F]{2})|\\(?P<sign>.)"
@@ -18,7 +18,7 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _CHARACTERS = {
-    "tab": " ",
+    "tab": "\t",
     "emdash": "—",
     "endash": "–",
     "bullet": "•",
@@ -176,11 +176,13 @@ class _Reader:
             "display": "none" * own.hidden,
             "vertical-align": own.shift,
             "font-size": f"{own.size / 2}pt" * (own.size < 4),
-            "color": self._colour(own.ink),
+            # Automatic text turns white on dark shading, but not under a black highlight.
+            "color": self._colour(own.ink) or "auto" * (not own.ground and bool(group.shading or in_cell)),
             "background": self._colour(own.ground or group.shading or in_cell),
         }
         look = {name: value for name, value in look.items() if value}
-        group.flow.runs.append(tag("span", escape(text), look) if look else escape(text))
+        html = escape(with_symbols(text)).replace("\t", TAB)
+        group.flow.runs.append(tag("span", html, look) if look else html)
 
     def _colour(self, index: int) -> str:
         return "rgb({},{},{})".format(*self._colours[index]) if 0 < index < len(self._colours) else ""

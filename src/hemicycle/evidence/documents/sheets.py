@@ -7,6 +7,8 @@ from hemicycle.core import marks
 from hemicycle.evidence.documents.content import Content, Lines, table_row
 from hemicycle.evidence.documents.looks import blends, from_hex, is_dark
 
+STRUCK_BY_RULE = "A conditional format may strike out some cells, which are read as if they stood."
+BLANK_FORMAT = ";;;"
 _HIDDEN = "⟦hidden"
 
 

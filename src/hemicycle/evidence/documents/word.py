@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 
 from hemicycle.core import marks
 from hemicycle.evidence.documents.content import Content, Lines, check_length, inner_table, not_read, table_row
-from hemicycle.evidence.documents.looks import TRACKED_CAVEAT, WHITE, Colour, Unseen, from_hex
+from hemicycle.evidence.documents.looks import SYMBOLS, TRACKED_CAVEAT, WHITE, Colour, Unseen, from_hex, with_symbols
 from hemicycle.evidence.documents.numerals import lowered, numeral, raised
 from hemicycle.evidence.documents.package import Relation, integer, is_on, value_of
 from hemicycle.evidence.documents.word_looks import Looks, shaded
@@ -20,11 +20,6 @@ _REMOVED = {"del", "moveFrom"}
 _TRACKED = {"ins", "moveTo", *_REMOVED}
 _NOT_TEXT = {"pPr", "rPr", "sdtPr", "sdtEndPr", "tcPr", "sectPr", "delText", "rt", *_REMOVED}
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
-# The codes of the Symbol and Wingdings fonts that change the sense of a text.
-_SYMBOLS = {
-    "Symbol": {0xA3: "≤", 0xB3: "≥", 0xB1: "±", 0xB4: "×", 0xB9: "≠", 0xB0: "°", 0x6D: "µ", 0x2D: "−", 0xAE: "→"},
-    "Wingdings": {0xFE: "☒", 0xFD: "☒", 0x78: "☒", 0xA8: "☐", 0x6F: "☐", 0xFC: "✓", 0xFB: "✗", 0xE0: "→"},
-}
 _GRAPHICS = {
     "blip": "image",
     "imagedata": "image",
@@ -201,7 +196,9 @@ class _Word:
     def _piece(self, element: Element) -> str:
         match tag := element.tag:
             case "t":
-                return marks.unmarked(element.text or "")
+                return marks.unmarked(with_symbols(element.text or ""))
+            case "r" if (fonts := element.find("rPr/rFonts")) is not None and fonts.get("ascii") in SYMBOLS:
+                return self._inline(element).translate(SYMBOLS[fonts.get("ascii", "")])
             case "footnoteReference" | "endnoteReference" | "commentReference":
                 return self._mark(tag.removesuffix("Reference"), element.get("id", ""))
             case "AlternateContent":
@@ -246,7 +243,7 @@ class _Word:
 
     def _symbol(self, element: Element) -> str:
         code = element.get("char", "")[-2:]
-        known = {f"{number:02X}": sign for number, sign in _SYMBOLS.get(element.get("font", ""), {}).items()}
+        known = {f"{number:02X}": sign for number, sign in SYMBOLS.get(element.get("font", ""), {}).items()}
         if code.upper() not in known:
             self._unread["symbol"] += 1
         return known.get(code.upper(), "\ufffd")

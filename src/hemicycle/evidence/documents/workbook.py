@@ -15,13 +15,14 @@ from hemicycle.evidence.documents.cell_formats import CellFormats
 from hemicycle.evidence.documents.content import Lines, check_length, counted, not_read
 from hemicycle.evidence.documents.numerals import raised
 from hemicycle.evidence.documents.package import Package, Relation, corrupt, integer, is_on, value_of
-from hemicycle.evidence.documents.sheets import Row, Sheet, in_a_cell
+from hemicycle.evidence.documents.sheets import BLANK_FORMAT, STRUCK_BY_RULE, Row, Sheet, in_a_cell
 
 _ESCAPE = re.compile("_x([0-9A-Fa-f]{4})_")
 _REFERENCE = re.compile(r"\$?([A-Za-z]{1,3})\$?[0-9]*")
 # Fonts, colours, page numbers and the like. Excel writes an ampersand as two, of which one stays.
 _PRINT_CODE = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|[0-9]+|[A-Za-z])|&(?=&\W)')
 _MOST_COLUMNS = 16_384
+_MOST_RULES = 200
 _GRAPHICS = {"pic": "image", "chart": "chart", "relIds": "diagram"}
 _OBJECTS = {"oleObject": "embedded object", "package": "embedded object", "control": "embedded object"}
 
@@ -35,8 +36,9 @@ class Workbook:
         styles = package.related_tree(self._relations, "styles")
         self._formats = CellFormats(styles, from_1904)
         self._looks = _looks(styles, package.related_tree(self._relations, "theme"))
-        self._pale: list[tuple[dict[int, str], int, str]] = []
-        """The cells of this sheet that have white text and no fill."""
+        self._pale: list[tuple[dict[int, str], int, int, str]] = []
+        """The cells of this sheet that have white text and no fill: their row, its number, their column and text."""
+        self._struck_by_rule = any(is_on(value_of(rule, "font", "strike")) for rule in styles.findall("dxfs/dxf"))
         self._strings = list(self._shared_strings())
         self._characters = 0
         self._uncalculated = 0
@@ -51,7 +53,7 @@ class Workbook:
         """Once the sheets have been read."""
         missing = f"The file holds no result for {counted(self._uncalculated, 'formula')}, so the formula is given."
         unread = [caveat for noun, count in self._unread.items() for caveat in not_read(count, noun)]
-        return [missing] * bool(self._uncalculated) + unread
+        return [missing] * bool(self._uncalculated) + unread + [STRUCK_BY_RULE] * self._struck_by_rule
 
     def _listed(self) -> Iterator[tuple[str, bool, str]]:
         """Each sheet's name, whether it is hidden, and its part."""
@@ -68,12 +70,14 @@ class Workbook:
 
     def _sheet(self, name: str, hidden: bool, part: str) -> Sheet:
         relations = self._package.relations(part)
-        rows, remarks, number, hidden_columns, coloured_by_rule = [], Lines(), 0, set[int](), False
+        rows, remarks, number, hidden_columns = [], Lines(), 0, set[int]()
+        ruled: list[str] = []
         tags = ("row", "col", "hyperlink", "headerFooter", "conditionalFormatting", "tablePart")
         for element in self._package.stream(part, *tags):
             number = (integer(element.get("r")) or number + 1) if element.tag == "row" else number
-            coloured_by_rule |= element.tag in tags[-2:]
-            if cells := self._cells(element):
+            if element.tag in tags[-2:]:
+                ruled += element.get("sqref", "A1:XFD1048576").split()
+            elif cells := self._cells(element, number):
                 rows.append(Row(number, cells, is_on(element.get("hidden"))))
             elif element.tag == "col" and is_on(element.get("hidden")):
                 hidden_columns.update(
@@ -85,14 +89,15 @@ class Workbook:
                 printed = (" ".join(_PRINT_CODE.sub(" ", text).split()) for text in element.itertext())
                 remarks.extend(f"[Header or footer: {text}]" for text in printed if text)
         # A table's style or a rule may fill a cell that has no fill of its own.
-        for cells, column, plain in self._pale if coloured_by_rule else ():
-            cells[column] = plain
+        for cells, row, column, plain in self._pale:
+            if len(ruled) > _MOST_RULES or any(_holds(area, row, column) for area in ruled):
+                cells[column] = plain
         self._pale = []
         remarks.extend(self._comments(relations))
         remarks.extend(self._drawings(relations))
         return Sheet(name, hidden, rows, sorted(hidden_columns), list(filter(None, str(remarks).split("\n"))))
 
-    def _cells(self, row: Element) -> dict[int, str]:
+    def _cells(self, row: Element, number: int) -> dict[int, str]:
         cells: dict[int, str] = {}
         column = 0
         for cell in row.findall("c"):
@@ -110,7 +115,7 @@ class Workbook:
                         cells[column] = in_a_cell(
                             text, look.struck and "~~" not in text, look.ink, look.ground or "ffffff"
                         )
-                        self._pale += [(cells, column, text)] * (not look.ground and not look.struck)
+                        self._pale += [(cells, number, column, text)] * (not look.ground and not look.struck)
         return cells
 
     def _shown(self, cell: Element) -> str:
@@ -176,8 +181,12 @@ def _looks(styles: Element, theme: Element) -> dict[str, _Look]:
     # Excel numbers a theme's light and dark colours the other way round.
     themed = dict(zip(("1", "0", "3", "2", *"456789"), scheme or ["000000", "ffffff"], strict=False))
 
-    def colour(element: Element | None) -> str | None:
-        if element is None or float(element.get("tint") or 0):
+    blank = {one.get("numFmtId"): one.get("formatCode") == BLANK_FORMAT for one in styles.findall("numFmts/numFmt")}
+
+    def colour(element: Element | None, default: str) -> str | None:
+        if element is None:
+            return default
+        if float(element.get("tint") or 0):
             return None
         basic = {"0": "000000", "8": "000000", "1": "ffffff", "9": "ffffff"}.get(element.get("indexed", ""))
         return element.get("rgb") or themed.get(element.get("theme", "")) or basic
@@ -190,11 +199,23 @@ def _looks(styles: Element, theme: Element) -> dict[str, _Look]:
         )
         pattern = fill.find("patternFill")
         plain = not len(fill) or (pattern is not None and pattern.get("patternType", "none") == "none")
-        ground = None if plain else colour(fill.find("patternFill[@patternType='solid']/fgColor")) or "unknown"
-        look = _Look(is_on(value_of(font, "strike")), colour(font.find("color")), ground)
+        solid = fill.find("patternFill[@patternType='solid']")
+        # A solid fill that names no colour is black.
+        ground = None if plain else "unknown" if solid is None else colour(solid.find("fgColor"), "000000") or "unknown"
+        ink = colour(font.find("color"), "000000")
+        if blank.get(style.get("numFmtId")):
+            ink = ground = "ffffff"
+        look = _Look(is_on(value_of(font, "strike")), ink, ground)
         if in_a_cell("x", look.struck, look.ink, look.ground or "ffffff") != "x":
             looks[str(number)] = look
     return looks
+
+
+def _holds(area: str, row: int, column: int) -> bool:
+    """Whether a range such as B2:D9 holds a cell."""
+    corners = [(integer(re.sub(r"\D", "", corner)), _column(corner)) for corner in area.split(":")]
+    (top, left), (bottom, right) = corners[0], corners[-1]
+    return top <= row <= (bottom or row) and left <= column <= (right or column)
 
 
 def _rich_text(string: Element) -> str:

@@ -26,12 +26,13 @@ from hemicycle.evidence.documents.content import (
 from hemicycle.evidence.documents.layout import Layout
 from hemicycle.evidence.documents.looks import on_pages
 from hemicycle.evidence.documents.pdf.drawing import area, drawing_of
-from hemicycle.evidence.documents.pdf.page_text import PageText, read_page
+from hemicycle.evidence.documents.pdf.page_text import PageText, Remark, read_page
 from hemicycle.evidence.documents.pdf.sight import drawn
 
 _UNMAPPED = re.compile("[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
 _STAMP_CHARACTERS = 100
 """No more than a page number, a date or a scanner's watermark."""
+_SCANNED_SHARE = 0.4
 _OUTLINED_LETTERS = 10
 _SCAN_PIXELS = 4_000_000
 """About 200 dots an inch on A4."""
@@ -156,23 +157,30 @@ def _pages(document: Handle, form: Handle) -> Iterator[_Page]:
 
 def _page(page: Handle, form: Handle, layout: Layout) -> _Page:
     drawing = drawing_of(page)
-    body = read_page(page, drawing, layout)
-    # A font with no map to Unicode yields the numbers of its glyphs.
-    unmapped = len(_UNMAPPED.findall(body.text))
-    garbled = bool(unmapped) and unmapped * 4 > len("".join(body.text.split()))
-    lines, files = [], 0
+    remarks, files = [], 0
     for index in range(pdfium.FPDFPage_GetAnnotCount(page)):
         annotation = pdfium.FPDFPage_GetAnnot(page, index)
         files += pdfium.FPDFAnnot_GetSubtype(annotation) == pdfium.FPDF_ANNOT_FILEATTACHMENT
-        lines.append(" ".join(_annotation(annotation, form).split()))
+        if said := " ".join(_annotation(annotation, form).split()):
+            pdfium.FPDFAnnot_GetRect(annotation, rect := pdfium.FS_RECTF())
+            is_field = pdfium.FPDFAnnot_GetSubtype(annotation) == pdfium.FPDF_ANNOT_WIDGET
+            remarks.append(Remark(said, (rect.left, rect.bottom, rect.right, rect.top) if is_field else None))
         pdfium.FPDFPage_CloseAnnot(annotation)
+    body = read_page(page, drawing, layout, remarks)
+    # A font with no map to Unicode yields the numbers of its glyphs.
+    unmapped = len(_UNMAPPED.findall(body.text))
+    garbled = bool(unmapped) and unmapped * 4 > len("".join(body.text.split()))
     images = drawing.images
-    pictured = sum(map(area, images)) > 0.7 * pdfium.FPDF_GetPageWidthF(page) * pdfium.FPDF_GetPageHeightF(page)
+    pictured = sum(map(area, images)) > _SCANNED_SHARE * pdfium.FPDF_GetPageWidthF(page) * pdfium.FPDF_GetPageHeightF(
+        page
+    )
     stamped = pictured and len(body.text) <= _STAMP_CHARACTERS and not body.scanned
     drawn_only = not body.text and (bool(images) or drawing.curves > _OUTLINED_LETTERS)
     return _Page(
         body=replace(body, text="") if garbled else body,
-        remarks="\n".join(filter(None, dict.fromkeys(lines))),
+        remarks="\n".join(
+            dict.fromkeys(one.text for one in remarks if garbled or stamped or one.text not in body.text)
+        ),
         images=0 if body.scanned else len(images),
         needs_ocr=garbled or stamped or drawn_only,
         files=files,

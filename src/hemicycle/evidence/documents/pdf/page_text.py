@@ -7,13 +7,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import pypdfium2.raw as pdfium
 
 from hemicycle.core import marks
 from hemicycle.evidence.documents.content import check_length
 from hemicycle.evidence.documents.layout import CELL_GAP, Layout, Rule, Span
+from hemicycle.evidence.documents.looks import with_symbols
 from hemicycle.evidence.documents.numerals import lowered, raised
 from hemicycle.evidence.documents.pdf import calls
 from hemicycle.evidence.documents.pdf.drawing import Box, Drawing, Text
@@ -23,6 +24,8 @@ _HYPHENS = "\ufffe\x02"
 """PDFium's marks for a hyphen at the end of a line."""
 _WORD = re.compile(f"[^ \r\n\t{_HYPHENS}]+[{_HYPHENS}]?|[{_HYPHENS}]")
 _LINE = re.compile(f"[^ \r\n\t{_HYPHENS}](?:[^\r\n{_HYPHENS}]*[^ \r\n\t{_HYPHENS}])?[{_HYPHENS}]?|[{_HYPHENS}]")
+_ACCENTS = {"´": "\u0301", "`": "\u0300", "ˆ": "\u0302", "¨": "\u0308", "¸": "\u0327"}
+_LOOSE_ACCENT = re.compile(r"[´ˆ¨][aeiouıAEIOU]|(?<=\w)`[aeu]|`a\b|¸[cC]")
 _PROSE_CHARACTERS = 45
 _PROSE_ADVANCE = 0.52
 """The mean width of a character, in font sizes."""
@@ -40,6 +43,12 @@ class PageText:
     """Its words are a scan's OCR layer."""
 
 
+class Remark(NamedTuple):
+    text: str
+    box: Box | None
+    """A form's field has one, and is read beside the nearest words of its line."""
+
+
 @dataclass(slots=True)
 class _Run:
     """Characters of one text object, with no wide gap or rule between them, placed as if the page were upright."""
@@ -54,11 +63,11 @@ class _Run:
     upright: bool
 
 
-def read_page(page: Any, drawing: Drawing, layout: Layout) -> PageText:
+def read_page(page: Any, drawing: Drawing, layout: Layout, remarks: list[Remark]) -> PageText:
     layer = pdfium.FPDFText_LoadPage(page)
     try:
         text = _characters(layer)
-        return _Page(page, calls.address(layer), text, drawing).read(layout) if text.strip() else PageText()
+        return _Page(page, calls.address(layer), text, drawing).read(layout, remarks) if text.strip() else PageText()
     finally:
         pdfium.FPDFText_ClosePage(layer)
 
@@ -83,7 +92,7 @@ class _Page:
         self._turn = max(turns, key=turns.__getitem__, default=0)
         self._rules = [Rule(*self._upright(box)) for box in drawing.rules]
 
-    def read(self, layout: Layout) -> PageText:
+    def read(self, layout: Layout, remarks: list[Remark]) -> PageText:
         runs = self._runs()
         characters: defaultdict[int, list[range]] = defaultdict(list)
         for run in runs:
@@ -91,11 +100,14 @@ class _Page:
         self._sight.judge(characters)
         self._find_strikes(runs)
         states = self._sight.states
-        text = marks.joined(layout.text(self._spans(runs), self._rules))
+        spans = self._spans(runs)
+        for said, box in remarks:
+            if box:
+                _place(marks.unmarked(said), self._upright(box), spans)
+        text = marks.joined(layout.text(spans, self._rules))
         if REDACTED in states:
             text = re.sub(r"\[redacted\](?: ?\[redacted\])+", marks.REDACTED, text)
-        # Word draws its bullets with the Symbol font, at a private code.
-        text = text.replace("\uf0b7", "•").encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        text = _with_accents(with_symbols(text)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         return PageText(
             text, states.count(HIDDEN), REDACTED in states, self._sight.scanned_characters * 3 > len(self._text)
         )
@@ -236,6 +248,20 @@ class _Page:
             shown = {STRUCK: marks.struck(piece.rstrip(_HYPHENS)) + hyphen, HIDDEN: "", REDACTED: marks.REDACTED}
             pieces.append(shown.get(state, marks.unmarked(piece)))
         return "".join(pieces)
+
+
+def _with_accents(text: str) -> str:
+    """TeX's older fonts draw an accent apart, before its letter. A backtick is one only beside other accents."""
+    if "´e" not in text:
+        return text
+    return _LOOSE_ACCENT.sub(lambda found: found[0][1].replace("ı", "i") + _ACCENTS[found[0][0]], text)
+
+
+def _place(field: str, box: Box, spans: list[Span]) -> None:
+    left, bottom, right, top = box
+    beside = [span for span in spans if bottom - 0.4 * span.size < span.baseline < top]
+    if label := min(beside, key=lambda span: max(span.left - right, left - span.right), default=None):
+        label.text = f"{field} {label.text}" if left < label.left else f"{label.text} {field}"
 
 
 def _walled(walls: list[tuple[float, float, float]], left: float, right: float, level: float) -> bool:
