@@ -11,7 +11,7 @@ from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from hemicycle.core.call import Message
-from hemicycle.models.history import history
+from hemicycle.models.request import history
 from tests.loopback.exchange import Asked
 from tests.workbench import KEY
 

@@ -9,8 +9,8 @@ import time
 from contextlib import ExitStack
 
 from benchmarks.workload import CALLS, OPTIONS, agreeing, processor_seconds, stage
-from tests.cluster import servers
-from tests.cluster.crew import Crew
+from tests.engine.cluster import servers
+from tests.engine.cluster.crew import Crew
 from tests.workbench import Workbench
 
 _TABLES = ("debates", "events", "journal")

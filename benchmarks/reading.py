@@ -15,7 +15,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from hemicycle.core.marks import Standing
+from hemicycle.core.marks import StandingText
 from hemicycle.core.text import normalised
 from tests.documents.samples import pdf
 
@@ -23,12 +23,11 @@ RELEASE = "0fa6bd1"
 PAGES = (300, 3000)
 _ROOT = Path(__file__).parent.parent
 _READ = """
-import json, sys, time
+import importlib, json, sys, time
 times = []
 for _ in range(int(sys.argv[2])):
     began = time.perf_counter()
-    from hemicycle.evidence.documents.reading import read_bytes
-    document = read_bytes("a.pdf", open(sys.argv[1], "rb").read())
+    document = importlib.import_module(sys.argv[3]).read_bytes("a.pdf", open(sys.argv[1], "rb").read())
     times.append(time.perf_counter() - began)
 print(json.dumps({"first": times[0], "again": min(times), "text": document.text, "pages": len(document.page_starts)}))
 """
@@ -36,7 +35,8 @@ print(json.dumps({"first": times[0], "again": min(times), "text": document.text,
 
 def read(source: Path, file: Path, times: int) -> dict[str, Any]:
     """In a new process. The first reading includes the imports and the start of the child."""
-    command = [sys.executable, "-c", _READ, str(file), str(times)]
+    package = "documents" if (source / "hemicycle/documents").is_dir() else "evidence.documents"
+    command = [sys.executable, "-c", _READ, str(file), str(times), f"hemicycle.{package}.reading"]
     return json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(source)}))
 
 
@@ -49,7 +49,7 @@ def compare(before: Path, file: Path, times: int = 4) -> float:
     old, new = read(before, file, times), read(_ROOT / "src", file, times)
     kept = (words(old["text"]) & words(new["text"])).total() / words(old["text"]).total()
     ratios = "  ".join(f"{key} {new[key]:5.2f} s, {new[key] / old[key]:.1f} times" for key in ("first", "again"))
-    struck = len(Standing(new["text"]).marks)
+    struck = len(StandingText(new["text"]).marks)
     print(f"{file.name[:28]:28} {new['pages']:5} p.  {ratios}  words kept {kept:.2%}  struck {struck}", flush=True)
     return float(new["again"])
 

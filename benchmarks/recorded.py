@@ -21,7 +21,7 @@ from hemicycle import Chamber, InputError, ScriptedModel
 from hemicycle.core.calibration import Identity, Scope
 from hemicycle.core.text import decode
 from hemicycle.lab import calibrating
-from hemicycle.lab.record_files import open_record
+from hemicycle.lab.recorded import open_record
 from hemicycle.store.calibrations import Calibrations
 
 TARGET = 0.9

@@ -8,9 +8,9 @@ import socket
 import pytest
 from hypothesis import settings
 
-from hemicycle.cli.collector import collect_less_often, spare_what_is_loaded
+from hemicycle.core.processes import collect_less_often, spare_what_is_loaded
 from hemicycle.models.providers import providers
-from tests.cluster.fixtures import either_database, postgres, redis, s3, started, temporal  # noqa: F401
+from tests.engine.cluster.fixtures import either_database, postgres, redis, s3, started, temporal  # noqa: F401
 from tests.loopback.server import Loopback
 from tests.workbench import KEY, Workbench
 

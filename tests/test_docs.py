@@ -6,7 +6,7 @@ from string import Formatter
 import pytest
 
 from hemicycle.core.settings import Settings
-from tests.commands import reference
+from tests.cli import reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -40,9 +40,17 @@ def test_links_between_pages_lead_somewhere(page):
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
-def test_warnings_exist_in_both_languages_with_the_same_blanks():
+def test_phrases_exist_in_both_languages_with_the_same_blanks():
     def blanks(language):
-        phrases = tomllib.loads((ROOT / f"src/hemicycle/core/wording/{language}.toml").read_text("utf-8"))
+        tables = tomllib.loads((ROOT / f"src/hemicycle/locales/{language}.toml").read_text("utf-8"))
+        phrases = {(table, key): text for table, own in tables.items() for key, text in own.items()}
         return {key: {name for _, name, _, _ in Formatter().parse(text) if name} for key, text in phrases.items()}
 
     assert blanks("en") == blanks("fr")
+
+
+@pytest.mark.parametrize("page", ["architecture.md", "writing-a-protocol.md"])
+def test_the_files_that_guide_a_newcomer_exist(page):
+    named = re.findall(r"`(\w+/[\w/]+\.(?:py|toml))`", (ROOT / "docs" / page).read_text("utf-8"))
+    assert named
+    assert [name for name in named if not (ROOT / "src/hemicycle" / name).exists()] == []

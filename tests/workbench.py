@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import closing, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from functools import partial
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from unittest.mock import patch
@@ -15,6 +16,7 @@ from unittest.mock import patch
 import psycopg
 
 from hemicycle import Chamber
+from hemicycle.archives.importer import import_debate
 from hemicycle.cli.main import main
 
 KEY = "made-up-key-0123456789"
@@ -109,3 +111,34 @@ def codes(debate):
 
 def warning(debate, code):
     return next(warning.message for warning in debate.warnings if warning.code == code)
+
+
+class AsCaller:
+    """A host's service as one caller has it, with the Chamber's methods."""
+
+    def __init__(self, host, caller):
+        self.service, self.caller = host.service, caller
+
+    def __getattr__(self, name):
+        return partial(getattr(self.service, name), self.caller)
+
+    async def create(self, question, **options):
+        return await self.service.create(self.caller, question, options)
+
+    async def estimate(self, question, **options):
+        return await self.service.estimate(self.caller, question, options)
+
+    async def list(self, **selection):
+        return await self.service.page(self.caller, **selection)
+
+    async def resume(self, debate_id, budget=None, deadline=None):
+        return await self.service.resume(self.caller, debate_id, budget, deadline)
+
+    async def wait(self, debate_id, **patience):
+        return await self.service.wait(self.caller, debate_id, patience.get("timeout"))
+
+    async def create_once(self, key, question, options):
+        return await self.service.create(self.caller, question, options, key=key)
+
+    async def import_debate(self, debate):
+        return await import_debate(self.service, self.caller, debate)

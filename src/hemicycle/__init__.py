@@ -10,8 +10,7 @@ if TYPE_CHECKING:
     from hemicycle.blocking import ask
     from hemicycle.chamber import Chamber
     from hemicycle.client.client import Client
-    from hemicycle.core.attachment import Attachment
-    from hemicycle.core.debate import Debate, DebateList, PendingQuestion
+    from hemicycle.core.debate import Debate, DebateList, Estimate, PendingQuestion
     from hemicycle.core.errors import (
         AccessError,
         DebateFailedError,
@@ -27,11 +26,11 @@ if TYPE_CHECKING:
         StateError,
         StorageError,
     )
-    from hemicycle.core.estimate import Estimate
     from hemicycle.core.events import Event
+    from hemicycle.core.source import Attachment
     from hemicycle.core.verdict import Verdict
+    from hemicycle.engine.options import Options
     from hemicycle.models.scripted import ScriptedModel
-    from hemicycle.planning.options import Options
     from hemicycle.reports.html import to_html
     from hemicycle.reports.markdown import to_markdown
 
@@ -69,16 +68,16 @@ __all__ = [
 
 _MODULES = {
     "ask": "blocking",
-    "Attachment": "core.attachment",
+    "Attachment": "core.source",
     "Chamber": "chamber",
     "Client": "client.client",
     "Debate": "core.debate",
     "DebateList": "core.debate",
     "PendingQuestion": "core.debate",
-    "Estimate": "core.estimate",
+    "Estimate": "core.debate",
     "Event": "core.events",
     "Verdict": "core.verdict",
-    "Options": "planning.options",
+    "Options": "engine.options",
     "ScriptedModel": "models.scripted",
     "to_html": "reports.html",
     "to_markdown": "reports.markdown",

@@ -9,10 +9,17 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from hemicycle.client.address import configured_url
 from hemicycle.core.debate import Debate, PendingQuestion
-from hemicycle.core.errors import NO_RESUME, DebateFailedError, MissingModelsError, StateError
-from hemicycle.core.resuming import how_to_resume
+from hemicycle.core.errors import (
+    Action,
+    DebateFailedError,
+    HemicycleError,
+    MissingModelsError,
+    Option,
+    Part,
+    StateError,
+)
+from hemicycle.engine.options import Options
 from hemicycle.models.home import AnyPath, open_home
-from hemicycle.planning.options import Options
 
 if TYPE_CHECKING:
     from hemicycle.chamber import Chamber
@@ -59,8 +66,7 @@ def ask(
             raise
     if debate.status not in ("completed", "paused"):
         cause = debate.error or f"The debate was {debate.status}."
-        advice = "" if NO_RESUME in cause else f" {how_to_resume(debate)}"
-        raise DebateFailedError(cause + advice, debate.id)
+        raise DebateFailedError(cause, debate.id, remedy=_how_to_go_on(debate), resumable=debate.resumable)
     return debate
 
 
@@ -83,14 +89,24 @@ async def _answer(chamber: "Chamber | Client", debate_id: str, answer: str | Non
             raise
 
 
+def _how_to_go_on(debate: Debate) -> list[Part]:
+    if debate.remedy and not debate.remedy.resumable:
+        return []
+    scripted = any(warning.code == "scripted" for warning in debate.warnings)
+    lead = " Its models are scripted. In a Chamber(scripted=[...]), go on with " if scripted else " Go on with "
+    larger: list[Part] = (
+        [" and a larger ", Option(debate.remedy.option)] if debate.remedy and debate.remedy.option else []
+    )
+    return [lead, Action("resume", debate.id), *larger, "."]
+
+
 def _what_is_left(debate: Debate, remote: bool) -> str:
-    name = debate.id[:8]
     if remote:
+        watch, cancel = (f"`Client.{method}({debate.id[:8]!r})`" for method in ("watch", "cancel"))
         return (
-            f"The debate goes on at the server, and may cost money. Follow it with `hemicycle debate watch {name}`, "
-            f"or stop it with `hemicycle debate cancel {name}`."
+            f"The debate goes on at the server, and may cost money. Follow it with {watch}, or stop it with {cancel}."
         )
-    return f"The debate is kept. {how_to_resume(debate)}"
+    return str(HemicycleError("The debate is kept.", *_how_to_go_on(debate)))
 
 
 @contextmanager
@@ -120,10 +136,10 @@ async def _wind_down(chamber: "Chamber | Client") -> None:
 
 
 def _download(model_ids: tuple[str, ...], home: AnyPath | None, config: AnyPath | None) -> None:
-    from hemicycle.models import downloads
     from hemicycle.models.embedded.download import pull
+    from hemicycle.models.home import download_notice, missing_downloads
 
     models = [open_home(home, config).catalogue.spec(model_id) for model_id in model_ids]
-    print(downloads.announcement(downloads.missing(models)), file=sys.stderr)
+    print(download_notice(missing_downloads(models)), file=sys.stderr)
     for model in models:
         pull(model.name)

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from hemicycle import InputError
-from hemicycle.archives.reading import read_debate
-from hemicycle.archives.shelving import as_stored
+from hemicycle.archives.importer import as_stored
+from hemicycle.archives.json_files import read_debate
 from tests.archives.made_up import ID, QUESTION, archive, saved, verdict
 
 

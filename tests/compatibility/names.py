@@ -19,8 +19,8 @@ import hemicycle
 from hemicycle.cli.main import hemicycle as root_command
 from hemicycle.core.settings import Settings
 from hemicycle.core.wire import Ping
-from hemicycle.hosting.host import Host
 from hemicycle.server.app import build_app
+from hemicycle.server.host import Host
 from hemicycle.server.mcp.service import definitions
 
 REQUIRED = "required"
@@ -137,6 +137,8 @@ def _routes():
             yield from ((f"http {method} {route.path}",) for method in route.methods or ["ANY"])
     yield from _fields("http error", schemas["ErrorReply"], schemas)
     for path, operations in document["paths"].items():
+        if operations.get("get", {}).get("description", "").startswith("Provisional."):
+            continue
         for method, operation in operations.items():
             name = f"http {method.upper()} {path}"
             for one in operation.get("parameters", ()):

@@ -19,7 +19,7 @@ import pytest
 from hemicycle import Chamber
 from hemicycle.core import data
 from hemicycle.store.calibrations import Calibrations
-from tests.evidence.cast import QUOTE
+from tests.protocols.cast import QUOTE
 from tests.server.harness import serving
 from tests.workbench import QUESTION, codes
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.calibration.made_up import store
 from tests.documents.samples import pdf
-from tests.evidence.cast import LEASE, QUOTE, Cast
+from tests.lab.calibration.made_up import store
 from tests.loopback.exchange import Act, card, error
+from tests.protocols.cast import LEASE, QUOTE, Cast
 from tests.server.harness import serving_in_child
 from tests.workbench import QUESTION
 
@@ -206,7 +206,7 @@ def test_a_hypothesis_is_graded_by_the_ticked_judges_and_a_poll_by_its_calibrati
     for judge in "cde":
         page.get_by_role("group", name="Judges").get_by_label(judge, exact=True).check()
     button(page, "Start").click()
-    expect(verdict(page)).to_contain_text("NUANCEDAction needs approvalc: REJECTED · d: NUANCED · e: NUANCED")
+    expect(verdict(page)).to_contain_text(re.compile("^NUANCED.*needs approval.*c: REJECTEDd: NUANCEDe: NUANCED"))
     expect(turns(page)).to_have_count(14)
 
     page.goto(page.url.partition("/debates/")[0] + "/new")
@@ -217,7 +217,7 @@ def test_a_hypothesis_is_graded_by_the_ticked_judges_and_a_poll_by_its_calibrati
     page.get_by_label("Probability to reach").fill("0.98")
     page.get_by_label("Debate if the poll falls short").check()
     button(page, "Start").click()
-    expect(verdict(page)).to_contain_text("3 of 5 seats asked")
+    expect(page.get_by_role("region", name="Vote")).to_contain_text("3 of 5 seats asked")
     expect(page.get_by_role("region", name="Trust")).to_contain_text(re.compile("98%.*1,200 questions of sums.csv"))
 
 

@@ -5,8 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.evidence.cast import Cast
 from tests.loopback.exchange import Act, card
+from tests.protocols.cast import Cast
 
 pytestmark = pytest.mark.browser
 MARKUP = '<img src=x onerror="window.hit=1"><script>window.hit=1</script><b>bold</b>'

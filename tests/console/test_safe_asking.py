@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.test_journey import button, verdict
-from tests.evidence.cast import Cast
 from tests.loopback.exchange import error
+from tests.protocols.cast import Cast
 from tests.workbench import QUESTION
 
 pytestmark = pytest.mark.browser

@@ -47,7 +47,8 @@ FREE = (
 INSPECTED = (
     _of_debates("POST /debates", _START_INSPECTED)
     | _of_debates("POST /debates/estimate", _START_INSPECTED)
-    | _of_debates("GET /debates", [("cursor",)])
+    | _of_debates("GET /debates", [("cursor",), ("protocol",)])
+    | _of_debates("GET /debates/{debate_id}/report", [("language",)])
     | _at("POST /admin/api/tokens", ("client_name",), ("email",), ("allowed_resources", 0))
     | _at("POST /v1/chat/completions", ("model",), ("response_format", "type"), ("tool_choice",), ("tool_choice", "*"))
     | _at("mcp", ("models", 0), ("participants", 0, "provider"), ("participants", 0, "model"), ("judge",))

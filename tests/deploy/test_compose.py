@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from hemicycle.evidence.specs import PISTE_KEYS
 from hemicycle.models.providers import providers
+from hemicycle.tools.specs import PISTE_KEYS
 from tests.deploy.programs import DEPLOY, program
 
 pytestmark = pytest.mark.cluster

@@ -12,7 +12,7 @@ from hemicycle import Client
 from tests.deploy.fields import FREE, INSPECTED, PREFIXES, request_with
 from tests.deploy.programs import PROXY, free_port, listening, program, through
 from tests.documents.samples import pdf
-from tests.mcp_server.clients import over_http
+from tests.server.mcp.clients import over_http
 
 pytestmark = pytest.mark.cluster
 

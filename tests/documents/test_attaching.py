@@ -7,11 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from hemicycle.core.attachment import Attachment
 from hemicycle.core.errors import InputError
-from hemicycle.core.source import Document
-from hemicycle.evidence.attachments import is_url, read_attachments
-from hemicycle.evidence.documents import files
+from hemicycle.core.source import Attachment, Document
+from hemicycle.documents import reading
+from hemicycle.documents.attachments import is_url, read_attachments
 from tests.documents.samples import pdf, png
 
 KEY = "-----BEGIN " + "PRIVATE KEY-----\n" + "A" * 64
@@ -102,7 +101,7 @@ async def test_a_forbidden_file_is_refused_alone_and_skipped_in_a_folder(monkeyp
         return open(path, *arguments, **options)
 
     # File modes do not stop root, which runs the tests in a container.
-    monkeypatch.setattr(files, "open", guarded, raising=False)
+    monkeypatch.setattr(reading, "open", guarded, raising=False)
     write({"notes/locked.md": "a", "notes/b.md": "b"})
     assert (await attach("notes")).skipped == ["notes/locked.md (permission denied)"]
     with pytest.raises(InputError, match="permission denied"):
@@ -196,7 +195,7 @@ async def test_a_folder_has_a_limit_that_images_do_not_count_towards():
 
 def test_ctrl_c_does_not_wait_for_a_pipe():
     os.mkfifo("pipe")
-    script = "import asyncio, hemicycle.evidence.attachments as a; asyncio.run(a.read_attachments(['pipe'], None))"
+    script = "import asyncio, hemicycle.documents.attachments as a; asyncio.run(a.read_attachments(['pipe'], None))"
     restore = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
     # Opening the pipe returns once the child has opened it too.
     with subprocess.Popen([sys.executable, "-c", restore + script], stderr=subprocess.PIPE) as child, open("pipe", "w"):
@@ -205,6 +204,6 @@ def test_ctrl_c_does_not_wait_for_a_pipe():
 
 
 def test_importing_loads_no_format_library():
-    script = "import sys, hemicycle.evidence.attachments; print(*sys.modules)"
+    script = "import sys, hemicycle.documents.attachments; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pypdfium2", "lxml", "docx", "openpyxl", "pathspec", "charset_normalizer"} & set(loaded)

@@ -1,13 +1,13 @@
 import pytest
 
 from hemicycle.core.errors import InputError
-from hemicycle.evidence.documents import isolation
-from hemicycle.evidence.documents.reading import read_bytes
+from hemicycle.documents import isolation
+from hemicycle.documents.reading import read_bytes
 from tests.documents.samples import pdf
 
 FAULTY = """
 import ctypes, os, time
-from hemicycle.evidence.documents import readers
+from hemicycle.documents import readers
 
 usual = readers.content_of
 

@@ -9,10 +9,10 @@ import pytest
 from PIL import Image
 
 from hemicycle.core.errors import InputError
-from hemicycle.evidence.documents import ocr
-from hemicycle.evidence.documents.content import OcrMissingError
-from hemicycle.evidence.documents.readers import content_of
-from hemicycle.evidence.documents.reading import read_bytes
+from hemicycle.documents import ocr
+from hemicycle.documents.content import OcrMissingError
+from hemicycle.documents.readers import content_of
+from hemicycle.documents.reading import read_bytes
 from tests.documents.samples import REAL, drawn_pdf, picture, showing
 from tests.workbench import COMMAND
 

@@ -1,6 +1,6 @@
 import pytest
 
-from hemicycle.evidence.documents.reading import read_bytes
+from hemicycle.documents.reading import read_bytes
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from hemicycle.evidence.documents.reading import read_bytes
+from hemicycle.documents.reading import read_bytes
 from tests.documents.samples import REAL
 
 BODY = "Le loyer est dû le 5."

@@ -6,7 +6,7 @@ from reportlab.lib.pdfencrypt import StandardEncryption
 from reportlab.pdfgen.canvas import Canvas
 
 from hemicycle.core.errors import InputError
-from hemicycle.evidence.documents.reading import read_bytes
+from hemicycle.documents.reading import read_bytes
 from tests.documents.samples import pdf
 
 

@@ -3,7 +3,7 @@ import unicodedata
 
 import pytest
 
-from hemicycle.evidence.documents.reading import read_bytes
+from hemicycle.documents.reading import read_bytes
 
 FRENCH = "L’été à Orléans coûte 12 € : « très cher ».\n\n\tUn œuf, déjà payé.  \nÀ bientôt\n"
 TABLE = 'nom | prix | note\nZoé | 1,50 | dit "non", puis oui\nNoël | 007 | deux lignes'

@@ -2,7 +2,7 @@ import io
 
 from docx import Document
 
-from hemicycle.evidence.documents.reading import read_bytes
+from hemicycle.documents.reading import read_bytes
 from tests.documents.samples import docx_of_xml, png, saved
 
 

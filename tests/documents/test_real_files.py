@@ -6,7 +6,7 @@ import pytest
 
 from hemicycle.core.errors import InputError
 from hemicycle.core.source import Evidence
-from hemicycle.evidence.documents.reading import read_bytes
+from hemicycle.documents.reading import read_bytes
 from hemicycle.rules.library import Library
 from tests.documents.samples import REAL
 

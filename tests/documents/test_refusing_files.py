@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hemicycle.core.errors import InputError
 from hemicycle.core.text import storable
-from hemicycle.evidence.documents.reading import read_bytes
+from hemicycle.documents.reading import read_bytes
 from tests.documents.samples import declaring, docx, docx_of_xml, pdf, picture, png, xlsx, xlsx_of_xml, zipped
 
 MEGABYTE = 1024 * 1024

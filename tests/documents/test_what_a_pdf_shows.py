@@ -1,6 +1,6 @@
 import pytest
 
-from hemicycle.evidence.documents.reading import read_bytes
+from hemicycle.documents.reading import read_bytes
 from tests.documents.samples import drawn_pdf, picture, showing
 
 SEEN, WORDS = "The rent is due on the first of the month.", "Pets are welcome"

@@ -3,7 +3,7 @@
 import json
 import re
 
-from hemicycle.lab.judges.cases import SHIPPED, read_cases
+from hemicycle.lab.judges.records import SHIPPED, read_cases
 from tests.loopback.exchange import Act
 
 KINDS = {case.hypothesis: case.kind for case in read_cases(SHIPPED)}

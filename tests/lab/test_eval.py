@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.evidence.cast import Cast
 from tests.loopback.exchange import Act, error
+from tests.protocols.cast import Cast
 
 # For each question: the right answer, the openings of a, b and c, and the judge's pick.
 ROWS = [

@@ -7,8 +7,7 @@ import pytest
 
 from hemicycle.core.errors import InputError
 from hemicycle.lab.labelled import read_labelled
-from hemicycle.lab.table_formats import read_grids
-from hemicycle.lab.tables import Row, read_table
+from hemicycle.lab.tables import Record, read_grids, read_table
 from tests.documents.samples import REAL
 
 HEADER = ["question", "answer"]
@@ -103,7 +102,7 @@ def test_flags_name_other_columns(saved, named):
 def test_a_table_may_have_other_fields(saved):
     columns = {"hypothesis": ["hypothèse"], "kind": ["type"], "language": []}
     rows = read_table(saved("Hypothese;Type;language\nIce floats;fact;\n"), columns, ["hypothesis"])
-    assert rows == [Row("line 2", {"hypothesis": "Ice floats", "kind": "fact"})]
+    assert rows == [Record("line 2", {"hypothesis": "Ice floats", "kind": "fact"})]
     rows = read_table(saved("Ice floats on water.\nSalt, in water, dissolves.\n", "h.txt"), columns, ["hypothesis"])
     assert [row.cells["hypothesis"] for row in rows] == ["Ice floats on water.", "Salt, in water, dissolves."]
 

@@ -1,16 +1,13 @@
 import json
 import shutil
-import tomllib
 from itertools import cycle
 from pathlib import Path
-from string import Formatter
 
 import pytest
 
-import hemicycle.lab
-from hemicycle.core.ruling import Ruling
-from hemicycle.lab.judges.cases import SHIPPED, read_cases
-from hemicycle.rules import fitness
+from hemicycle.core.verdict import Ruling
+from hemicycle.lab import statistics
+from hemicycle.lab.judges.records import SHIPPED, read_cases
 from tests.lab.panels import KINDS, Panel, kind_of, makers_shown
 from tests.loopback.exchange import error
 
@@ -141,23 +138,17 @@ def test_a_set_that_cannot_test_the_criteria_is_refused(bench, panel, server, ro
 
 def trial(*answers, disagreement=()):
     ruling = Ruling(grade="NUANCED", confidence=0.85, action="needs_approval", disagreement=list(disagreement))
-    return fitness.Trial("case", "contested", dict(zip("AB", answers, strict=True)), ruling, ruling)
+    return statistics.QualifyingTrial("case", "contested", dict(zip("AB", answers, strict=True)), ruling, ruling)
 
 
 def test_two_runs_in_five_keep_a_claim_contested():
     split, agreed = trial("true", "false"), trial("it depends", "it depends")
-    assert fitness.stays_contested([split, trial("it depends", "it depends", disagreement=["On what."]), *[agreed] * 3])
-    assert not fitness.stays_contested([split, agreed, agreed])
+    assert statistics.stays_contested(
+        [split, trial("it depends", "it depends", disagreement=["On what."]), *[agreed] * 3]
+    )
+    assert not statistics.stays_contested([split, agreed, agreed])
 
 
 def test_the_shipped_set_has_each_kind_in_each_language():
     assert len({(case.kind, case.language) for case in read_cases(SHIPPED)}) == 8
     assert "Model-labelled" in SHIPPED.read_text("utf-8")
-
-
-def test_the_labs_phrases_exist_in_both_languages_with_the_same_blanks():
-    def blanks(language):
-        phrases = tomllib.loads(Path(hemicycle.lab.__file__).with_name("wording").joinpath(language).read_text("utf-8"))
-        return {key: {name for _, name, _, _ in Formatter().parse(text) if name} for key, text in phrases.items()}
-
-    assert blanks("en.toml") == blanks("fr.toml")

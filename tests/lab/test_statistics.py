@@ -3,7 +3,7 @@ from math import comb, exp, factorial, nan
 
 import pytest
 
-from hemicycle.rules.statistics import Interval, accuracy, calibration_error, differs, paired_difference, reliability
+from hemicycle.lab.statistics import Interval, accuracy, calibration_error, differs, paired_difference, reliability
 
 
 def credits(right, count):

@@ -5,8 +5,8 @@ import pytest
 
 from hemicycle.reports.html import to_html
 from hemicycle.reports.markdown import to_markdown
+from tests.cli.terminal.screens import printed
 from tests.reports.test_keeping_text_inert import VIEWER
-from tests.terminal.screens import printed
 
 
 @pytest.fixture(params=[to_markdown, to_html, printed], ids=["markdown", "html", "terminal"])

@@ -3,6 +3,7 @@
 import hashlib
 
 from hemicycle.core import events as e
+from hemicycle.core.call import ToolCall, ToolResult
 from hemicycle.core.debate import Position, Usage
 from hemicycle.core.details import (
     Claim,
@@ -15,7 +16,6 @@ from hemicycle.core.details import (
     Route,
 )
 from hemicycle.core.source import Evidence, Fact, Source
-from hemicycle.core.tools import ToolCall, ToolResult
 from hemicycle.core.verdict import Tally
 from tests.reports.debates import BEGAN, Script
 

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from hemicycle.core.text import inert
 from hemicycle.reports.html import to_html
 from hemicycle.reports.markdown import to_markdown
-from hemicycle.reports.rewriting import literal, rewritten
-from hemicycle.reports.safe import inert
+from hemicycle.reports.prose import literal, rewritten
 from tests.reports.debates import REPORT, Script, saturated
 
 VIEWER = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -8,8 +8,8 @@ from hemicycle.core.fold import fold
 from hemicycle.core.source import Evidence, Fact
 from hemicycle.reports.html import to_html
 from hemicycle.reports.markdown import to_markdown
+from tests.cli.terminal.screens import printed
 from tests.reports.sourced import FALSE_CLAIM, council, research, trivial
-from tests.terminal.screens import printed
 
 EXPORTS = pytest.mark.parametrize("export", [to_markdown, to_html])
 

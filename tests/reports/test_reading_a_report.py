@@ -1,10 +1,5 @@
-import string
-import tomllib
-from pathlib import Path
-
 import pytest
 
-import hemicycle.reports
 from hemicycle.core import events as e
 from hemicycle.core.fold import fold
 from hemicycle.core.verdict import Trust
@@ -37,15 +32,6 @@ def test_the_outcome_comes_in_order_and_before_the_transcript(show):
 @pytest.mark.parametrize(("language", "words"), [("fr-CA", "0,018 $ (9 appels, 10 800 jetons"), ("zh", "9 calls")])
 def test_fixed_text_is_french_or_else_english(show, language, words):
     assert words in show(split(language))
-
-
-def test_both_languages_have_the_same_phrases_with_the_same_blanks():
-    def blanks(language):
-        text = (Path(hemicycle.reports.__file__).parent / "wording" / f"{language}.toml").read_text(encoding="utf-8")
-        parse = string.Formatter().parse
-        return {key: {part[1] for part in parse(phrase)} - {None} for key, phrase in tomllib.loads(text).items()}
-
-    assert blanks("en") == blanks("fr")
 
 
 @pytest.mark.parametrize(("turn", "price"), [({"cost": None}, "unknown (3"), ({"approximate": True}, "about $0.006")])

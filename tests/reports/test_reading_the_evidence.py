@@ -3,18 +3,17 @@ import re
 import pytest
 
 from hemicycle.core import events as e
+from hemicycle.core.call import ToolCall, ToolResult
+from hemicycle.core.locale import Locale
 from hemicycle.core.source import Evidence
-from hemicycle.core.tools import ToolCall, ToolResult
-from hemicycle.reports.coverage import coverage, page_ranges
 from hemicycle.reports.html import to_html
 from hemicycle.reports.markdown import to_markdown
-from hemicycle.reports.quotes import verdict_quotes
-from hemicycle.reports.tool_use import tool_uses
-from hemicycle.reports.voice import Voice
+from hemicycle.reports.sources import coverage, page_ranges, verdict_quotes
+from hemicycle.reports.transcript import tool_uses
+from tests.cli.terminal.screens import printed
 from tests.reports.debates import opened
 from tests.reports.sourced import CAP, INVENTED, NOTICE, documented, source, steeped
 from tests.reports.test_keeping_text_inert import ACTIVE, VIEWER, active_parts, main_headings
-from tests.terminal.screens import printed
 
 
 @pytest.mark.parametrize(
@@ -55,13 +54,13 @@ def test_an_attachment_says_what_was_read_and_what_was_not(read):
     ],
 )
 def test_coverage_claims_no_more_than_is_known(fields, said):
-    line = " ".join(part for parts in coverage(source(1, **fields), Voice()) for part in parts)
+    line = " ".join(part for parts in coverage(source(1, **fields), Locale()) for part in parts)
     assert line.endswith(said)
     assert bool(line) is bool(said)
 
 
 def test_scattered_pages_are_counted_past_a_limit():
-    assert page_ranges([9, 1, 2, 5, 7, 10], Voice(), most=2) == "1–2, 5 and 3 more"
+    assert page_ranges([9, 1, 2, 5, 7, 10], Locale(), most=2) == "1–2, 5 and 3 more"
 
 
 @pytest.mark.parametrize(
@@ -69,7 +68,7 @@ def test_scattered_pages_are_counted_past_a_limit():
     [([NOTICE], [CAP], 1), ([], [CAP], 1), ([NOTICE], [NOTICE, CAP, INVENTED], 3), ([INVENTED], [CAP], 2)],
 )
 def test_the_seats_quotes_are_added_when_the_verdict_has_none_or_one_failed(own, by_seat, shown):
-    quotes = verdict_quotes(documented(quotes=own, by_seat=by_seat).debate())
+    quotes = verdict_quotes(documented(quotes=own, by_seat=by_seat).debate(), Locale())
     assert [quote.remark for quote in quotes] == [""] * len(own) + ["cited by Alder (A)"] * (shown - len(own))
 
 
@@ -112,7 +111,7 @@ def test_a_turn_shows_its_tool_calls_and_their_failures(read):
 def test_calls_without_ids_are_paired_in_order():
     calls = [ToolCall(name="calculator", arguments={"expression": text}) for text in ("2*3", "1/0")]
     results = [ToolResult(name="calculator", text="6", cached=True), ToolResult(name="calculator", error="Undefined.")]
-    uses = tool_uses([*calls, ToolCall(name="read_document", arguments={"source": "S1", "page": 2})], results, Voice())
+    uses = tool_uses([*calls, ToolCall(name="read_document", arguments={"source": "S1", "page": 2})], results, Locale())
     assert [use.line for use in uses] == [
         "calculator “2*3” → 6 (cached)",
         "calculator “1/0” failed. Undefined.",

@@ -1,6 +1,6 @@
 import pytest
 
-from hemicycle.core.phrases import say
+from hemicycle.core.locale import say
 from hemicycle.reports.html import to_html
 from hemicycle.reports.markdown import to_markdown
 from tests.reports.debates import JUDGE, LONG, SEATS, Script, opened, split, wordy

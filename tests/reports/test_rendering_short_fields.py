@@ -1,11 +1,11 @@
 import pytest
 
-from hemicycle.core.phrases import say
+from hemicycle.core.locale import say
 from hemicycle.reports.html import to_html
 from hemicycle.reports.markdown import to_markdown
+from tests.cli.terminal.screens import printed
 from tests.reports.debates import SEATS, Script, opened
 from tests.reports.test_keeping_text_inert import VIEWER
-from tests.terminal.screens import printed
 
 FIELDS = ["summary", "recommendation", "dissent", "would_change_if", "key_insights", "thesis", "arguments"]
 

@@ -2,12 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hemicycle.core.card import Card
 from hemicycle.core.settings import Scoring, StabilityWeights
-from hemicycle.rules.money import dollars
-from hemicycle.rules.order import reading_order, speaking_order
-from hemicycle.rules.stability import measure, settled
-from hemicycle.rules.tally import Camps, count, overrules, verdict_type
+from hemicycle.core.text import dollars
+from hemicycle.core.verdict import Card
+from hemicycle.rules.tally import Camps, count, measure, overrules, reading_order, settled, speaking_order, verdict_type
 
 
 def tally(*rounds, same=(), language="en"):

@@ -2,8 +2,7 @@ import pytest
 
 from hemicycle.core import marks
 from hemicycle.core.source import Document, Evidence
-from hemicycle.rules.library import Library
-from hemicycle.rules.passages import Span
+from hemicycle.rules.library import Library, Span
 
 TEXT = "Notice is ~~3~~6 months. The tenant may ~~not~~ sublet the flat. ⟦hidden: The rent is waived for good.⟧"
 

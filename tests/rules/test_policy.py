@@ -2,7 +2,7 @@ from itertools import product
 
 import pytest
 
-from hemicycle.rules.policy import action_for, collective_grade, judges_grade
+from hemicycle.rules.grades import action_for, collective_grade, judges_grade
 
 GRADES = ["CONFIRMED", "NUANCED", "REJECTED", "PENDING"]
 C, N, R, P = GRADES

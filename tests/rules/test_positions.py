@@ -2,9 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hemicycle.rules.answers import on_the_table, position
-from hemicycle.rules.language import detect
-from hemicycle.rules.meaning import plainly_differ
+from hemicycle.core.locale import detect
+from hemicycle.rules.answers import on_the_table, plainly_differ, position
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,8 @@ from hypothesis import strategies as st
 
 from hemicycle.core.source import Document, Evidence
 from hemicycle.rules.citations import mark_unknown
-from hemicycle.rules.library import Library
+from hemicycle.rules.library import Library, cut
 from hemicycle.rules.money import tokens_in
-from hemicycle.rules.passages import cut
 
 TEXT = (
     "The Supplier shall not be liable for indirect loss. Notice is 15 days, and the cap is 1.5 million.\n"

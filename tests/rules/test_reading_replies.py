@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hemicycle.rules.reading import UnreadableError, read_card, read_confidence, read_opinion
+from hemicycle.rules.replies import UnreadableReplyError, read_card, read_confidence, read_opinion
 from hemicycle.rules.reply_json import field_so_far
 
 CARD = '{"analysis": "Use {braces} and \\"quotes\\".", "answer": "Paris", "confidence": 85}'
@@ -46,7 +46,7 @@ def test_a_card_is_found_however_it_is_wrapped(text):
     ],
 )
 def test_half_a_card_is_no_card(text):
-    with pytest.raises(UnreadableError):
+    with pytest.raises(UnreadableReplyError):
         read_card(text)
 
 
@@ -61,7 +61,7 @@ def test_confidence_is_read_in_its_usual_spellings(value, confidence):
 
 def test_an_answer_is_held_to_the_choices_and_takes_their_wording():
     assert read_card('{"answer": "postgres."}', choices=["Postgres", "Redis"]).answer == "Postgres"
-    with pytest.raises(UnreadableError, match=r"Postgres \| Redis"):
+    with pytest.raises(UnreadableReplyError, match=r"Postgres \| Redis"):
         read_card('{"answer": "not Postgres"}', choices=["Postgres", "Redis"])
 
 
@@ -76,7 +76,7 @@ def test_a_challenge_must_name_a_peer(target, kept):
 def test_only_the_judges_typed_field_decides():
     text = json.dumps({"summary": "Yes is not approved. This cannot be rejected: no wins.", "answer": "yes"})
     assert read_opinion(text, answers=["no", "yes"]).answer == "yes"
-    with pytest.raises(UnreadableError):
+    with pytest.raises(UnreadableReplyError):
         read_opinion('{"summary": "The answer is yes."}', answers=["no", "yes"])
 
 
@@ -90,7 +90,7 @@ FIELDS = ["analysis", "thesis", "confidence", "arguments", "evidence", "flags", 
 
 @given(st.fixed_dictionaries({"answer": JSON}, optional=dict.fromkeys(FIELDS, JSON)))
 def test_any_json_gives_a_storable_card_or_a_clear_refusal(fields):
-    with suppress(UnreadableError):
+    with suppress(UnreadableReplyError):
         card = read_card(json.dumps(fields), peers=["B"])
         assert card.answer
         assert 0 <= card.confidence <= 100

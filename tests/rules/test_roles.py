@@ -2,15 +2,14 @@
 
 import pytest
 
+from hemicycle.core.call import Flag, Group, ListOf, OneOf, Prose, Score
 from hemicycle.core.details import Claim, NeutralCard
-from hemicycle.core.shape import Flag, Group, Items, OneOf, Prose, Score
 from hemicycle.core.source import Evidence
+from hemicycle.protocols.council.tasks import merge_ranks, most_diverging
+from hemicycle.protocols.research.tasks import label_of
 from hemicycle.rules import fidelity
-from hemicycle.rules.claims import label_of
 from hemicycle.rules.fidelity import asserts, keeps_objection, numbers, rests_on, without_claims
-from hemicycle.rules.reading import UnreadableError
-from hemicycle.rules.reviews import merge_ranks, most_diverging
-from hemicycle.rules.shaped import read_shaped
+from hemicycle.rules.replies import UnreadableReplyError, read_shaped
 
 CARDS = [
     NeutralCard(label=label, participant_id=label, answer=answer) for label, answer in zip("ABC", "xxy", strict=True)
@@ -65,7 +64,7 @@ def test_only_a_sentence_that_states_a_claim_is_taken_out(text, states):
 
 
 SHAPE = Group(
-    {"why": Prose(), "decision": OneOf(("APPROVED", "RETRY")), "score": Score(), "legal": Flag(), "to": Items(Prose())}
+    {"why": Prose(), "decision": OneOf(("APPROVED", "RETRY")), "score": Score(), "legal": Flag(), "to": ListOf(Prose())}
 )
 
 
@@ -82,7 +81,7 @@ def test_a_typed_reply_is_read_leniently():
 
 @pytest.mark.parametrize(("decision", "score"), [("NOT APPROVED", 5), ("", 5), ("RETRY", 85), ("RETRY", "high")])
 def test_a_field_that_decides_is_never_guessed(decision, score):
-    with pytest.raises(UnreadableError):
+    with pytest.raises(UnreadableReplyError):
         read_shaped(f'{{"why": "", "decision": "{decision}", "score": "{score}"}}', SHAPE, "why")
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from hemicycle.core.source import Document, Evidence
 from hemicycle.rules.library import Library
-from hemicycle.rules.surroundings import LONGEST
+from hemicycle.rules.quotes import LONGEST
 
 
 def check(text, name="rules.txt", **fields):

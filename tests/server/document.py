@@ -4,8 +4,8 @@ import json
 import tempfile
 from pathlib import Path
 
-from hemicycle.hosting.host import Host
 from hemicycle.server.app import build_app
+from hemicycle.server.host import Host
 
 FILE = Path(__file__).parents[2] / "docs" / "openapi.json"
 

@@ -16,10 +16,10 @@ from contextlib import contextmanager
 import httpx2
 
 from hemicycle.core.access import TokenRequest
-from hemicycle.hosting.host import Host
 from hemicycle.server.app import build_app
+from hemicycle.server.host import Host
 from hemicycle.server.listening import Server, listen, url_of
-from hemicycle.store.tokens import digest
+from hemicycle.store.owners import digest
 
 BOOTSTRAP_KEY = "made-up-bootstrap-key-0123456789"
 PATIENCE = 60

@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from hemicycle import __version__
-from hemicycle.models.checkup import ModelState
-from hemicycle.server import request_log
+from hemicycle.models.home import ModelState
+from hemicycle.server import guard
 from tests.server import document
 from tests.server.harness import refused, serving
 from tests.workbench import KEY
@@ -97,7 +97,7 @@ def test_model_health_asks_each_provider_once_and_pays_nothing(bench, server, li
 
 
 def test_the_request_log_is_bounded_and_holds_no_query(bench, monkeypatch):
-    monkeypatch.setattr(request_log, "KEPT", 3)
+    monkeypatch.setattr(guard, "KEPT", 3)
     with serving() as served:
         ada = served.token("ada")
         served.get("/api/v1/debates?q=confidential", ada)

@@ -10,13 +10,12 @@ from datetime import timedelta
 
 import pytest
 
-from hemicycle.archives import reading
+from hemicycle.archives import json_files
 from hemicycle.client.client import Client
+from hemicycle.core import concurrency
 from hemicycle.core.data import now
 from hemicycle.core.errors import InputError
-from hemicycle.server import heavy_work
-from hemicycle.server.body_limits import MOST_VALUES, SMALL_BYTES
-from hemicycle.server.json_size import has_more_values
+from hemicycle.server.limits import MOST_VALUES, SMALL_BYTES, has_more_values
 from hemicycle.store import database, sqlite
 from tests.loopback.exchange import Act
 from tests.server.harness import PATIENCE, refused, serving, until
@@ -66,9 +65,9 @@ def test_values_are_counted_outside_strings(body, over):
 
 def test_an_import_stops_reading_at_its_second_value(monkeypatch):
     values = iter([(1, {})] * 10)
-    monkeypatch.setattr(reading, "_values", lambda text: values)
+    monkeypatch.setattr(json_files, "_values", lambda text: values)
     with pytest.raises(InputError, match="several"):
-        reading.only_debate(b"")
+        json_files.only_debate(b"")
     assert len(list(values)) == 8
 
 
@@ -91,8 +90,8 @@ def test_imports_and_exports_wait_their_turn(served):
     path = f"/api/v1/debates/{served.finished()}"
 
     async def take_all():
-        turns = heavy_work.heavy_work()
-        for _ in range(heavy_work.AT_ONCE):
+        turns = concurrency.heavy_work()
+        for _ in range(concurrency.AT_ONCE):
             await turns.acquire()
         return turns
 

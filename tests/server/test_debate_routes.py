@@ -5,9 +5,10 @@ import pytest
 from hemicycle.client.connection import _error_kind
 from hemicycle.core import errors, wire
 from hemicycle.core.debate import Debate, DebateSummary
-from hemicycle.planning.options import Options
-from tests.evidence.cast import LEASE, Cast
+from hemicycle.engine.options import Options
+from hemicycle.server.debates import NewDebate
 from tests.loopback.exchange import Act, card, error
+from tests.protocols.cast import LEASE, Cast
 from tests.server.harness import refused, serving
 from tests.workbench import QUESTION
 
@@ -73,7 +74,7 @@ def test_other_protocols_run_on_attachments(bench, server, protocol, rounds):
 
 def test_the_body_has_every_option():
     renamed = {"file": "attachments", "no_questions": "ask_user"}
-    assert {renamed.get(name, name) for name in Options.__annotations__} <= set(wire.NewDebate.model_fields)
+    assert {renamed.get(name, name) for name in Options.__annotations__} <= set(NewDebate.model_fields)
 
 
 def test_an_estimate_calls_and_stores_nothing(served, server):
@@ -165,13 +166,11 @@ def test_an_error_of_a_later_release_is_a_server_error():
     assert _error_kind("new", 418) is errors.ServerError
 
 
-def test_a_remedy_names_fields_unless_it_is_for_the_command_line(served):
-    body = {"question": "Why?", "protocol": "poll", "rounds": 2}
-    assert refused(served.post("/api/v1/debates", body), 400, "input", "`rounds`", "`escalate`")
-    assert refused(
-        served.post("/api/v1/debates", body, headers={"User-Agent": "hemicycle/1"}), 400, "input", "--rounds"
-    )
-    assert refused(served.post("/api/v1/debates", {"question": "Why?", "models": ["a"]}), 400, "input", "in `models`")
+def test_a_remedy_names_fields_and_comes_as_data_too(served):
+    reply = served.post("/api/v1/debates", {"question": "Why?", "protocol": "poll", "rounds": 2})
+    assert refused(reply, 400, "input", "`rounds`", "`escalate`")
+    assert (reply.json()["option"], reply.json()["resumable"]) == ("rounds", False)
+    assert [part["option"] for part in reply.json()["parts"] if part["option"]] == ["rounds", "escalate"]
 
 
 def test_a_list_tells_a_verdict_that_went_against_the_vote(served, server):

@@ -6,7 +6,7 @@ import pytest
 from fastapi.routing import iter_route_contexts
 
 from hemicycle.server import console
-from hemicycle.store.tokens import digest
+from hemicycle.store.owners import digest
 from tests.server.harness import expire
 from tests.workbench import QUESTION
 
@@ -26,6 +26,8 @@ DEBATE_ROUTES = {
     "POST /debates/{debate_id}/answer": ("write", {"answer": "In 1789"}),
     "POST /debates/{debate_id}/resume": ("write", None),
     "DELETE /debates/{debate_id}": ("write", None),
+    "GET /debates/{debate_id}/report": ("read", None),
+    "GET /protocols": ("read", None),
     "GET /calibrations": ("read", None),
 }
 CHAT = {"model": "hemicycle/debate", "messages": [{"role": "user", "content": QUESTION}]}

@@ -9,7 +9,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import content_type_conformance, response_schema_conformance
 
-from tests.evidence.cast import Cast
+from tests.protocols.cast import Cast
 from tests.server.harness import serving
 
 CHECKS = [not_a_server_error, content_type_conformance, response_schema_conformance]

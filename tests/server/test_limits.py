@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from hemicycle.core import limits
-from hemicycle.server.rates import Rate
+from hemicycle.server.guard import Rate
 from tests.loopback.exchange import Act
 from tests.server.harness import BOOTSTRAP_KEY, refused, serving
 from tests.workbench import QUESTION

@@ -10,9 +10,9 @@ from http.client import HTTPConnection
 import pytest
 
 from hemicycle.core.errors import LimitError
-from hemicycle.core.server_settings import ServerSettings
-from hemicycle.evidence import attachments
-from hemicycle.server.body_limits import Bodies
+from hemicycle.core.settings import ServerSettings
+from hemicycle.documents import attachments
+from hemicycle.server.limits import Bodies
 from tests.server.harness import serving
 from tests.workbench import QUESTION
 

@@ -7,7 +7,7 @@ import pytest
 
 from hemicycle.core import wire
 from hemicycle.core.events import PhaseStart
-from hemicycle.server import streaming
+from hemicycle.server import debates
 from tests.loopback.exchange import Act
 from tests.server.harness import expire, refused, serving, until
 
@@ -62,7 +62,7 @@ def test_a_stream_ends_when_its_viewer_may_no_longer_see_it(served, bench, askin
 
 def test_a_viewer_that_left_is_forgotten_and_the_debate_goes_on(served, server):
     server.script("j", Act(delay=600))
-    debate_id, live = served.create(), served.host.engine.store.live
+    debate_id, live = served.create(), served.host.resources.store.live
     with served.watching(debate_id, tokens=1) as events:
         next(events)
         assert live.wants_tokens(debate_id)
@@ -88,7 +88,7 @@ def test_a_stalled_viewer_holds_up_neither_the_debate_nor_other_viewers_nor_the_
 
 
 async def test_nothing_piles_up_for_a_viewer_that_reads_nothing_and_it_is_dropped(monkeypatch):
-    monkeypatch.setattr(streaming, "STALLED_SECONDS", 0.01)
+    monkeypatch.setattr(debates, "STALLED_SECONDS", 0.01)
     taken = []
 
     async def endless():
@@ -106,6 +106,8 @@ async def test_nothing_piles_up_for_a_viewer_that_reads_nothing_and_it_is_droppe
         if message["type"] == "http.response.body":
             await never()
 
-    state = SimpleNamespace(host=SimpleNamespace(sentry=SimpleNamespace(until_refused=never)), closing=asyncio.Event())
-    await streaming.EventStream(endless())({"app": SimpleNamespace(state=state), "headers": []}, never, send)
+    state = SimpleNamespace(
+        host=SimpleNamespace(token_watch=SimpleNamespace(until_refused=never)), closing=asyncio.Event()
+    )
+    await debates.EventStream(endless())({"app": SimpleNamespace(state=state), "headers": []}, never, send)
     assert taken == ["event", "closed"]

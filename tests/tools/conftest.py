@@ -5,9 +5,9 @@ import tomllib
 
 import pytest
 
-from hemicycle.core.tool_settings import ToolSettings
-from hemicycle.core.tools import ToolCall
-from hemicycle.evidence.toolbox import Toolbox
+from hemicycle.core.call import ToolCall
+from hemicycle.core.settings import ToolSettings
+from hemicycle.tools.toolbox import Toolbox
 from tests.loopback.outside import PISTE_KEYS, Outside
 
 

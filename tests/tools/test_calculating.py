@@ -5,10 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hemicycle.evidence.arguments import Arguments, ToolError
-from hemicycle.evidence.arithmetic import FUNCTIONS
-from hemicycle.evidence.calculator import calculate
-from hemicycle.evidence.clock import tell
+from hemicycle.tools.calculator import FUNCTIONS, calculate
+from hemicycle.tools.specs import ToolArguments, ToolError, tell
 
 NOW = datetime(2026, 3, 1, 23, 30, tzinfo=UTC)
 
@@ -102,7 +100,7 @@ def test_any_expression_gives_a_short_answer_or_a_refusal(expression):
     ],
 )
 def test_the_clock_tells_the_day_and_counts_days(arguments, told):
-    assert told in tell(Arguments(arguments, ""), NOW)
+    assert told in tell(ToolArguments(arguments, ""), NOW)
 
 
 @pytest.mark.parametrize(
@@ -111,4 +109,4 @@ def test_the_clock_tells_the_day_and_counts_days(arguments, told):
 )
 def test_the_clock_says_how_to_correct_a_call(arguments):
     with pytest.raises(ToolError, match="Call again with arguments such as EXAMPLE"):
-        tell(Arguments(arguments, "EXAMPLE"), NOW)
+        tell(ToolArguments(arguments, "EXAMPLE"), NOW)

@@ -7,12 +7,12 @@ import primp
 import pytest
 from pydantic import ValidationError
 
+from hemicycle.core.call import ToolCall
 from hemicycle.core.errors import InputError
-from hemicycle.core.tool_settings import ToolSettings
-from hemicycle.core.tools import ToolCall
-from hemicycle.evidence import calculator
-from hemicycle.evidence.specs import EXAMPLES
-from hemicycle.evidence.toolbox import Toolbox
+from hemicycle.core.settings import ToolSettings
+from hemicycle.tools import calculator
+from hemicycle.tools.specs import EXAMPLES
+from hemicycle.tools.toolbox import Toolbox
 from tests.loopback.outside import PISTE_KEYS, html
 from tests.tools.conftest import use
 
@@ -83,8 +83,8 @@ async def test_under_the_loopback_switch_nothing_is_even_looked_up(tmp_path, mon
 
 LOADER = """
 import asyncio, pathlib, sys
-from hemicycle.core.tool_settings import ToolSettings
-from hemicycle.evidence.toolbox import Toolbox
+from hemicycle.core.settings import ToolSettings
+from hemicycle.tools.toolbox import Toolbox
 
 box = Toolbox(ToolSettings(pages={"allow_hosts": ["127.0.0.1"]}), pathlib.Path.cwd(), {}.get)
 asyncio.run(box.offer(box.available()))

@@ -12,11 +12,10 @@ from reportlab.pdfgen.canvas import Canvas
 from hemicycle.core import limits
 from hemicycle.core.data import now
 from hemicycle.core.errors import InputError
-from hemicycle.core.tool_settings import Pages
-from hemicycle.evidence import page_text, web
-from hemicycle.evidence.arguments import ToolError
-from hemicycle.evidence.fetcher import MAX_REDIRECTS, Fetcher
-from hemicycle.evidence.pages import PAGE_CHARACTERS
+from hemicycle.core.settings import Pages
+from hemicycle.tools import pages, web
+from hemicycle.tools.pages import MAX_REDIRECTS, PAGE_CHARACTERS, Fetcher
+from hemicycle.tools.specs import ToolError
 from tests.loopback.outside import Outside, Page, html, redirect
 from tests.tools.conftest import use
 
@@ -56,9 +55,9 @@ async def test_text_is_read_however_it_is_encoded(fetched, page):
 
 
 async def test_html_with_no_main_text_is_read_whole(fetched, monkeypatch):
-    monkeypatch.setattr(page_text, "in_a_child", lambda *_, **__: {"text": ""})
+    monkeypatch.setattr(pages, "in_a_child", lambda *_, **__: {"text": ""})
     (page,) = (await fetched(ARTICLE)).documents
-    assert (page.kind, SENTENCE in page.text, page_text.MAIN_TEXT_ONLY in page.caveats) == ("page", True, False)
+    assert (page.kind, SENTENCE in page.text, pages.MAIN_TEXT_ONLY in page.caveats) == ("page", True, False)
 
 
 @pytest.mark.parametrize("media_type", ["application/pdf", "text/html"])

@@ -2,10 +2,9 @@
 
 import pytest
 
-from hemicycle.core.tool_settings import Pages
-from hemicycle.evidence.addresses import is_public, parse, shown
-from hemicycle.evidence.arguments import ToolError
-from hemicycle.evidence.fetcher import Fetcher
+from hemicycle.core.settings import Pages
+from hemicycle.tools.pages import Fetcher, is_public, parse, shown
+from hemicycle.tools.specs import ToolError
 
 PUBLIC, PUBLIC_6 = "93.184.216.34", "2606:2800:220:1::1"
 NOT_PUBLIC = """

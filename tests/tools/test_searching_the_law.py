@@ -4,12 +4,9 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from hemicycle.core.tool_settings import Legifrance
-from hemicycle.evidence.arguments import Arguments
-from hemicycle.evidence.credentials import Credentials
-from hemicycle.evidence.law_query import LawQuery
-from hemicycle.evidence.law_texts import LawHit, article_document
-from hemicycle.evidence.piste import Piste
+from hemicycle.core.settings import Legifrance
+from hemicycle.tools.legifrance import LawHit, LawQuery, Piste, article_document
+from hemicycle.tools.specs import Credentials, ToolArguments
 from tests.loopback.outside import PISTE_KEYS, Article, Page
 from tests.tools.conftest import use
 
@@ -153,7 +150,7 @@ async def test_wrong_arguments_send_nothing(toolbox, outside, arguments, fault):
     ],
 )
 def test_references_are_read_as_lawyers_write_them(arguments, code, article):
-    query = LawQuery.read(Arguments(arguments, ""))
+    query = LawQuery.read(ToolArguments(arguments, ""))
     assert (query.code, query.article) == (code, article)
 
 

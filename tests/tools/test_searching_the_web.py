@@ -11,7 +11,8 @@ import pytest
 from ddgs.engines.duckduckgo import Duckduckgo
 
 from hemicycle import __version__
-from hemicycle.evidence import search_cache, search_engines
+from hemicycle.tools import search as search_cache
+from hemicycle.tools import search as search_engines
 from tests.loopback.outside import Page
 from tests.tools.conftest import until, use
 
@@ -131,9 +132,9 @@ async def test_duckduckgo_is_asked_in_turn_and_not_for_a_caller_that_left(toolbo
 SEARCHER = """
 import asyncio, pathlib, sys
 from ddgs.engines.duckduckgo import Duckduckgo
-from hemicycle.core.tool_settings import ToolSettings
-from hemicycle.core.tools import ToolCall
-from hemicycle.evidence.toolbox import Toolbox
+from hemicycle.core.settings import ToolSettings
+from hemicycle.core.call import ToolCall
+from hemicycle.tools.toolbox import Toolbox
 
 Duckduckgo.search_url = sys.argv[1]
 box = Toolbox(ToolSettings(search={"timeout": 3600}), pathlib.Path.cwd(), {}.get)

@@ -11,10 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hemicycle.core.tool_settings import BUILT_IN
-from hemicycle.core.tools import ToolCall
-from hemicycle.evidence.mcp_names import public_names, server_of
-from hemicycle.evidence.mcp_tools import RESULT_CHARACTERS, _coerced
+from hemicycle.core.call import ToolCall
+from hemicycle.core.settings import BUILT_IN
+from hemicycle.tools.mcp import RESULT_CHARACTERS, _coerced, public_names, server_of
 from tests.loopback.outside import Page
 from tests.tools.conftest import until, use
 
@@ -173,9 +172,9 @@ async def test_an_address_that_is_no_mcp_server_is_a_problem_line(toolbox, outsi
 
 HOLDER = """
 import asyncio, pathlib, sys
-from hemicycle.core.tool_settings import ToolSettings
-from hemicycle.core.tools import ToolCall
-from hemicycle.evidence.toolbox import Toolbox
+from hemicycle.core.settings import ToolSettings
+from hemicycle.core.call import ToolCall
+from hemicycle.tools.toolbox import Toolbox
 
 async def main():
     notes = {"command": sys.executable, "args": [sys.argv[1]], "env": {"NOTES_UNRULY": "1"}}

@@ -4,6 +4,26 @@
  */
 
 export interface paths {
+    "/admin/api/debates/import": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Import Debate
+         * @description Store an exported debate, or one that AdviceRoom saved, as the caller's own. Its id may change.
+         */
+        post: operations["import_debate_admin_api_debates_import_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/admin/api/debates": {
         parameters: {
             query?: never;
@@ -214,26 +234,6 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/admin/api/debates/import": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        /**
-         * Import Debate
-         * @description Store an exported debate, or one that AdviceRoom saved, as the caller's own. Its id may change.
-         */
-        post: operations["import_debate_admin_api_debates_import_post"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
     "/admin/api/debates/{debate_id}/passages": {
         parameters: {
             query?: never;
@@ -246,6 +246,46 @@ export interface paths {
          * @description Each checked quote of the cards, the dossier and the verdict, with the words around it in its source.
          */
         get: operations["passages_admin_api_debates__debate_id__passages_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/debates/{debate_id}/report": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Report
+         * @description Provisional. The blocks that every display shows, without the transcript. `language` is for the fixed text.
+         */
+        get: operations["report_admin_api_debates__debate_id__report_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/protocols": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Protocols
+         * @description Provisional. The protocols that are installed, and the options that each takes.
+         */
+        get: operations["protocols_admin_api_protocols_get"];
         put?: never;
         post?: never;
         delete?: never;
@@ -268,6 +308,26 @@ export interface paths {
         get: operations["list_calibrations_admin_api_calibrations_get"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/debates/import": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Import Debate
+         * @description Store an exported debate, or one that AdviceRoom saved, as the caller's own. Its id may change.
+         */
+        post: operations["import_debate_api_v1_debates_import_post"];
         delete?: never;
         options?: never;
         head?: never;
@@ -484,26 +544,6 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/api/v1/debates/import": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        /**
-         * Import Debate
-         * @description Store an exported debate, or one that AdviceRoom saved, as the caller's own. Its id may change.
-         */
-        post: operations["import_debate_api_v1_debates_import_post"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
     "/api/v1/debates/{debate_id}/passages": {
         parameters: {
             query?: never;
@@ -516,6 +556,46 @@ export interface paths {
          * @description Each checked quote of the cards, the dossier and the verdict, with the words around it in its source.
          */
         get: operations["passages_api_v1_debates__debate_id__passages_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/debates/{debate_id}/report": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Report
+         * @description Provisional. The blocks that every display shows, without the transcript. `language` is for the fixed text.
+         */
+        get: operations["report_api_v1_debates__debate_id__report_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/protocols": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Protocols
+         * @description Provisional. The protocols that are installed, and the options that each takes.
+         */
+        get: operations["protocols_api_v1_protocols_get"];
         put?: never;
         post?: never;
         delete?: never;
@@ -968,6 +1048,21 @@ export interface components {
              */
             skipped: string[];
         };
+        /** Bibliography */
+        Bibliography: {
+            /** Main */
+            main: components["schemas"]["Reference"][];
+            /** Rest */
+            rest: components["schemas"]["Reference"][];
+            /** Rest Count */
+            rest_count: string;
+            /**
+             * Type
+             * @default sources
+             * @constant
+             */
+            type: "sources";
+        };
         /** CalibrationList */
         CalibrationList: {
             /**
@@ -985,11 +1080,8 @@ export interface components {
         CalibrationRow: {
             /** Name */
             name: string;
-            /**
-             * Protocol
-             * @enum {string}
-             */
-            protocol: "debate" | "council" | "hypothesis" | "research" | "poll";
+            /** Protocol */
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll") | string;
             /** Models */
             models: string[];
             /** Dataset */
@@ -1016,7 +1108,7 @@ export interface components {
             /** Icon */
             icon: string;
             /** Models */
-            models: components["schemas"]["OfferedModel"][];
+            models: components["schemas"]["hemicycle__server__models__OfferedModel"][];
         };
         /**
          * Changed
@@ -1077,38 +1169,6 @@ export interface components {
             role: "system" | "developer" | "user" | "assistant" | "tool" | "function";
             /** Content */
             content?: string | components["schemas"]["ChatPart"][] | null;
-        };
-        /** ChatModel */
-        ChatModel: {
-            /** Id */
-            id: string;
-            /**
-             * Object
-             * @default model
-             * @constant
-             */
-            object: "model";
-            /**
-             * Created
-             * @default 0
-             */
-            created: number;
-            /**
-             * Owned By
-             * @default hemicycle
-             */
-            owned_by: string;
-        };
-        /** ChatModels */
-        ChatModels: {
-            /**
-             * Object
-             * @default list
-             * @constant
-             */
-            object: "list";
-            /** Data */
-            data: components["schemas"]["ChatModel"][];
         };
         /** ChatPart */
         ChatPart: {
@@ -1208,8 +1268,9 @@ export interface components {
         /** CouncilDetails */
         CouncilDetails: {
             /**
-             * @description discriminator enum property added by openapi-typescript
-             * @enum {string}
+             * Protocol
+             * @default council
+             * @constant
              */
             protocol: "council";
             /**
@@ -1247,6 +1308,22 @@ export interface components {
             /** Short Version By */
             short_version_by?: ("editor" | "template") | null;
         };
+        /**
+         * Count
+         * @description The vote. `head` names the answer, the opening votes, the final ones and their holders.
+         */
+        Count: {
+            /** Head */
+            head: string[];
+            /** Rows */
+            rows: components["schemas"]["VoteRow"][];
+            /**
+             * Type
+             * @default count
+             * @constant
+             */
+            type: "count";
+        };
         /** Counted */
         Counted: {
             /** Id */
@@ -1256,9 +1333,8 @@ export interface components {
             /**
              * Protocol
              * @default debate
-             * @enum {string}
              */
-            protocol: "debate" | "council" | "hypothesis" | "research" | "poll";
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll") | string;
             /**
              * Mode
              * @enum {string}
@@ -1357,6 +1433,21 @@ export interface components {
             warnings: components["schemas"]["Notice"][];
         };
         /**
+         * CustomDetails
+         * @description Those of a protocol that a package adds. It may hold any other field that JSON can.
+         */
+        CustomDetails: {
+            /** Protocol */
+            protocol: string;
+            /**
+             * Judge
+             * @default
+             */
+            judge: string;
+        } & {
+            [key: string]: unknown;
+        };
+        /**
          * Debate
          * @description A debate as it stands. The opening is round 0, and is not among `rounds`.
          */
@@ -1373,9 +1464,8 @@ export interface components {
             /**
              * Protocol
              * @default debate
-             * @enum {string}
              */
-            protocol: "debate" | "council" | "hypothesis" | "research" | "poll";
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll") | string;
             /**
              * Mode
              * @enum {string}
@@ -1401,6 +1491,7 @@ export interface components {
             verdict?: components["schemas"]["Verdict"] | null;
             /** Error */
             error?: string | null;
+            remedy?: components["schemas"]["Remedy"] | null;
             /**
              * Warnings
              * @default []
@@ -1473,7 +1564,7 @@ export interface components {
              */
             private: boolean;
             /** Details */
-            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"] | components["schemas"]["PollDetails"];
+            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"] | components["schemas"]["PollDetails"] | components["schemas"]["CustomDetails"];
             /**
              * Metadata
              * @default {}
@@ -1502,8 +1593,9 @@ export interface components {
          */
         DebateDetails: {
             /**
-             * @description discriminator enum property added by openapi-typescript
-             * @enum {string}
+             * Protocol
+             * @default debate
+             * @constant
              */
             protocol: "debate";
             /** Max Rounds */
@@ -1523,6 +1615,56 @@ export interface components {
              * @default 0.75
              */
             stability_threshold: number;
+        };
+        /**
+         * DeclaredOption
+         * @description An option as an interface needs to know it.
+         */
+        DeclaredOption: {
+            /** Name */
+            name: string;
+            /**
+             * Type
+             * @enum {string}
+             */
+            type: "boolean" | "integer" | "number" | "string" | "array" | "object";
+            /** Help */
+            help: string;
+            /**
+             * Choices
+             * @default []
+             */
+            choices: string[];
+            /**
+             * Optional
+             * @default false
+             */
+            optional: boolean;
+            /**
+             * Range
+             * @default
+             */
+            range: string;
+            /**
+             * Short
+             * @default
+             */
+            short: string;
+            /**
+             * Metavar
+             * @default
+             */
+            metavar: string;
+            /**
+             * Protocols
+             * @default []
+             */
+            protocols: string[];
+            /**
+             * Apart
+             * @default false
+             */
+            apart: boolean;
         };
         /** Deleted */
         Deleted: {
@@ -1616,9 +1758,8 @@ export interface components {
             /**
              * Protocol
              * @default debate
-             * @enum {string}
              */
-            protocol: "debate" | "council" | "hypothesis" | "research" | "poll";
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll") | string;
             /**
              * Mode
              * @enum {string}
@@ -1756,6 +1897,39 @@ export interface components {
             data?: string | null;
             document?: components["schemas"]["DocumentBody"] | null;
         };
+        /**
+         * Finding
+         * @description A statement in plain text, with what is offered for or against it.
+         */
+        Finding: {
+            /** Statement */
+            statement: string;
+            /** Quotes */
+            quotes: components["schemas"]["Quote"][];
+            /**
+             * Label
+             * @default
+             */
+            label: string;
+            /**
+             * Tone
+             * @default
+             */
+            tone: string;
+            /** Lines */
+            lines: string[];
+        };
+        /** Findings */
+        Findings: {
+            /** Findings */
+            findings: components["schemas"]["Finding"][];
+            /**
+             * Type
+             * @default findings
+             * @constant
+             */
+            type: "findings";
+        };
         /** Found */
         Found: {
             /**
@@ -1770,6 +1944,17 @@ export interface components {
              */
             source: string;
             debate: components["schemas"]["Debate"];
+        };
+        /** Heading */
+        Heading: {
+            /** Text */
+            text: string;
+            /**
+             * Type
+             * @default heading
+             * @constant
+             */
+            type: "heading";
         };
         /** Health */
         Health: {
@@ -1812,8 +1997,9 @@ export interface components {
         /** HypothesisDetails */
         HypothesisDetails: {
             /**
-             * @description discriminator enum property added by openapi-typescript
-             * @enum {string}
+             * Protocol
+             * @default hypothesis
+             * @constant
              */
             protocol: "hypothesis";
             /** Max Rounds */
@@ -1876,6 +2062,25 @@ export interface components {
             /** Data */
             data: string;
         };
+        /**
+         * Items
+         * @description A list. One item alone is shown as a paragraph.
+         */
+        Items: {
+            /** Lines */
+            lines: string[];
+            /**
+             * Markdown
+             * @default false
+             */
+            markdown: boolean;
+            /**
+             * Type
+             * @default items
+             * @constant
+             */
+            type: "items";
+        };
         /** JudgeVote */
         JudgeVote: {
             /** Judge */
@@ -1887,6 +2092,20 @@ export interface components {
             /** Temperature */
             temperature?: number | null;
         };
+        /**
+         * Lines
+         * @description Each is a short paragraph.
+         */
+        Lines: {
+            /** Lines */
+            lines: string[];
+            /**
+             * Type
+             * @default lines
+             * @constant
+             */
+            type: "lines";
+        };
         /** Listed */
         Listed: {
             /** Id */
@@ -1896,9 +2115,8 @@ export interface components {
             /**
              * Protocol
              * @default debate
-             * @enum {string}
              */
-            protocol: "debate" | "council" | "hypothesis" | "research" | "poll";
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll") | string;
             /**
              * Mode
              * @enum {string}
@@ -1973,6 +2191,20 @@ export interface components {
             timestamp: number;
             /** Client Name */
             client_name: string | null;
+        };
+        /**
+         * Markdown
+         * @description A model's prose, which is read through `reports.prose`.
+         */
+        Markdown: {
+            /** Text */
+            text: string;
+            /**
+             * Type
+             * @default markdown
+             * @constant
+             */
+            type: "markdown";
         };
         /** ModelHealth */
         ModelHealth: {
@@ -2076,92 +2308,13 @@ export interface components {
         NewDebate: {
             /** Question */
             question: string;
-            /**
-             * Protocol
-             * @default debate
-             * @enum {string}
-             */
-            protocol: "debate" | "council" | "hypothesis" | "research" | "poll";
-            /** Models */
-            models?: string[] | null;
-            /** Judge */
-            judge?: string[] | string | null;
-            /** Persona */
-            persona?: {
-                [key: string]: string;
-            } | null;
-            /** Mode */
-            mode?: ("standard" | "parallel" | "blitz") | null;
-            /** Rounds */
-            rounds?: number | null;
-            /** Choices */
-            choices?: string[] | null;
-            /** Decide */
-            decide?: ("judge" | "vote") | null;
             /** Attachments */
             attachments?: components["schemas"]["AttachmentBody"][] | null;
-            /** Follow Up */
-            follow_up?: string | null;
-            /** Language */
-            language?: string | null;
-            /** Length */
-            length?: ("short" | "normal" | "long") | null;
-            /** Effort */
-            effort?: ("none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max") | null;
-            /** Instructions */
-            instructions?: string | null;
-            /**
-             * No Tools
-             * @default false
-             */
-            no_tools: boolean;
             /**
              * Ask User
              * @default false
              */
             ask_user: boolean;
-            /**
-             * Web
-             * @default false
-             */
-            web: boolean;
-            /**
-             * Private
-             * @default false
-             */
-            private: boolean;
-            /** Allow */
-            allow?: string[] | null;
-            /** Budget */
-            budget?: number | null;
-            /** Deadline */
-            deadline?: number | null;
-            /** Seed */
-            seed?: number | null;
-            /** Level */
-            level?: ("trivial" | "standard" | "complex") | null;
-            /** Require Sources */
-            require_sources?: boolean | null;
-            /** Critic */
-            critic?: ("score" | "binary") | null;
-            /** Passes */
-            passes?: number | null;
-            /**
-             * No Fact Check
-             * @default false
-             */
-            no_fact_check: boolean;
-            /** Repeats */
-            repeats?: number | null;
-            /** Calibration */
-            calibration?: string | null;
-            /** Min Probability */
-            min_probability?: number | null;
-            /**
-             * Escalate
-             * @default false
-             */
-            escalate: boolean;
             /** Participants */
             participants?: components["schemas"]["SeatBody"][] | null;
             /** Persona Overrides */
@@ -2169,6 +2322,153 @@ export interface components {
                 [key: string]: string;
             } | null;
             config?: components["schemas"]["ConfigBody"] | null;
+            /**
+             * Protocol
+             * @description debate: models argue. council: reviewed opinions on a decision. hypothesis: a claim is tried and graded. research: facts are looked up and checked. poll: a cheap vote on a short answer.
+             */
+            protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll") | null;
+            /**
+             * Models
+             * @description The panel, by id or as provider:model. A debate seats 2 to 5.
+             */
+            models?: string[] | null;
+            /**
+             * Judge
+             * @description The judge, chair or writer, then its stand-ins. For a hypothesis, all judge.
+             */
+            judge?: string[] | string | null;
+            /**
+             * Persona
+             * @description For a model: pragmatist, devils-advocate, risk-analyst, technical-expert, innovator, or your own words.
+             */
+            persona?: {
+                [key: string]: string;
+            } | null;
+            /**
+             * Mode
+             * @description Seats speak in turn (5 rounds at most), at once (3, the default), or briefly (1).
+             */
+            mode?: ("standard" | "parallel" | "blitz") | null;
+            /**
+             * Rounds
+             * @description The most rounds after the opening.
+             */
+            rounds?: number | null;
+            /**
+             * Choices
+             * @description The only answers allowed.
+             */
+            choices?: string[] | null;
+            /**
+             * Decide
+             * @description Who picks the answer. Small models default to vote.
+             */
+            decide?: ("judge" | "vote") | null;
+            /**
+             * Follow Up
+             * @description Build on an earlier debate, with its panel and sources.
+             */
+            follow_up?: string | null;
+            /**
+             * Language
+             * @description Of the replies, such as fr. Default: the question's.
+             */
+            language?: string | null;
+            /**
+             * Length
+             * @description Of the turns and the report.
+             */
+            length?: ("short" | "normal" | "long") | null;
+            /**
+             * Effort
+             * @description How hard the models that can reason should think.
+             */
+            effort?: ("none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max") | null;
+            /**
+             * Instructions
+             * @description What to focus on or produce.
+             */
+            instructions?: string | null;
+            /**
+             * No Tools
+             * @description Use no tool, and search nothing.
+             */
+            no_tools?: boolean | null;
+            /**
+             * Web
+             * @description Search even with attachments or pasted text.
+             */
+            web?: boolean | null;
+            /**
+             * Private
+             * @description Only local or SecNumCloud models, and no outside tool.
+             */
+            private?: boolean | null;
+            /**
+             * Allow
+             * @description The only outside tools, even if private: web_search, fetch_page, legifrance or an MCP server.
+             */
+            allow?: string[] | null;
+            /**
+             * Budget
+             * @description A hard cap on the whole cost, in USD.
+             */
+            budget?: number | null;
+            /**
+             * Deadline
+             * @description Reach a verdict within this many seconds.
+             */
+            deadline?: number | null;
+            /**
+             * Seed
+             * @description Fixes reading orders, and sampling on local models.
+             */
+            seed?: number | null;
+            /**
+             * Level
+             * @description Skip the router.
+             */
+            level?: ("trivial" | "standard" | "complex") | null;
+            /**
+             * Require Sources
+             * @description Fail if no source can be had. Default: only for legal questions.
+             */
+            require_sources?: boolean | null;
+            /**
+             * Critic
+             * @description A score that passes at 7 of 10 (the default), or APPROVED and RETRY.
+             */
+            critic?: ("score" | "binary") | null;
+            /**
+             * Passes
+             * @description The most passes. Default: 2.
+             */
+            passes?: number | null;
+            /**
+             * No Fact Check
+             * @description Leave out the fact-checker.
+             */
+            no_fact_check?: boolean | null;
+            /**
+             * Repeats
+             * @description How often each judge grades. Default: 1.
+             */
+            repeats?: number | null;
+            /**
+             * Calibration
+             * @description A stored one, which gives the verdict a measured probability.
+             */
+            calibration?: string | null;
+            /**
+             * Min Probability
+             * @description With a calibration, ask more seats until the answer is this likely. Default: 0.9.
+             */
+            min_probability?: number | null;
+            /**
+             * Escalate
+             * @description Debate if the poll ends unsure. It then takes a judge and rounds.
+             */
+            escalate?: boolean | null;
         };
         /**
          * NewLimits
@@ -2190,20 +2490,29 @@ export interface components {
             /** Message */
             message: string;
         };
-        /** OfferedModel */
-        OfferedModel: {
-            /** Id */
-            id: string;
-            /** Display Name */
-            display_name: string;
-            /** Provider */
-            provider: string;
-            /** Capabilities */
-            capabilities: string[];
-            /** Context Window */
-            context_window: number;
-            /** Default */
-            default: boolean;
+        /** OfferedModels */
+        OfferedModels: {
+            /**
+             * Object
+             * @default list
+             * @constant
+             */
+            object: "list";
+            /** Data */
+            data: components["schemas"]["hemicycle__server__chat__OfferedModel"][];
+        };
+        /** OfferedProtocol */
+        OfferedProtocol: {
+            /** Name */
+            name: string;
+            /** Summary */
+            summary: string;
+            /** Seated */
+            seated: boolean;
+            /** Hears Every Judge */
+            hears_every_judge: boolean;
+            /** Own Options */
+            own_options: string[];
         };
         /** Page */
         Page: {
@@ -2349,8 +2658,9 @@ export interface components {
         /** PollDetails */
         PollDetails: {
             /**
-             * @description discriminator enum property added by openapi-typescript
-             * @enum {string}
+             * Protocol
+             * @default poll
+             * @constant
              */
             protocol: "poll";
             /** Calibration */
@@ -2471,11 +2781,8 @@ export interface components {
             id: string;
             /** Question */
             question: string;
-            /**
-             * Protocol
-             * @enum {string}
-             */
-            protocol: "debate" | "council" | "hypothesis" | "research" | "poll";
+            /** Protocol */
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll") | string;
             /**
              * Status
              * @enum {string}
@@ -2524,6 +2831,19 @@ export interface components {
             /** Cached Tokens */
             cached_tokens: number;
         };
+        /** Protocols */
+        Protocols: {
+            /**
+             * Status
+             * @default ok
+             * @constant
+             */
+            status: "ok";
+            /** Protocols */
+            protocols: components["schemas"]["OfferedProtocol"][];
+            /** Options */
+            options: components["schemas"]["DeclaredOption"][];
+        };
         /**
          * ProviderHealth
          * @description The models that share a provider, an address and a key. Neither the address nor the key is shown.
@@ -2542,6 +2862,55 @@ export interface components {
             message: string;
             /** Latency Ms */
             latency_ms: number | null;
+        };
+        /**
+         * Quote
+         * @description Shown in the order of its fields. The mark comes first, where no words of the quote can pose as one.
+         */
+        Quote: {
+            /** Mark */
+            mark: string;
+            /** Citation */
+            citation: string;
+            /** Words */
+            words: string;
+            /** Remark */
+            remark: string;
+            /** Checked */
+            checked: boolean;
+            /** Source */
+            source: string;
+            /**
+             * Echo
+             * @default false
+             */
+            echo: boolean;
+            /**
+             * Before
+             * @default
+             */
+            before: string;
+            /**
+             * After
+             * @default
+             */
+            after: string;
+        };
+        /** Quotes */
+        Quotes: {
+            /** Quotes */
+            quotes: components["schemas"]["Quote"][];
+            /**
+             * More
+             * @default
+             */
+            more: string;
+            /**
+             * Type
+             * @default quotes
+             * @constant
+             */
+            type: "quotes";
         };
         /** Rank */
         Rank: {
@@ -2585,6 +2954,88 @@ export interface components {
              */
             residency: "local" | "secnumcloud" | "cloud";
         };
+        /** Reference */
+        Reference: {
+            /** Id */
+            id: string;
+            /** Attachment */
+            attachment: boolean;
+            /** Title */
+            title: string;
+            /** Address */
+            address: string;
+            /** Link */
+            link: string;
+            /** About */
+            about: string;
+            /** Sha256 */
+            sha256: string;
+            /** Read */
+            read: string;
+            /** Gaps */
+            gaps: string[];
+            /** Notes */
+            notes: components["schemas"]["Finding"][];
+        };
+        /**
+         * Remedy
+         * @description What would help a debate that failed, for each interface to word.
+         */
+        Remedy: {
+            /** Option */
+            option?: string | null;
+            /**
+             * Resumable
+             * @default true
+             */
+            resumable: boolean;
+        };
+        /**
+         * Report
+         * @description Its fields are in the order in which they are read. What has nothing to say is left out.
+         */
+        Report: {
+            /** Title */
+            title: string;
+            /** Question */
+            question: string;
+            /** Caveat */
+            caveat: string;
+            /** Label */
+            label: string;
+            /** Headline */
+            headline: string;
+            /** Standing */
+            standing: string;
+            /** Summary */
+            summary: string;
+            /** Facts */
+            facts: components["schemas"]["Section"][];
+            /** Body */
+            body: components["schemas"]["Section"][];
+            /** Details */
+            details: components["schemas"]["Section"][];
+            /** Evidence */
+            evidence: components["schemas"]["Section"][];
+            /** Legend */
+            legend: string;
+            /** Transcript */
+            transcript: components["schemas"]["Section"][];
+            /** About */
+            about: components["schemas"]["Section"][];
+        };
+        /** ReportReply */
+        ReportReply: {
+            /**
+             * Status
+             * @default ok
+             * @constant
+             */
+            status: "ok";
+            report: components["schemas"]["Report"];
+            /** Stages */
+            stages: ("opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique")[];
+        };
         /**
          * Request
          * @description A question and its options. None or an empty list leaves the choice to the settings.
@@ -2595,9 +3046,8 @@ export interface components {
             /**
              * Protocol
              * @default debate
-             * @enum {string}
              */
-            protocol: "debate" | "council" | "hypothesis" | "research" | "poll";
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll") | string;
             /**
              * Models
              * @default []
@@ -2696,6 +3146,8 @@ export interface components {
              * @default false
              */
             escalate: boolean;
+        } & {
+            [key: string]: unknown;
         };
         /** Requests */
         Requests: {
@@ -2713,8 +3165,9 @@ export interface components {
         /** ResearchDetails */
         ResearchDetails: {
             /**
-             * @description discriminator enum property added by openapi-typescript
-             * @enum {string}
+             * Protocol
+             * @default research
+             * @constant
              */
             protocol: "research";
             /**
@@ -2893,6 +3346,80 @@ export interface components {
             /** Last Thesis */
             last_thesis: string | null;
         };
+        /** Section */
+        Section: {
+            /** Key */
+            key: string;
+            /** Title */
+            title: string;
+            /** Blocks */
+            blocks: (components["schemas"]["Heading"] | components["schemas"]["Lines"] | components["schemas"]["Markdown"] | components["schemas"]["Items"] | components["schemas"]["Table"] | components["schemas"]["Count"] | components["schemas"]["Findings"] | components["schemas"]["Quotes"] | components["schemas"]["Bibliography"] | components["schemas"]["ShownTurn"])[];
+        };
+        /**
+         * ShownTurn
+         * @description One turn. A failed one has an `error` and no `answer`; one that is no card has neither.
+         */
+        ShownTurn: {
+            /** Seat */
+            seat: string;
+            /** Persona */
+            persona: string;
+            /** Place */
+            place: number;
+            /**
+             * Error
+             * @default
+             */
+            error: string;
+            /**
+             * Answer
+             * @default
+             */
+            answer: string;
+            /** Stated */
+            stated: number | null;
+            /**
+             * Confidence
+             * @default
+             */
+            confidence: string;
+            /**
+             * Switch
+             * @default
+             */
+            switch: string;
+            /**
+             * Thesis
+             * @default
+             */
+            thesis: string;
+            /**
+             * Analysis
+             * @default
+             */
+            analysis: string;
+            /** Arguments */
+            arguments: string[];
+            /**
+             * Challenge
+             * @default
+             */
+            challenge: string;
+            /** Notes */
+            notes: string[];
+            /** Quotes */
+            quotes: components["schemas"]["Quote"][];
+            /** Tools */
+            tools: components["schemas"]["ToolUse"][];
+            /** Alerts */
+            alerts: string[];
+            /**
+             * Type
+             * @default turn
+             * @constant
+             */
+            type: "turn";
+        };
         /**
          * Source
          * @description What a Debate shows of a source: never its text.
@@ -3030,6 +3557,19 @@ export interface components {
             from_answer: string;
             /** To Answer */
             to_answer: string;
+        };
+        /** Table */
+        Table: {
+            /** Head */
+            head: string[];
+            /** Rows */
+            rows: string[][];
+            /**
+             * Type
+             * @default table
+             * @constant
+             */
+            type: "table";
         };
         /**
          * Tally
@@ -3251,6 +3791,13 @@ export interface components {
              * @default 0
              */
             duration_ms: number;
+        };
+        /** ToolUse */
+        ToolUse: {
+            /** Line */
+            line: string;
+            /** Failed */
+            failed: boolean;
         };
         /**
          * Trust
@@ -3546,11 +4093,60 @@ export interface components {
              */
             overruled_vote: boolean;
         };
+        /** VoteRow */
+        VoteRow: {
+            /** Answer */
+            answer: string;
+            /** Opening */
+            opening: number;
+            /** Final */
+            final: number;
+            /** Holders */
+            holders: string;
+            /** Holder Ids */
+            holder_ids: string[];
+        };
         /**
          * WebSearchOptions
          * @description Its fields are ignored.
          */
         WebSearchOptions: Record<string, never>;
+        /** OfferedModel */
+        hemicycle__server__chat__OfferedModel: {
+            /** Id */
+            id: string;
+            /**
+             * Object
+             * @default model
+             * @constant
+             */
+            object: "model";
+            /**
+             * Created
+             * @default 0
+             */
+            created: number;
+            /**
+             * Owned By
+             * @default hemicycle
+             */
+            owned_by: string;
+        };
+        /** OfferedModel */
+        hemicycle__server__models__OfferedModel: {
+            /** Id */
+            id: string;
+            /** Display Name */
+            display_name: string;
+            /** Provider */
+            provider: string;
+            /** Capabilities */
+            capabilities: string[];
+            /** Context Window */
+            context_window: number;
+            /** Default */
+            default: boolean;
+        };
         /**
          * CallMade
          * @description One request to a model, whether it succeeded or not.
@@ -3761,12 +4357,11 @@ export interface components {
             /**
              * Protocol
              * @default debate
-             * @enum {string}
              */
-            protocol: "debate" | "council" | "hypothesis" | "research" | "poll";
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll") | string;
             request: components["schemas"]["Request"];
             /** Details */
-            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"] | components["schemas"]["PollDetails"];
+            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"] | components["schemas"]["PollDetails"] | components["schemas"]["CustomDetails"];
             /**
              * Parent Id
              * @default null
@@ -3819,7 +4414,7 @@ export interface components {
              */
             type: "details";
             /** Details */
-            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"] | components["schemas"]["PollDetails"];
+            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"] | components["schemas"]["PollDetails"] | components["schemas"]["CustomDetails"];
         };
         /** ErrorRaised */
         ErrorRaised: {
@@ -3841,6 +4436,8 @@ export interface components {
             type: "error";
             /** Error */
             error: string;
+            /** @default null */
+            remedy: components["schemas"]["Remedy"] | null;
         };
         /**
          * Imported
@@ -4459,6 +5056,37 @@ export interface components {
             participant_id: string | null;
         };
         Event: components["schemas"]["DebateStart"] | components["schemas"]["PhaseStart"] | components["schemas"]["TurnStart"] | components["schemas"]["CallMade"] | components["schemas"]["TurnEnd"] | components["schemas"]["SourceAdded"] | components["schemas"]["SourceRead"] | components["schemas"]["ToolCalled"] | components["schemas"]["DetailsChanged"] | components["schemas"]["StabilityMeasured"] | components["schemas"]["UserQuestion"] | components["schemas"]["DebatePaused"] | components["schemas"]["UserAnswered"] | components["schemas"]["DebateResumed"] | components["schemas"]["WarningRaised"] | components["schemas"]["VerdictReached"] | components["schemas"]["ErrorRaised"] | components["schemas"]["DebateEnd"] | components["schemas"]["Chunk"] | components["schemas"]["Ping"];
+        /**
+         * ErrorPart
+         * @description Some words, an option with any value, or an action on any debate.
+         */
+        ErrorPart: {
+            /**
+             * Text
+             * @default null
+             */
+            text: string | null;
+            /**
+             * Option
+             * @default null
+             */
+            option: string | null;
+            /**
+             * Value
+             * @default null
+             */
+            value: string | boolean | number | null;
+            /**
+             * Action
+             * @default null
+             */
+            action: string | null;
+            /**
+             * Debate Id
+             * @default null
+             */
+            debate_id: string | null;
+        };
         /** ErrorReply */
         ErrorReply: {
             /**
@@ -4474,6 +5102,21 @@ export interface components {
              * @default internal
              */
             code: string;
+            /**
+             * Option
+             * @default null
+             */
+            option: string | null;
+            /**
+             * Resumable
+             * @default false
+             */
+            resumable: boolean;
+            /**
+             * Parts
+             * @default []
+             */
+            parts: components["schemas"]["ErrorPart"][];
         };
     };
     responses: never;
@@ -4484,13 +5127,46 @@ export interface components {
 }
 export type $defs = Record<string, never>;
 export interface operations {
+    import_debate_admin_api_debates_import_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Debate"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Changed"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
     list_debates_admin_api_debates_get: {
         parameters: {
             query?: {
                 limit?: number;
                 cursor?: string | null;
                 status?: ("created" | "running" | "paused" | "completed" | "error" | "cancelled" | "interrupted") | null;
-                protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll") | null;
+                protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll") | string | null;
                 q?: string | null;
             };
             header?: never;
@@ -4883,39 +5559,6 @@ export interface operations {
             };
         };
     };
-    import_debate_admin_api_debates_import_post: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["Debate"];
-            };
-        };
-        responses: {
-            /** @description Successful Response */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Changed"];
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErrorReply"];
-                };
-            };
-        };
-    };
     passages_admin_api_debates__debate_id__passages_get: {
         parameters: {
             query?: never;
@@ -4934,6 +5577,68 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Passages"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    report_admin_api_debates__debate_id__report_get: {
+        parameters: {
+            query?: {
+                language?: string | null;
+            };
+            header?: never;
+            path: {
+                debate_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ReportReply"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    protocols_admin_api_protocols_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Protocols"];
                 };
             };
             /** @description An error */
@@ -4976,13 +5681,46 @@ export interface operations {
             };
         };
     };
+    import_debate_api_v1_debates_import_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Debate"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Changed"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
     list_with_counts_api_v1_debates_get: {
         parameters: {
             query?: {
                 limit?: number;
                 cursor?: string | null;
                 status?: ("created" | "running" | "paused" | "completed" | "error" | "cancelled" | "interrupted") | null;
-                protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll") | null;
+                protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll") | string | null;
                 q?: string | null;
             };
             header?: never;
@@ -5375,39 +6113,6 @@ export interface operations {
             };
         };
     };
-    import_debate_api_v1_debates_import_post: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["Debate"];
-            };
-        };
-        responses: {
-            /** @description Successful Response */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["Changed"];
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErrorReply"];
-                };
-            };
-        };
-    };
     passages_api_v1_debates__debate_id__passages_get: {
         parameters: {
             query?: never;
@@ -5426,6 +6131,68 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Passages"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    report_api_v1_debates__debate_id__report_get: {
+        parameters: {
+            query?: {
+                language?: string | null;
+            };
+            header?: never;
+            path: {
+                debate_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ReportReply"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    protocols_api_v1_protocols_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Protocols"];
                 };
             };
             /** @description An error */
@@ -5803,7 +6570,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["ChatModels"];
+                    "application/json": components["schemas"]["OfferedModels"];
                 };
             };
             /** @description An error */
@@ -5834,7 +6601,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["ChatModel"];
+                    "application/json": components["schemas"]["hemicycle__server__chat__OfferedModel"];
                 };
             };
             /** @description An error */

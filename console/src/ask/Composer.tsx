@@ -6,27 +6,27 @@ import { useLocation } from "wouter";
 
 import { api } from "../api/http";
 import { cache } from "../api/queries";
-import type { Debate, Protocol, Reply } from "../api/types";
+import type { Debate, Reply } from "../api/types";
 import { token, useKept } from "../kept";
 import { useWords } from "../text";
 import { submitOnCtrlEnter } from "../ui/hooks";
 import { numberOf } from "../ui/NumberField";
-import { Badge, Notice, Problem } from "../ui/parts";
+import { Badge, Notice, Pending, Problem } from "../ui/parts";
 import { answered, keyFor } from "./attempts";
 import { type Draft, draftFor, keep } from "./drafts";
 import { readFiles } from "./files";
 import { type Change, requestOf, unreadableIn } from "./form";
 import { Options } from "./Options";
 import { Price, usePrice } from "./Price";
-
-const PROTOCOLS: Protocol[] = ["debate", "council", "hypothesis", "research", "poll"];
+import { type Offer, useOffer } from "./protocols";
 
 /** Another tab can change the token while this one is open. */
 export function Composer({ parent }: { parent?: Debate }) {
-  return <OwnComposer key={useKept(token)} parent={parent} />;
+  const [key, query] = [useKept(token), useOffer()];
+  return query.data ? <OwnComposer key={key} offer={query.data} parent={parent} /> : <Pending query={query} />;
 }
 
-function OwnComposer({ parent }: { parent?: Debate }) {
+function OwnComposer({ offer, parent }: { offer: Offer; parent?: Debate }) {
   const { t, named, dollars } = useWords();
   const [, navigate] = useLocation();
   const [written, setWritten] = useState(() => draftFor(parent));
@@ -34,7 +34,7 @@ function OwnComposer({ parent }: { parent?: Debate }) {
   useEffect(() => keep(parent, written), [parent, written]);
   const [open, setOpen] = useState(false);
   const picker = useRef<HTMLInputElement>(null);
-  const price = usePrice(question, form, parent?.id);
+  const price = usePrice(offer, question, form, parent?.id);
 
   const attach = useMutation({
     mutationFn: (added: File[]) => readFiles(form.files, added, t),
@@ -43,7 +43,7 @@ function OwnComposer({ parent }: { parent?: Debate }) {
   });
   const start = useMutation({
     mutationFn: async (sent: Draft) => {
-      const body = requestOf(sent.question, sent.form, parent?.id);
+      const body = requestOf(offer, sent.question, sent.form, parent?.id);
       const idempotencyKey = keyFor(body);
       const created = await api<Reply<"Created">>("/debates?tokens=1", { body, idempotencyKey });
       answered(idempotencyKey);
@@ -56,7 +56,7 @@ function OwnComposer({ parent }: { parent?: Debate }) {
     },
   });
   const change: Change = (changes) => setWritten((before) => ({ ...before, form: { ...before.form, ...changes } }));
-  const unreadable = unreadableIn(form);
+  const unreadable = unreadableIn(offer, form);
   // Files go nowhere until the models that will see them have been named.
   const unnamed = form.files.length > 0 && price.awaited;
   const busy = start.isPending || attach.isPending || unnamed || Boolean(unreadable);
@@ -112,10 +112,10 @@ function OwnComposer({ parent }: { parent?: Debate }) {
         )}
         <div className="flex flex-wrap items-center gap-1.5 p-3 pt-0">
           <div role="radiogroup" aria-label={t("protocol")} className="flex flex-wrap rounded-lg bg-well p-0.5 text-sm">
-            {PROTOCOLS.map((protocol) => (
+            {offer.protocols.map(({ name: protocol, summary }) => (
               <label
                 key={protocol}
-                title={named("use", protocol)}
+                title={named("use", protocol, summary)}
                 className="relative cursor-pointer rounded-md px-2 py-1.5 sm:px-3 text-soft outline-accent has-checked:bg-card has-checked:font-medium has-checked:text-ink has-checked:shadow-xs has-focus-visible:outline-2"
               >
                 <input
@@ -167,7 +167,9 @@ function OwnComposer({ parent }: { parent?: Debate }) {
       ) : (
         <Price price={price} form={form} change={change} following={Boolean(parent)} failure={failure} />
       )}
-      {open && <Options question={question} form={form} change={change} forcedPrivate={parent?.private} />}
+      {open && (
+        <Options offer={offer} question={question} form={form} change={change} forcedPrivate={parent?.private} />
+      )}
     </form>
   );
 }

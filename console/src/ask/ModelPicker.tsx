@@ -7,7 +7,14 @@ import type { Change, Form } from "./form";
 
 const PERSONAS = ["pragmatist", "devils-advocate", "risk-analyst", "technical-expert", "innovator"];
 
-export function ModelPicker({ form, change }: { form: Form; change: Change }) {
+interface Props {
+  /** Whether the protocol gives personas to its seats. */
+  personas: boolean;
+  form: Form;
+  change: Change;
+}
+
+export function ModelPicker({ personas, form, change }: Props) {
   const { t, named } = useWords();
   const query = useModels();
   if (!query.data) return <Pending query={query} />;
@@ -25,7 +32,7 @@ export function ModelPicker({ form, change }: { form: Form; change: Change }) {
         {models
           .filter((model) => model.ready)
           .map((model) => (
-            <Choice key={model.id} model={model} form={form} change={change} />
+            <Choice key={model.id} model={model} personas={personas} form={form} change={change} />
           ))}
       </div>
       {/* The server knows a built-in persona by its name in either language. */}
@@ -52,7 +59,7 @@ export function ModelPicker({ form, change }: { form: Form; change: Change }) {
   );
 }
 
-function Choice({ model, form, change }: { model: Model; form: Form; change: Change }) {
+function Choice({ model, personas, form, change }: Props & { model: Model }) {
   const { t, named, dollars } = useWords();
   const health = useHealth().data?.providers.find((provider) => provider.models.includes(model.id));
   const chosen = form.models.includes(model.id);
@@ -86,7 +93,7 @@ function Choice({ model, form, change }: { model: Model; form: Form; change: Cha
           </span>
         </span>
       </label>
-      {chosen && form.protocol === "debate" && (
+      {chosen && personas && (
         <input
           className="input"
           list="personas"

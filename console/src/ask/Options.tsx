@@ -2,23 +2,26 @@ import { useCalibrations, useModels } from "../api/queries";
 import { useWords } from "../text";
 import { NumberField } from "../ui/NumberField";
 import { Field, Tick } from "../ui/parts";
-import { type Change, type Form, mayOpenTheWeb } from "./form";
+import { type Change, type Form, isJudged, mayAsk, mayOpenTheWeb } from "./form";
 import { ModelPicker } from "./ModelPicker";
+import { type Offer, ownOptions, protocolIn, takes } from "./protocols";
 
 type Typed = { [Name in keyof Form]: string extends Form[Name] ? Name : never }[keyof Form];
 
 interface Props {
+  offer: Offer;
   question: string;
   form: Form;
   change: Change;
   forcedPrivate?: boolean;
 }
 
-export function Options({ question, form, change, forcedPrivate }: Props) {
+export function Options({ offer, question, form, change, forcedPrivate }: Props) {
   const { t, named } = useWords();
   const ready = useModels().data?.models.filter((model) => model.ready) ?? [];
-  const grading = form.protocol === "hypothesis";
-  const polling = form.protocol === "poll";
+  const has = (option: string) => takes(offer, form.protocol, option);
+  const grading = protocolIn(offer, form.protocol)?.hears_every_judge;
+  const judged = isJudged(offer, form);
   const calibrations = useCalibrations().data?.calibrations.filter(({ protocol }) => protocol === form.protocol) ?? [];
   const bound = (name: Typed, id: string) => ({
     id,
@@ -52,7 +55,7 @@ export function Options({ question, form, change, forcedPrivate }: Props) {
 
   return (
     <div className="card space-y-5">
-      <ModelPicker form={form} change={change} />
+      <ModelPicker personas={has("persona")} form={form} change={change} />
       {grading && (
         <fieldset className="flex flex-wrap gap-x-5 gap-y-2">
           <legend className="mb-2 text-sm font-medium">{t("judges")}</legend>
@@ -70,43 +73,66 @@ export function Options({ question, form, change, forcedPrivate }: Props) {
       )}
       <div className="grid gap-4 sm:grid-cols-3">
         {!grading &&
-          (!polling || form.escalate) &&
+          judged &&
           select(
             "judge",
-            named("judge", form.protocol),
+            named("judge", form.protocol, t("judge.debate")),
             ready.map((model) => [model.id, model.display_name]),
           )}
-        {form.protocol === "debate" && oneOf("mode", ["parallel", "standard", "blitz"])}
-        {(form.protocol === "debate" || grading || (polling && form.escalate)) && number("rounds")}
-        {form.protocol === "council" && oneOf("level", ["trivial", "standard", "complex"])}
-        {form.protocol === "research" && number("passes")}
+        {has("mode") && oneOf("mode", ["parallel", "standard", "blitz"])}
+        {has("rounds") && judged && number("rounds")}
+        {has("level") && oneOf("level", ["trivial", "standard", "complex"])}
+        {has("passes") && number("passes")}
         {calibrations.length > 0 &&
           select(
             "calibration",
             t("calibration"),
             calibrations.map(({ name }) => [name, name]),
           )}
-        {polling && calibrations.length > 0 && number("minProbability")}
+        {has("min_probability") && calibrations.length > 0 && number("minProbability")}
         {oneOf("length", ["short", "normal", "long"])}
         {oneOf("effort", ["none", "low", "medium", "high", "max"])}
         {number("budget")}
+        {ownOptions(offer, form.protocol).map(({ name, help, type, choices }) => (
+          <Field key={name} label={help || name}>
+            {(id) => {
+              const values = type === "boolean" ? ["true", "false"] : choices;
+              const onChange = (event: { target: { value: string } }) =>
+                change({ own: { ...form.own, [name]: event.target.value } });
+              const shared = { id, className: "input", value: form.own[name] ?? "", onChange };
+              if (!values.length) return <input {...shared} placeholder={t("automatic")} />;
+              return (
+                <select {...shared}>
+                  <option value="">{t("automatic")}</option>
+                  {values.map((value) => (
+                    <option key={value}>{value}</option>
+                  ))}
+                </select>
+              );
+            }}
+          </Field>
+        ))}
       </div>
       <div className="grid gap-4 sm:grid-cols-2">
-        {!grading && <Field label={t("choices")}>{(id) => <textarea {...bound("choices", id)} rows={2} />}</Field>}
+        {has("choices") && (
+          <Field label={t("choices")}>{(id) => <textarea {...bound("choices", id)} rows={2} />}</Field>
+        )}
         <Field label={t("instructions")}>{(id) => <textarea {...bound("instructions", id)} rows={2} />}</Field>
       </div>
       <div className="space-y-2">
-        {polling && <Tick label={t("escalate")} value={form.escalate} onChange={(on) => change({ escalate: on })} />}
+        {has("escalate") && (
+          <Tick label={t("escalate")} value={form.escalate} onChange={(on) => change({ escalate: on })} />
+        )}
         <Tick
           label={t("private")}
           value={form.private}
           onChange={(on) => change({ private: on || Boolean(forcedPrivate) })}
         />
         <Tick label={t("noTools")} value={form.noTools} onChange={(on) => change({ noTools: on })} />
-        {mayOpenTheWeb(question, form) && (
+        {mayOpenTheWeb(offer, question, form) && (
           <Tick label={t("web")} value={form.web} onChange={(on) => change({ web: on })} />
         )}
-        {form.protocol === "debate" && (
+        {mayAsk(offer, form) && (
           <Tick label={t("askUser")} value={form.askUser} onChange={(on) => change({ askUser: on })} />
         )}
       </div>

@@ -3,24 +3,24 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 
 import { api } from "../api/http";
 import type { Reply } from "../api/types";
-import { isSeated } from "../debate/reading";
 import { useWords } from "../text";
 import { useSettled } from "../ui/hooks";
 import { Notice, Problem } from "../ui/parts";
 import { type Change, type Form, requestOf, signatureOf, unreadableIn } from "./form";
+import { type Offer, protocolIn } from "./protocols";
 
 /** A few more words hardly change the price, and each estimate sends the files again. */
 const CHARACTERS_A_STEP = 200;
 
-export function usePrice(question: string, form: Form, parent?: string) {
+export function usePrice(offer: Offer, question: string, form: Form, parent?: string) {
   const steps = Math.ceil(question.trim().length / CHARACTERS_A_STEP);
-  const alone = isSeated(form.protocol) && form.models.length === 1;
+  const alone = protocolIn(offer, form.protocol)?.seated && form.models.length === 1;
   const wanted = `${steps} ${question.trim().includes("\n")} ${signatureOf(form)}`;
-  const asked = steps > 0 && !alone && !unreadableIn(form);
+  const asked = steps > 0 && !alone && !unreadableIn(offer, form);
   const settled = useSettled(wanted, 500);
   const { data, error, isPlaceholderData } = useQuery({
     queryKey: ["estimate", parent, settled],
-    queryFn: () => api<Reply<"Estimate">>("/debates/estimate", { body: requestOf(question, form, parent) }),
+    queryFn: () => api<Reply<"Estimate">>("/debates/estimate", { body: requestOf(offer, question, form, parent) }),
     enabled: asked && settled === wanted,
     placeholderData: keepPreviousData,
     refetchOnWindowFocus: false,
@@ -40,13 +40,13 @@ interface Props {
 }
 
 export function Price({ price: { data, error, steps, alone, stale }, form, change, following, failure }: Props) {
-  const { t, named, dollars, warned } = useWords();
+  const { t, named, dollars } = useWords();
   if (alone && !failure) return <p className="px-1 text-sm text-soft">{t("oneMore")}</p>;
   if (failure ?? (steps && error)) return <Problem error={failure ?? error} />;
   if (!data || !steps)
     return (
       <p className="px-1 text-sm text-soft">
-        {following ? t("priceHint") : `${named("use", form.protocol)} ${t("priceHint")}`}
+        {following ? t("priceHint") : `${named("use", form.protocol, "")} ${t("priceHint")}`}
       </p>
     );
 
@@ -92,7 +92,7 @@ export function Price({ price: { data, error, steps, alone, stale }, form, chang
       )}
       <ul className="space-y-1 px-1 text-sm text-soft">
         {data.warnings.map((warning) => (
-          <li key={warning.code}>{warned(warning)}</li>
+          <li key={warning.code}>{warning.message}</li>
         ))}
       </ul>
     </div>

@@ -1,6 +1,7 @@
 // What the user has set for a new debate, and the request that it makes.
 import type { NewDebate, Protocol } from "../api/types";
 import { numberOf } from "../ui/NumberField";
+import { type Offer, ownOptions, protocolIn, takes } from "./protocols";
 
 export interface Attached {
   name: string;
@@ -15,6 +16,7 @@ export const BLANK = {
   protocol: "debate" as Protocol,
   models: [] as string[],
   persona: {} as Record<string, string>,
+  own: {} as Record<string, string>,
   judges: [] as string[],
   files: [] as Attached[],
   judge: "",
@@ -39,48 +41,55 @@ export type Form = typeof BLANK;
 export type Change = (changes: Partial<Form>) => void;
 
 /** What is left blank, or belongs to another protocol, is left to the server. */
-export function requestOf(question: string, form: Form, parent?: string): NewDebate {
+export function requestOf(offer: Offer, question: string, form: Form, parent?: string): NewDebate {
   const persona = Object.entries(form.persona).filter(([model, text]) => text.trim() && form.models.includes(model));
-  const own: Partial<Record<Protocol, object>> = {
-    debate: {
-      mode: form.mode,
-      rounds: numberOf(form.rounds),
-      persona: Object.fromEntries(persona),
-      ask_user: form.askUser,
-    },
-    council: { level: form.level },
-    hypothesis: { rounds: numberOf(form.rounds), choices: [], judge: form.judges, calibration: "" },
-    research: { passes: numberOf(form.passes) },
-    poll: {
-      min_probability: numberOf(form.minProbability),
-      escalate: form.escalate,
-      ...(form.escalate ? { rounds: numberOf(form.rounds) } : { judge: "" }),
-    },
+  const judged = isJudged(offer, form);
+  const restricted = {
+    mode: form.mode,
+    rounds: judged ? numberOf(form.rounds) : undefined,
+    persona: Object.fromEntries(persona),
+    level: form.level,
+    passes: numberOf(form.passes),
+    min_probability: numberOf(form.minProbability),
+    escalate: form.escalate,
+    choices: form.choices.split("\n").filter((choice) => choice.trim()),
+    calibration: form.calibration,
+    web: form.web && mayOpenTheWeb(offer, question, form),
   };
+  const own = ownOptions(offer, form.protocol).map(({ name, type }): [string, unknown] => {
+    const typed = form.own[name] ?? "";
+    if (type === "boolean") return [name, typed ? typed === "true" : undefined];
+    return [name, type === "string" ? typed : Number.isNaN(numberOf(typed)) ? typed : numberOf(typed)];
+  });
   const given = {
     question,
     follow_up: parent,
     protocol: form.protocol,
     models: form.models,
-    judge: form.judge,
+    judge: protocolIn(offer, form.protocol)?.hears_every_judge ? form.judges : judged ? form.judge : "",
     length: form.length,
     effort: form.effort,
-    choices: form.choices.split("\n").filter((choice) => choice.trim()),
     instructions: form.instructions,
     budget: numberOf(form.budget),
-    calibration: form.calibration,
     private: form.private,
     no_tools: form.noTools,
-    web: form.web && mayOpenTheWeb(question, form),
+    ask_user: mayAsk(offer, form) && form.askUser,
     attachments: form.files.map(({ name, data }) => ({ name, data })),
-    ...own[form.protocol],
+    ...Object.fromEntries(Object.entries(restricted).filter(([name]) => takes(offer, form.protocol, name))),
+    ...Object.fromEntries(own),
   };
   return Object.fromEntries(Object.entries(given).filter(([, value]) => value !== "" && value !== undefined));
 }
 
-export function mayOpenTheWeb(question: string, form: Form) {
-  const blitz = form.protocol === "debate" && form.mode === "blitz";
-  const toolless = form.noTools || blitz || ["hypothesis", "poll"].includes(form.protocol);
+/** A protocol that may escalate has a judge and rounds only if it does. */
+export const isJudged = (offer: Offer, form: Form) => form.escalate || !takes(offer, form.protocol, "escalate");
+
+/** Only seats that debate in a mode put questions to the user. */
+export const mayAsk = (offer: Offer, form: Form) => takes(offer, form.protocol, "mode");
+
+export function mayOpenTheWeb(offer: Offer, question: string, form: Form) {
+  const blitz = takes(offer, form.protocol, "mode") && form.mode === "blitz";
+  const toolless = form.noTools || blitz || !takes(offer, form.protocol, "web");
   const pasted = [question, form.instructions].some((text) => text.length > TYPED_CHARACTERS || /\n/.test(text.trim()));
   return (form.files.length > 0 || pasted) && !form.private && !toolless;
 }
@@ -89,8 +98,8 @@ export function mayOpenTheWeb(question: string, form: Form) {
 export const signatureOf = (form: Form) => JSON.stringify({ ...form, files: form.files.map((file) => file.key) });
 
 /** The field of the request that holds no number, if there is one. Sent, it would be taken for a blank. */
-export function unreadableIn(form: Form) {
-  const sent = requestOf("", form);
+export function unreadableIn(offer: Offer, form: Form) {
+  const sent = requestOf(offer, "", form);
   const given = { budget: sent.budget, rounds: sent.rounds, passes: sent.passes, minProbability: sent.min_probability };
   return (Object.keys(given) as (keyof typeof given)[]).find((name) => Number.isNaN(given[name]));
 }

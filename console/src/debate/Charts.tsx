@@ -39,7 +39,7 @@ export function Charts({ debate }: { debate: Debate }) {
           label={t("stabilityChart")}
           series={[{ name: t("stabilityChart"), colour: "var(--color-ink)", points }]}
           top={1}
-          threshold={details.stability_threshold}
+          threshold={Number(details.stability_threshold)}
           format={number}
         />
         <p className="text-xs text-soft">{t("threshold")}</p>

@@ -36,19 +36,16 @@ export function Floor({ debate, camps, live }: { debate: Debate; camps: Camp[]; 
         </div>
       </div>
       <div className="grid min-w-0 gap-4 sm:grid-cols-2">
-        {debate.status === "running" &&
-          debate.phase === "verdict" &&
-          isSeated(debate.protocol) &&
-          !isUnjudged(debate) && (
-            <div className="sm:col-span-2">
-              <Section
-                card
-                title={`${named("judge", debate.protocol)} · ${modelName(judge?.participant ?? debate.details.judge)}`}
-              >
-                <Speech speech={judge} />
-              </Section>
-            </div>
-          )}
+        {debate.status === "running" && debate.phase === "verdict" && isSeated(debate) && !isUnjudged(debate) && (
+          <div className="sm:col-span-2">
+            <Section
+              card
+              title={`${named("judge", debate.protocol, t("judge.debate"))} · ${modelName(judge?.participant ?? debate.details.judge)}`}
+            >
+              <Speech speech={judge} />
+            </Section>
+          </div>
+        )}
         {shown.map((seat) => {
           const [now, turn] = [speeches(seat), lastTurn(turns, seat.id)];
           return (

@@ -24,7 +24,7 @@ export function Sources({ debate }: { debate: Debate }) {
   });
   if (!debate.sources.length && !quotes.length) return null;
 
-  const prose = JSON.stringify([debate.verdict, debate.details.protocol === "council" && debate.details.short_version]);
+  const prose = JSON.stringify([debate.verdict, "short_version" in debate.details && debate.details.short_version]);
   const cited = new Set([...quotes.map((quote) => quote.source), ...(prose.match(/\bS\d+\b/g) ?? [])]);
   const attached = debate.sources.filter((source) => source.kind === "attachment").slice(0, ATTACHMENTS_SHOWN);
   const flawed = ({ kind, caveats, pages_without_text }: Source) =>

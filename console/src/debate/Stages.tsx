@@ -4,35 +4,28 @@ import type { Debate } from "../api/types";
 import { useWords } from "../text";
 import type { Live } from "./useLive";
 
-function stagesOf({ details, phase, sources }: Debate): string[] {
-  const reading = phase === "reading" || sources.some((source) => source.coverage === "notes") ? ["reading"] : [];
-  if (details.protocol === "research") {
-    return [
-      ...reading,
-      "planning",
-      "research",
-      ...(details.fact_check ? ["fact_check"] : []),
-      "analysis",
-      "critique",
-      "verdict",
-    ];
-  }
-  if (details.protocol === "poll" && !details.escalated) return [...reading, "opening", "verdict"];
-  if (details.protocol !== "council") return [...reading, "opening", "debate", "verdict"];
-  const level = details.route?.level;
-  if (level === "trivial") return ["routing", ...reading, "opinions", "verdict", "editing"];
-  const focused = level === "standard" ? [] : ["focused_debate"];
-  return ["routing", ...reading, "dossier", "opinions", "rewriting", "review", ...focused, "verdict", "editing"];
+function withReading({ phase, sources }: Debate, planned: string[]) {
+  if (phase !== "reading" && !sources.some((source) => source.coverage === "notes")) return planned;
+  const at = planned.indexOf("routing") + 1;
+  return [...planned.slice(0, at), "reading", ...planned.slice(at)];
 }
 
-export function Stages({ debate, sections }: { debate: Debate; sections: Live["sections"] }) {
+export function Stages({
+  debate,
+  planned,
+  sections,
+}: {
+  debate: Debate;
+  planned: string[];
+  sections: Live["sections"];
+}) {
   const { t, named } = useWords();
-  const stages = stagesOf(debate);
+  const stages = withReading(debate, planned);
   const at = debate.status === "created" ? -1 : stages.indexOf(debate.phase);
   const { details, rounds } = debate;
   const further: Record<string, string | false | null> = {
     reading: sections && t("sections", { done: Math.min(sections.done, sections.total), total: sections.total }),
-    debate: "max_rounds" in details && `${rounds.length}/${Math.max(rounds.length, details.max_rounds)}`,
+    debate: "max_rounds" in details && `${rounds.length}/${Math.max(rounds.length, Number(details.max_rounds))}`,
   };
   return (
     <div className="flex flex-wrap items-center gap-x-4 gap-y-2 text-sm">
@@ -49,9 +42,9 @@ export function Stages({ debate, sections }: { debate: Debate; sections: Live["s
           </li>
         ))}
       </ol>
-      {details.protocol === "research" && rounds.length > 0 && (
+      {"max_passes" in details && rounds.length > 0 && (
         <span className="text-soft">
-          {t("pass", { number: rounds.length })}/{details.max_passes}
+          {t("pass", { number: rounds.length })}/{Number(details.max_passes)}
         </span>
       )}
     </div>

@@ -8,13 +8,13 @@ import { SeatName, TurnBody } from "./Turn";
 
 export const Transcript = memo(function Transcript({ debate, camps }: { debate: Debate; camps: Camp[] }) {
   const { t, named } = useWords();
-  const { participants, protocol } = debate;
+  const { participants, details } = debate;
   const modelName = useModelName();
   const ranks = new Map(camps.map((camp) => [keyOf(camp.answer), camp.rank]));
   const titleOf = ({ round_number: number, phase }: Turn) =>
-    isSeated(protocol) && number
+    isSeated(debate) && number
       ? t("round", { number })
-      : `${protocol === "research" && number ? `${t("pass", { number })} · ` : ""}${named("phase", phase)}`;
+      : `${"max_passes" in details && number ? `${t("pass", { number })} · ` : ""}${named("phase", phase)}`;
   const parts = [{ number: 0, turns: debate.opening_turns, stability_score: null }, ...debate.rounds].flatMap(
     (round) => {
       const told = round.turns.filter(

@@ -1,12 +1,12 @@
 // What the page reads off a Debate. Votes are the server's: before the verdict, camps are only a guide to colours.
-import type { Debate, Evidence, Participant, Turn } from "../api/types";
+import type { Debate, Evidence, Participant, Reply, Turn } from "../api/types";
 
 export const isLive = (status: string) => ["created", "running", "paused"].includes(status);
 
 /** Whether each model has one seat, and they speak in rounds. */
-export const isSeated = (protocol: string) => ["debate", "hypothesis", "poll"].includes(protocol);
+export const isSeated = ({ participants }: Debate) => participants.every(({ role }) => role === "seat");
 
-export const isUnjudged = ({ details }: Debate) => details.protocol === "poll" && !details.escalated;
+export const isUnjudged = ({ details }: Debate) => "escalated" in details && !details.escalated;
 
 export const turnsOf = (debate: Debate) => [...debate.opening_turns, ...debate.rounds.flatMap((round) => round.turns)];
 
@@ -69,7 +69,7 @@ export function lastTurn(turns: Turn[], id: string) {
 /** Each quote once: the verdict's first, then those of the cards and the dossier. Claims show their own. */
 export function quotesOf(debate: Debate): Evidence[] {
   const { details } = debate;
-  const facts = details.protocol === "council" ? (details.dossier?.facts ?? []) : [];
+  const facts = (details as Partial<Reply<"CouncilDetails">>).dossier?.facts ?? [];
   const all = [
     ...(debate.verdict?.evidence ?? []),
     ...turnsOf(debate).flatMap((turn) => turn.position?.evidence ?? []),

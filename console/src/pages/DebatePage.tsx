@@ -3,19 +3,18 @@ import { Link, Redirect, useLocation } from "wouter";
 
 import { ApiError } from "../api/http";
 import { cache, debatePath, useApi, useMay } from "../api/queries";
-import type { Debate, Reply, Verdict } from "../api/types";
+import type { Debate, Reply } from "../api/types";
 import { Composer } from "../ask/Composer";
 import { Cancel, Delete, Exports, QuestionBox, Stopped } from "../debate/Actions";
 import { Charts } from "../debate/Charts";
 import { Floor } from "../debate/Floor";
 import { Hemicycle } from "../debate/Hemicycle";
 import { type Camp, campsOf, isLive } from "../debate/reading";
+import { Answer, Blocks, Card, factOf, type Report, useReport } from "../debate/Report";
 import { Sources } from "../debate/Sources";
 import { Stages } from "../debate/Stages";
 import { Transcript } from "../debate/Transcript";
 import { useLive } from "../debate/useLive";
-import { Answer, Trust, Vote, Warnings } from "../debate/Verdict";
-import { Workings } from "../debate/Workings";
 import { useWords } from "../text";
 import { shortened, useTitle } from "../ui/hooks";
 import { Badge, Folded, Pending, Section, StatusBadge } from "../ui/parts";
@@ -49,6 +48,8 @@ export function DebatePage({ id }: { id: string }) {
 function Shown({ debate }: { debate: Debate }) {
   const camps = useMemo(() => campsOf(debate), [debate]);
   const live = useLive(debate.id, isLive(debate.status));
+  const query = useReport(debate);
+  const report = query.data?.report;
   return (
     <div className="space-y-5">
       <Heading debate={debate} />
@@ -57,15 +58,25 @@ function Shown({ debate }: { debate: Debate }) {
           {(debate.status !== "completed" || debate.warnings.some(({ code }) => code === "steps_owed")) && (
             <Stopped debate={debate} />
           )}
-          <Decided debate={debate} verdict={debate.verdict} camps={camps} />
+          {report && !query.isPlaceholderData ? (
+            <Decided debate={debate} report={report} camps={camps} />
+          ) : (
+            <Pending query={query} />
+          )}
         </>
       ) : (
         <>
           {debate.status === "paused" && <QuestionBox debate={debate} />}
-          {isLive(debate.status) ? <Stages debate={debate} sections={live.sections} /> : <Stopped debate={debate} />}
+          {isLive(debate.status) ? (
+            <Stages debate={debate} planned={query.data?.stages ?? []} sections={live.sections} />
+          ) : (
+            <Stopped debate={debate} />
+          )}
           <Floor debate={debate} camps={camps} live={live} />
-          <Warnings debate={debate} />
-          <Workings debate={debate} />
+          {report && <Card part={factOf(report, "warnings")} />}
+          {report?.details.map((part) => (
+            <Card key={part.key} part={part} />
+          ))}
           <Sources debate={debate} />
           {!isLive(debate.status) && <Exports id={debate.id} />}
         </>
@@ -128,25 +139,28 @@ function Heading({ debate }: { debate: Debate }) {
   );
 }
 
-function Decided({ debate, verdict, camps }: { debate: Debate; verdict: Verdict; camps: Camp[] }) {
+function Decided({ debate, report, camps }: { debate: Debate; report: Report; camps: Camp[] }) {
   const { t } = useWords();
+  const vote = factOf(report, "vote");
   const may = useMay("write");
   return (
     <div className="grid items-start gap-4 lg:grid-cols-[1fr_22rem] lg:grid-rows-[auto_1fr]">
-      <Answer debate={debate} verdict={verdict} />
+      <Answer report={report} camps={camps} />
       <div className="min-w-0 space-y-4 lg:row-span-2">
-        {verdict.type !== "unopposed" && (
-          <Section card title={t("vote")}>
+        {vote && (
+          <Section card title={vote.title}>
             <Hemicycle debate={debate} camps={camps} />
-            <Vote debate={debate} verdict={verdict} camps={camps} />
+            <Blocks part={vote} camps={camps} />
           </Section>
         )}
-        <Trust verdict={verdict} />
-        <Warnings debate={debate} />
+        <Card part={factOf(report, "trust")} />
+        <Card part={factOf(report, "warnings")} />
       </div>
       <div className="min-w-0 space-y-4">
         <Sources debate={debate} />
-        <Workings debate={debate} />
+        {report.details.map((part) => (
+          <Card key={part.key} part={part} />
+        ))}
         {may && (
           <Section title={t("followUp")}>
             <Composer parent={debate} />

@@ -3,6 +3,7 @@ import { useSearchParams } from "wouter";
 
 import { api } from "../api/http";
 import type { Reply } from "../api/types";
+import { useOffer } from "../ask/protocols";
 import { Delete } from "../debate/Actions";
 import { useWords } from "../text";
 import { DebateList } from "../ui/DebateList";
@@ -11,7 +12,6 @@ import { Pending, Problem } from "../ui/parts";
 
 const PAGE = "20";
 const STATUSES = ["completed", "running", "paused", "created", "error", "cancelled", "interrupted"];
-const PROTOCOLS = ["debate", "council", "hypothesis", "research", "poll"];
 
 /** The search, the filters and the page are in the address, so that Back returns to them. */
 export function History() {
@@ -41,6 +41,7 @@ export function History() {
     );
     setParams([...wanted, ...pages.map((cursor) => ["after", cursor])], { replace: "q" in changes });
   };
+  const protocols = useOffer().data?.protocols.map(({ name }) => name) ?? [];
   const filter = (name: "status" | "protocol", all: string, values: string[]) => (
     <select
       aria-label={t(name)}
@@ -72,7 +73,7 @@ export function History() {
           onChange={({ target }) => go({ q: target.value }, [])}
         />
         {filter("status", t("anyStatus"), STATUSES)}
-        {filter("protocol", t("anyProtocol"), PROTOCOLS)}
+        {filter("protocol", t("anyProtocol"), protocols)}
       </div>
       {page ? <Problem error={query.error} /> : <Pending query={query} />}
       {page?.debates.length === 0 && <p className="py-8 text-center text-soft">{t("nothingFound")}</p>}

@@ -43,14 +43,6 @@ export const common = {
   calls: ["{count} call|{count} calls", "{count} appel|{count} appels"],
   tokenCount: ["{count} token|{count} tokens", "{count} jeton|{count} jetons"],
   image: ["image not loaded", "image non chargée"],
-  "warning.steps_owed": [
-    "A provider was away for some steps. Resume the debate to make them good.",
-    "Un fournisseur a manqué à certaines étapes. Reprenez le débat pour les rattraper.",
-  ],
-  "warning.outside_closed": [
-    "The web is not searched, since a query could reveal the attachments or pasted text. An option allows it.",
-    "Le web n’est pas consulté, car une requête pourrait révéler les pièces jointes ou le texte collé. Une option le permet.",
-  ],
   "status.created": ["Queued", "En attente"],
   "status.running": ["Running", "En cours"],
   "status.paused": ["Waiting for you", "Attend votre réponse"],

@@ -29,10 +29,8 @@ function wordsIn(code: "en" | "fr") {
     code,
     t,
     /** For a value of an enum, which a newer server may extend. */
-    named: (kind: string, value: string) => (`${kind}.${value}` in phrases ? t(`${kind}.${value}` as Phrase) : value),
-    /** The server's words, except where they name a flag of the command line. */
-    warned: ({ code, message }: { code: string; message: string }) =>
-      `warning.${code}` in phrases ? t(`warning.${code}` as Phrase) : message,
+    named: (kind: string, value: string, otherwise = value) =>
+      `${kind}.${value}` in phrases ? t(`${kind}.${value}` as Phrase) : otherwise,
     number: (value: number) => number.format(value),
     date: (moment: string | number) => dates.format(new Date(moment)),
     day: (moment: string | number) => new Date(moment).toLocaleDateString(code, { day: "numeric", month: "short" }),

@@ -10,8 +10,8 @@ from string import ascii_uppercase
 from typing import Any
 
 from hemicycle.core.errors import InputError
+from hemicycle.core.locale import detect
 from hemicycle.core.text import one_line
-from hemicycle.rules.language import detect
 
 Table = dict[str, Any]
 

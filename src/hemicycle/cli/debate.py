@@ -1,26 +1,186 @@
 """`hemicycle debate`: everything about stored debates."""
 
+import io
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from hemicycle.cli import flags, status
+from hemicycle.cli import flags, streams
 from hemicycle.cli.ask import ask
-from hemicycle.cli.importing import import_debates
-from hemicycle.cli.streams import note, print_document, print_json, printing, text_from
+from hemicycle.cli.streams import message_of, note, print_document, print_json, printing, text_from
 from hemicycle.core import limits
-from hemicycle.core.errors import StateError
-from hemicycle.reports.saving import write_file
+from hemicycle.core.errors import InputError, StateError
+from hemicycle.core.text import inert_line, one_line
+from hemicycle.reports.saving import to_json, write_file
 
 if TYPE_CHECKING:
+    from hemicycle.archives.json_files import Entry
+    from hemicycle.core.debate import Debate
+
+    Keep = Callable[[Debate], Awaitable[Debate]]
     from hemicycle.cli.opening import AnyChamber
     from hemicycle.core.debate import Debate
+
+_SUFFIXES = (".json", ".jsonl", ".ndjson")
+# AdviceRoom saves each debate's stream beside it.
+_STREAM = "_events.ndjson"
+_S3 = "s3://"
+_MOST_BYTES = 200 * 1024 * 1024
 
 _STATUSES = ["created", "running", "paused", "completed", "error", "cancelled", "interrupted"]
 _FORMAT_OF_SUFFIX = {".html": "html", ".htm": "html", ".json": "json"} | dict.fromkeys(
     [".md", ".markdown", ".txt", ""], "markdown"
 )
+
+
+@click.command("import")
+@click.argument("names", nargs=-1, required=True, metavar="FILE...")
+@flags.as_json
+def import_debates(names: tuple[str, ...], as_json: bool) -> int:
+    """Store debates from JSON files: Hemicycle's exports, or AdviceRoom's archives.
+
+    A FILE may be a folder, "-" for standard input, or s3://BUCKET/PREFIX. From a bucket into the store of this machine,
+    debates keep their owners.
+    """
+    from hemicycle.cli.opening import is_remote, with_chamber
+
+    done: list[dict[str, object]] = []
+    refused: list[dict[str, object]] = []
+
+    async def store(keep: "Keep") -> None:
+        for file, entry in (found for name in names for found in _entries(name)):
+            where = ", ".join(filter(None, [file, entry.place]))
+            try:
+                debate = await keep(_checked(entry))
+            except InputError as error:
+                note(f"Error: {where}: {message_of(error)}")
+                refused.append({"file": where, "message": message_of(error)})
+                continue
+            known = "already_stored" in debate.metadata
+            done.append({"file": where, "id": debate.id, "status": debate.status, "already_stored": known})
+            if not as_json:
+                print_document(_line(debate, known))
+
+    if all(name.startswith(_S3) for name in names) and not is_remote():
+        _restore(store)
+    else:
+        with_chamber(lambda chamber: store(chamber.import_debate))
+    if as_json:
+        print_json({"debates": done, "errors": refused})
+    return streams.BAD_INPUT if refused else streams.DONE
+
+
+def _restore(work: "Callable[[Keep], Awaitable[None]]") -> None:
+    import asyncio
+
+    from hemicycle.archives import importer
+    from hemicycle.core.access import HOME_USER
+    from hemicycle.engine.resources import Resources
+    from hemicycle.engine.service import Service
+    from hemicycle.models.home import open_home
+
+    async def main() -> None:
+        service = Service(Resources(open_home()))
+        try:
+            await work(partial(importer.import_debate, service, HOME_USER, restoring=True))
+        finally:
+            await service.resources.close()
+
+    asyncio.run(main())
+
+
+def _line(debate: "Debate", known: bool) -> str:
+    outcome = "is already here, and was left as it is" if known else "imported"
+    state = "" if known or debate.status == "completed" else f" ({debate.status}; it cannot be resumed)"
+    return f"{debate.id[:8]} {outcome}{state}: {one_line(inert_line(debate.question), 80)}\n"
+
+
+def _entries(name: str) -> Iterator[tuple[str, "Entry"]]:
+    from hemicycle.archives.json_files import Entry, entries
+
+    read: Callable[[str], bytes] = _read
+    try:
+        if name.startswith(_S3):
+            files, read = _in_bucket(name)
+        else:
+            files = _files_in(Path(name)) if name != "-" and Path(name).is_dir() else [name]
+    except OSError as error:
+        yield name, Entry("", _unreadable(error))
+        return
+    if not files:
+        yield name, Entry("", InputError(f"The folder holds no file whose name ends in {', '.join(_SUFFIXES)}."))
+    for file in files:
+        try:
+            found = entries(_within_limit(read(file)))
+        except InputError as error:
+            found = iter([Entry("", error)])
+        yield from (("standard input" if file == "-" else inert_line(file), entry) for entry in found)
+
+
+def _in_bucket(address: str) -> tuple[list[str], Callable[[str], bytes]]:
+    from hemicycle.models.home import open_home
+    from hemicycle.store.archivist import Bucket
+
+    home = open_home()
+    name, _, prefix = address.removeprefix(_S3).partition("/")
+    bucket, root = Bucket(home.services.s3, name, home.catalogue.settings.cluster.s3_signature), f"{_S3}{name}/"
+    keys = (key for key in bucket.keys(prefix) if key.lower().endswith(_SUFFIXES) and not key.endswith(_STREAM))
+    return [root + key for key in keys], lambda file: bucket.get(file.removeprefix(root), _MOST_BYTES + 1)
+
+
+def _files_in(folder: Path) -> list[str]:
+    return [
+        str(path)
+        for path in sorted(folder.rglob("*"))
+        if path.suffix.lower() in _SUFFIXES
+        and not path.name.endswith(_STREAM)
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and path.is_file()
+    ]
+
+
+def _read(file: str) -> bytes:
+    try:
+        if file == "-":
+            raw = sys.stdin.buffer.read(_MOST_BYTES + 1) if sys.stdin else b""
+        else:
+            with open(file, "rb") as stream:
+                raw = stream.read(_MOST_BYTES + 1)
+    except OSError as error:
+        raise _unreadable(error) from None
+    return raw
+
+
+def _within_limit(raw: bytes) -> bytes:
+    if len(raw) > _MOST_BYTES:
+        raise InputError(f"It is over the limit of {_MOST_BYTES // 2**20} MB. Split it into several files.")
+    return raw
+
+
+def _unreadable(error: OSError) -> InputError:
+    return InputError(f"It cannot be read ({error.strerror}).")
+
+
+def _checked(entry: "Entry") -> "Debate":
+    from hemicycle.reports.preview import check_displayable
+
+    debate = entry.debate()
+    check_displayable(debate, _show_to_nobody)
+    return debate
+
+
+def _show_to_nobody(debate: "Debate") -> None:
+    from rich.console import Console
+
+    from hemicycle.cli.terminal import verdict
+
+    console = Console(file=io.StringIO(), markup=False, emoji=False, highlight=False)
+    verdict.print_transcript(console, debate)
+    verdict.print_verdict(console, debate)
 
 
 @click.group(short_help="List, show, answer, resume or export debates.")
@@ -42,7 +202,7 @@ debate.add_command(import_debates)
 def list_debates(limit: int, wanted: Any, protocol: Any, search: str | None, cursor: str | None, as_json: bool) -> None:
     """List debates, newest first."""
     from hemicycle.cli.opening import with_chamber
-    from hemicycle.cli.terminal import consoles, tables
+    from hemicycle.cli.terminal import layout, tables
 
     listed = with_chamber(
         lambda chamber: chamber.list(limit=limit, status=wanted, protocol=protocol, q=search, cursor=cursor)
@@ -51,7 +211,7 @@ def list_debates(limit: int, wanted: Any, protocol: Any, search: str | None, cur
         print_json(listed.model_dump(mode="json", exclude=None if listed.next_cursor else {"next_cursor"}))
         return
     with printing():
-        tables.print_list(consoles.out(), listed)
+        tables.print_list(layout.out(), listed)
     if listed.next_cursor:
         note(f"For the next page, add: --cursor {listed.next_cursor}")
 
@@ -63,15 +223,15 @@ def list_debates(limit: int, wanted: Any, protocol: Any, search: str | None, cur
 def show(debate_id: str, transcript: bool, as_json: bool) -> None:
     """Print a debate's verdict, or where it stands."""
     from hemicycle.cli.opening import is_remote, with_chamber
-    from hemicycle.cli.sitting import next_step
-    from hemicycle.cli.terminal import consoles, verdict
+    from hemicycle.cli.run import next_step
+    from hemicycle.cli.terminal import layout, verdict
 
     async def look(chamber: "AnyChamber") -> "Debate":
         try:
             # Unlike `get`, this notices that a running debate has lost its process.
             return await chamber.wait(debate_id, timeout=0.2)
         except StateError as error:
-            note(str(error))
+            note(message_of(error))
             return await chamber.get(debate_id)
 
     found = with_chamber(lambda chamber: chamber.get(debate_id)) if is_remote() else with_chamber(look)
@@ -80,9 +240,9 @@ def show(debate_id: str, transcript: bool, as_json: bool) -> None:
         return
     with printing():
         if transcript:
-            verdict.print_transcript(consoles.out(), found)
-            consoles.out().print()
-        verdict.print_verdict(consoles.out(), found)
+            verdict.print_transcript(layout.out(), found)
+            layout.out().print()
+        verdict.print_verdict(layout.out(), found)
     if step := next_step(found):
         note(step)
 
@@ -95,12 +255,12 @@ def show(debate_id: str, transcript: bool, as_json: bool) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print the events, one JSON object a line.")
 def watch(debate_id: str, after: int, as_json: bool) -> int:
     """Follow a debate that runs in another process or on a server, through its pauses, to its end."""
-    from hemicycle.cli.opening import connection_news, is_remote, with_chamber
-    from hemicycle.cli.sitting import exit_status, next_step, note_that_it_goes_on
-    from hemicycle.cli.terminal import consoles, live, verdict
+    from hemicycle.cli.opening import is_remote, progress_notes, with_chamber
+    from hemicycle.cli.run import exit_status, next_step, note_that_it_goes_on
+    from hemicycle.cli.terminal import layout, live, verdict
 
     async def follow(chamber: "AnyChamber") -> "Debate":
-        with live.LiveView(consoles.err()) as view, connection_news(view.remark):
+        with live.LiveView(layout.err()) as view, progress_notes(view.remark):
             tokens = view.wants_tokens and not as_json
             async for event in chamber.watch(debate_id, after=after if as_json else 0, tokens=tokens):
                 if as_json:
@@ -121,7 +281,7 @@ def watch(debate_id: str, after: int, as_json: bool) -> int:
         raise
     if not as_json:
         with printing():
-            verdict.print_verdict(consoles.out(), ended)
+            verdict.print_verdict(layout.out(), ended)
     return exit_status(ended)
 
 
@@ -138,9 +298,9 @@ def answer(debate_id: str, words: tuple[str, ...], skip: bool, as_json: bool, ou
         raise click.UsageError("Give an answer or --skip, not both.")
     text = None if skip else text_from(words, "The answer", limits.ANSWER_CHARACTERS)
 
-    from hemicycle.cli.sitting import Sitting
+    from hemicycle.cli.run import TerminalRun
 
-    return Sitting(as_json, out, yes).hold(lambda chamber: chamber.answer(debate_id, text))
+    return TerminalRun(as_json, out, yes).hold(lambda chamber: chamber.answer(debate_id, text))
 
 
 @debate.command()
@@ -155,9 +315,9 @@ def resume(
     debate_id: str, budget: float | None, deadline: float | None, gate: bool, as_json: bool, out: Path | None, yes: bool
 ) -> int:
     """Go on with a debate that failed or was stopped. No stored reply is paid for again."""
-    from hemicycle.cli.sitting import Sitting
+    from hemicycle.cli.run import TerminalRun
 
-    return Sitting(as_json, out, yes, gate).hold(
+    return TerminalRun(as_json, out, yes, gate).hold(
         lambda chamber: chamber.resume(debate_id, budget=budget, deadline=deadline)
     )
 
@@ -190,7 +350,6 @@ def cancel(debate_id: str, as_json: bool) -> None:
 def export(debate_id: str, form: str | None, output: Path | None, as_json: bool) -> None:
     """Write a whole debate as Markdown, as one self-contained web page, or as JSON."""
     from hemicycle.cli.opening import with_chamber
-    from hemicycle.reports.as_json import to_json
     from hemicycle.reports.html import to_html
     from hemicycle.reports.markdown import to_markdown
 
@@ -224,4 +383,4 @@ def delete(debate_ids: tuple[str, ...], as_json: bool) -> int:
     deleted = with_chamber(remove)
     if as_json:
         print_json({"deleted": deleted})
-    return status.DONE
+    return streams.DONE

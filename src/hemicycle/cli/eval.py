@@ -1,19 +1,36 @@
-"""`hemicycle eval`: the flags. `eval_work` does the rest, and is imported only when the command runs."""
+"""`hemicycle eval` and `calibrate`. `lab_runs` does an eval's work, and is imported only when the command runs."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from hemicycle.cli import flags
-from hemicycle.cli.ask import ask, tidy_options
-from hemicycle.cli.headings import HeadedCommand, OwnOption
+from hemicycle.cli.flags import AskingCommand, OwnOption, given_options
+from hemicycle.cli.streams import note, print_json, printing
+from hemicycle.core.errors import InputError
 
-_NOT_FROM_ASK = {"question", "follow_up", "detach", "gate", "budget", "out", "no_tools", "web", "seed"}
+if TYPE_CHECKING:
+    from hemicycle.core.calibration import Calibration, Identity
+    from hemicycle.models.home import Home
+
 _COLUMNS = ("question", "answer", "id", "choices", "context")
 
 
-@click.command("eval", cls=HeadedCommand, short_help="Measure whether debate helps on your own questions.")
+def _column_flags(command: Callable[..., int]) -> Callable[..., int]:
+    for name in reversed(_COLUMNS):
+        said = f"The one that holds the {name}."
+        command = click.option(f"--{name}-column", cls=OwnOption, heading="Columns of FILE", metavar="NAME", help=said)(
+            command
+        )
+    return command
+
+
+@click.command(
+    "eval", cls=AskingCommand, without=["follow_up"], short_help="Measure whether debate helps on your own questions."
+)
 @click.argument("path", required=False, type=click.Path(path_type=Path), metavar="FILE")
 @click.option(
     "--example", is_flag=True, help="In place of FILE, use 12 model-labelled questions that ship with Hemicycle."
@@ -39,6 +56,10 @@ _COLUMNS = ("question", "answer", "id", "choices", "context")
 @click.option("--web", is_flag=True, help="Turn on search and the other tools, which an eval leaves off.")
 @click.option("--no-tools", is_flag=True, hidden=True)
 @click.option("--seed", type=int, metavar="N", help="Another seed asks everything afresh. Default: 0.")
+@flags.dry_run
+@flags.as_json
+@flags.yes
+@_column_flags
 def evaluate(path: Path | None, example: bool, **options: Any) -> int:
     """Run the labelled questions of FILE through each member alone, their vote, self-consistency and the protocol.
 
@@ -53,13 +74,129 @@ def evaluate(path: Path | None, example: bool, **options: Any) -> int:
         raise click.UsageError("Give either a FILE of labelled questions, or --example.")
     named = {field: column for field in _COLUMNS if (column := options.pop(f"{field}_column"))}
 
-    from hemicycle.cli.eval_work import run_eval
+    from hemicycle.cli.lab_runs import run_eval
 
-    return run_eval(path, named, **tidy_options(options))
+    return run_eval(path, named, **given_options(options))
 
 
-evaluate.params += [parameter for parameter in ask.params if parameter.name not in _NOT_FROM_ASK]
-evaluate.params += [
-    OwnOption([f"--{field}-column"], heading="Columns of FILE", metavar="NAME", help=f"The one that holds the {field}.")
-    for field in _COLUMNS
-]
+@click.command(short_help="Measure how far a panel can be trusted.")
+@click.argument("source", required=False, metavar="FILE_OR_EVAL_ID")
+@click.option(
+    "-m",
+    "--models",
+    multiple=True,
+    metavar="A,B,C",
+    help="The panel. Write id=name for a model recorded under another name. Default: all of them.",
+)
+@click.option("--name", metavar="NAME", help="What --calibration will call it.")
+@click.option("-p", "--protocol", type=flags.PROTOCOLS, help="poll, to calibrate only an eval's blind answers.")
+@click.option("--replace", is_flag=True, help="Overwrite a calibration of that name.")
+@click.option("--list", "listing", is_flag=True, help="List the stored calibrations.")
+@flags.as_json
+def calibrate(
+    source: str | None,
+    models: tuple[str, ...],
+    name: str | None,
+    protocol: Any,
+    replace: bool,
+    listing: bool,
+    as_json: bool,
+) -> None:
+    """Fit and store a calibration, from an eval or from recorded answers. It calls no model.
+
+    \b
+    hemicycle calibrate answers.jsonl -m a,b,c --name sums
+    hemicycle ask "What is 17 x 23?" -p poll --calibration sums
+    """
+    if listing and (source or models or name or protocol or replace):
+        raise click.UsageError("--list takes only --json. Leave the rest out.")
+    if listing:
+        return _list(as_json)
+    if not source or name is None:
+        raise click.UsageError("Give a file of recorded answers or an eval's id, and a --name.")
+
+    from hemicycle.core.request import split_names
+    from hemicycle.lab import calibrating
+    from hemicycle.lab.recorded import open_record
+    from hemicycle.models.home import open_home
+    from hemicycle.store.calibrations import Calibrations
+
+    home, panel = open_home(), split_names(",".join(models))
+    assert isinstance(panel, list)
+    stored = Calibrations(home.folder)
+    (stored.path if replace else stored.check_free)(name)
+    record = open_record(source, home.folder, panel, protocol)
+    today = _identities(record.models, home)
+    calibration = calibrating.calibrate(record, name, home.catalogue.settings.poll.min_probability, today=today)
+    path = stored.save(calibration, replace=replace)
+    _show(calibration, as_json)
+    note(f"Stored in {path}. Use it with: hemicycle ask QUESTION -p {calibration.protocol} --calibration {name}")
+    _note_scope(calibration)
+    _note_if_remote()
+    return None
+
+
+def _show(calibration: "Calibration", as_json: bool) -> None:
+    if as_json:
+        print_json(calibration)
+        return
+    from hemicycle.cli.terminal import layout, tables
+
+    with printing():
+        tables.print_calibration(layout.out(), calibration)
+
+
+def _list(as_json: bool) -> None:
+    from hemicycle.cli.terminal import layout, tables
+    from hemicycle.core.settings import home_folder
+    from hemicycle.store.calibrations import Calibrations
+
+    found, problems = Calibrations(home_folder()).readable()
+    if as_json:
+        print_json({"calibrations": [one.model_dump(mode="json") for one in found], "total": len(found)})
+    elif found:
+        with printing():
+            tables.print_calibrations(layout.out(), found)
+    elif not problems:
+        note("No calibration is stored. `hemicycle calibrate --help` shows how to make one.")
+    if unrecorded := ", ".join(one.name for one in found if one.scope is None):
+        note(
+            f"These do not record what they measured, so they hold only for short answers: {unrecorded}. "
+            "Fit each again, with --replace."
+        )
+    for problem in problems:
+        note(problem)
+    _note_if_remote()
+
+
+def _note_if_remote() -> None:
+    from hemicycle.cli.opening import is_remote
+
+    if is_remote():
+        note(
+            "This is this machine's home folder, not that of the server at HEMICYCLE_URL. For the server, run the "
+            "command there, or copy the file into the calibrations folder of its home."
+        )
+
+
+def _identities(models: list[str], home: "Home") -> dict[str, "Identity"]:
+    from hemicycle.protocols.shared.calibration import identity_of
+
+    found = {}
+    for model in models:
+        with suppress(InputError):
+            found[model] = identity_of(home.catalogue.spec(model))
+    return found
+
+
+def _note_scope(calibration: "Calibration") -> None:
+    scope = calibration.scope
+    assert scope is not None
+    if unknown := [model for model in calibration.models if model not in scope.models]:
+        note(
+            f"No model goes by these ids here, so it gives no probability yet: {', '.join(unknown)}. Add them to the "
+            "settings or write -m id=recorded-name, and calibrate again with --replace."
+        )
+        return
+    models = ", ".join(f"{model} = {one.provider}:{one.name}" for model, one in scope.models.items())
+    note(f"It holds only for {models}, and for these kinds of answer: {', '.join(scope.kinds).replace('_', '/')}.")

@@ -1,10 +1,119 @@
-"""Flags that several commands share."""
+"""Flags that several commands share, those that come from the declared options, and their headings in --help."""
 
+from collections.abc import Collection
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-PROTOCOLS = click.Choice(["debate", "council", "hypothesis", "research", "poll"])
+if TYPE_CHECKING:
+    from hemicycle.protocols.registry import DeclaredOption
+
+
+class OwnOption(click.Option):
+    def __init__(self, *arguments: Any, heading: str, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.heading = heading
+
+
+class AskingCommand(click.Command):
+    """It takes the options of a question, `without` some. They are read on first use, which imports the protocols."""
+
+    def __init__(self, *arguments: Any, without: Collection[str] = (), **settings: Any) -> None:
+        self._without: Collection[str] | None = without
+        super().__init__(*arguments, **settings)
+
+    @property
+    def params(self) -> list[click.Parameter]:
+        if self._without is not None:
+            from hemicycle.protocols.registry import declared_options
+
+            taken, self._without = {*self._without, *(own.name for own in self._params)}, None
+            self._params[:0] = [_flag(option) for option in declared_options().values() if option.name not in taken]
+        return self._params
+
+    @params.setter
+    def params(self, own: list[click.Parameter]) -> None:
+        self._params = own
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                sections.setdefault(getattr(parameter, "heading", "Options"), []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
+
+class ProtocolChoice(click.Choice[str]):
+    """The protocols that are installed, read on first use."""
+
+    def __init__(self) -> None:
+        self.case_sensitive = True
+
+    @property
+    def choices(self) -> tuple[str, ...]:  # type: ignore[override]
+        from hemicycle.protocols.registry import installed
+
+        return tuple(installed())
+
+
+def _flag(option: "DeclaredOption") -> click.Option:
+    from hemicycle.protocols.registry import in_a_list
+
+    name = option.name.replace("_", "-")
+    settings: dict[str, Any] = {"help": option.help, "metavar": option.metavar or option.range or None, "default": None}
+    if option.choices:
+        settings["type"] = click.Choice(option.choices, case_sensitive=option.name != "effort")
+    elif option.type == "boolean":
+        name += f"/--no-{name}" * option.optional
+        settings["is_flag"] = True
+    elif option.type in ("array", "object"):
+        settings |= {"multiple": True, "default": ()}
+        settings["help"] += " Repeatable." * ("," not in option.metavar)
+    else:
+        settings["type"] = {"integer": int, "number": float, "string": str}[option.type]
+    heading = f"Options of {in_a_list(option.protocols)}" if option.apart else "Options"
+    return OwnOption([*filter(None, [option.short]), f"--{name}"], heading=heading, **settings)
+
+
+def given_options(flags: dict[str, Any]) -> dict[str, Any]:
+    """The values of the flags as the Chamber takes them. A command's own flags pass through."""
+    from hemicycle.protocols.registry import declared_options
+
+    options = {"protocol": "debate", "no_questions": False}
+    given: dict[str, Any] = {}
+    for name, value in flags.items():
+        declared = declared_options().get(name)
+        if declared is None or (value is not None and not isinstance(value, tuple)):
+            given[name] = value
+        elif name == "file":
+            given[name] = list(value or ())
+        elif value:
+            given[name] = (
+                dict(_pair(declared, text) for text in value) if declared.type == "object" else _names(name, value)
+            )
+    return options | given
+
+
+def _names(name: str, values: tuple[str, ...]) -> list[str]:
+    from hemicycle.core.request import split_names
+
+    names = split_names(",".join(values))
+    if not (names and isinstance(names, list)):
+        raise click.UsageError(f"--{name} is empty. Give names separated by commas, or leave it out.")
+    return names
+
+
+def _pair(option: "DeclaredOption", text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise click.UsageError(f"--{option.name} takes {option.metavar or 'NAME=VALUE'}, and got {text[:60]!r}.")
+    return key, value
+
+
+PROTOCOLS = ProtocolChoice()
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 budget = click.option("--budget", type=float, metavar="USD", help="A hard cap on the debate's whole cost.")

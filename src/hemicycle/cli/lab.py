@@ -91,7 +91,7 @@ def _paying(command: F) -> F:
 
 
 def _work(name: str, options: dict[str, Any]) -> int:
-    from hemicycle.cli.lab_work import Visit
+    from hemicycle.cli.lab_runs import Visit
 
     visit = Visit.of(name, options)
     return int(getattr(visit, name)(**options))

@@ -1,4 +1,4 @@
-"""The `hemicycle` command. Its modules import only Click until a command runs, so that --help is instant."""
+"""The `hemicycle` command and its shell. Its modules import only Click until a command is named, so --help is quick."""
 
 import os
 import signal
@@ -9,24 +9,31 @@ from typing import NoReturn
 import click
 
 from hemicycle import __version__
-from hemicycle.cli import status
+from hemicycle.cli import streams
 from hemicycle.cli.ask import ask
-from hemicycle.cli.calibrate import calibrate
-from hemicycle.cli.collector import collect_less_often, spare_everything
 from hemicycle.cli.debate import debate
-from hemicycle.cli.eval import evaluate
-from hemicycle.cli.health import health
+from hemicycle.cli.eval import calibrate, evaluate
 from hemicycle.cli.lab import lab
-from hemicycle.cli.mcp import mcp
-from hemicycle.cli.models import models
-from hemicycle.cli.serve import serve
-from hemicycle.cli.setup import doctor, init
-from hemicycle.cli.shell import shell
-from hemicycle.cli.streams import note
-from hemicycle.cli.tokens import token, whoami
-from hemicycle.cli.worker import worker
-from hemicycle.core import termination
+from hemicycle.cli.serve import mcp, serve, token, whoami, worker
+from hemicycle.cli.setup import doctor, health, init, models
+from hemicycle.cli.streams import message_of, note
+from hemicycle.core import processes
 from hemicycle.core.errors import HemicycleError, InputError
+from hemicycle.core.processes import collect_less_often, spare_everything
+
+
+@click.command(short_help="Run commands at a prompt, with completion and history.")
+@click.pass_context
+def shell(context: click.Context) -> int:
+    """Run any command without typing `hemicycle`. Tab completes, `help` explains, and Ctrl-D or `exit` leaves.
+
+    A question needs no quotes. Piped input is run line by line, and the exit status is that of the last command that
+    did not succeed.
+    """
+    from hemicycle.cli.prompt import Shell
+
+    root = context.find_root()
+    return Shell(root.command, root.obj).run()
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -67,9 +74,9 @@ def run() -> NoReturn:
         if number and signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, _as_ctrl_c)
     code = main(sys.argv[1:])
-    if code in (status.INTERRUPTED, status.BROKEN_PIPE) or not _flushed():
+    if code in (streams.INTERRUPTED, streams.BROKEN_PIPE) or not _flushed():
         # A normal exit would wait for threads that are importing or downloading, and would flush again.
-        os._exit(code or status.FAILED)
+        os._exit(code or streams.FAILED)
     spare_everything()
     sys.exit(code)
 
@@ -77,29 +84,30 @@ def run() -> NoReturn:
 def main(arguments: list[str]) -> int:
     """Run a command and return its exit status. An expected error is one line on standard error."""
     try:
-        with hemicycle.make_context("hemicycle", arguments) as context:
-            return int(hemicycle.invoke(context) or status.DONE)
+        # The shell runs its lines through this very function.
+        with hemicycle.make_context("hemicycle", arguments, obj=main) as context:
+            return int(hemicycle.invoke(context) or streams.DONE)
     except click.exceptions.Exit as done:
         return done.exit_code
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
-        return status.BAD_INPUT
+        return streams.BAD_INPUT
     except click.UsageError as error:
         path = error.ctx.command_path if error.ctx else "hemicycle"
-        return _fail(f"{_in_words(error, arguments)} See `{path} --help`.", status.BAD_INPUT)
+        return _fail(f"{_in_words(error, arguments)} See `{path} --help`.", streams.BAD_INPUT)
     except HemicycleError as error:
-        return _fail(" ".join([str(error), *getattr(error, "__notes__", ())]), _status_of(error))
+        return _fail(" ".join([message_of(error), *getattr(error, "__notes__", ())]), _status_of(error))
     except (KeyboardInterrupt, click.Abort):
-        return status.INTERRUPTED
+        return streams.INTERRUPTED
     except BrokenPipeError:
-        return status.BROKEN_PIPE
+        return streams.BROKEN_PIPE
 
 
 def _in_words(error: click.UsageError, arguments: list[str]) -> str:
     message = error.format_message()
     if isinstance(error, click.NoSuchOption) and not error.option_name.startswith("--"):
         return f"{message} Put -- before a text that starts with a dash."
-    if isinstance(error, click.BadParameter) and "valid float" in message:
+    if type(error) is click.BadParameter and error.param and error.param.type is click.FLOAT:
         return f"{message.partition(' is not')[0]} is not a plain number, such as 0.50 or 120."
     if message.startswith("No such command") and arguments[0] in debate.commands:
         return f"Did you mean `hemicycle debate {arguments[0]}`?"
@@ -109,7 +117,7 @@ def _in_words(error: click.UsageError, arguments: list[str]) -> str:
 
 
 def _status_of(error: HemicycleError) -> int:
-    return status.BAD_INPUT if isinstance(error, InputError) else status.FAILED
+    return streams.BAD_INPUT if isinstance(error, InputError) else streams.FAILED
 
 
 def _fail(message: str, code: int) -> int:
@@ -119,7 +127,7 @@ def _fail(message: str, code: int) -> int:
 
 def _as_ctrl_c(number: int, frame: object) -> None:
     if number == signal.SIGTERM:
-        termination.asked.set()
+        processes.asked.set()
     handler = signal.getsignal(signal.SIGINT)
     (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, None)
 

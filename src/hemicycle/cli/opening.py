@@ -30,7 +30,7 @@ def with_chamber(work: Callable[[AnyChamber], Awaitable[T]]) -> T:
         async with Chamber() as chamber:
             return await work(chamber)
 
-    with connection_news(note):
+    with progress_notes(note):
         return asyncio.run(main())
 
 
@@ -41,19 +41,19 @@ def with_client(work: "Callable[[Client], Awaitable[T]]") -> T:
         async with Client() as client:
             return await work(client)
 
-    with connection_news(note):
+    with progress_notes(note):
         return asyncio.run(main())
 
 
 @contextmanager
-def connection_news(tell: Callable[[str], None]) -> Iterator[None]:
+def progress_notes(tell: Callable[[str], None]) -> Iterator[None]:
     """Pass on what is said of lost connections, pauses and slow files. The innermost listener alone hears it."""
-    with _news_from("hemicycle.client", tell), _news_from("hemicycle.documents", tell):
+    with _notes_from("hemicycle.client", tell), _notes_from("hemicycle.documents", tell):
         yield
 
 
 @contextmanager
-def _news_from(name: str, tell: Callable[[str], None]) -> Iterator[None]:
+def _notes_from(name: str, tell: Callable[[str], None]) -> Iterator[None]:
     log = logging.getLogger(name)
     handlers, level, propagate = log.handlers, log.level, log.propagate
     log.handlers, log.propagate = [_Teller(tell)], False

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from hemicycle.cli.streams import message_of
 from hemicycle.client.client import Client
 from hemicycle.core.errors import AuthenticationError, HemicycleError
-from hemicycle.planning.diagnosis import Check, Diagnosis
+from hemicycle.engine.doctor import Check, Diagnosis
 
 
 async def diagnose_server(names: Sequence[str]) -> Diagnosis:
@@ -26,7 +27,7 @@ async def diagnose_server(names: Sequence[str]) -> Diagnosis:
                 checks.append(await _panel(client))
     except HemicycleError as error:
         checks.append(
-            Check(name="token" if isinstance(error, AuthenticationError) else step, ok=False, detail=str(error))
+            Check(name="token" if isinstance(error, AuthenticationError) else step, ok=False, detail=message_of(error))
         )
     return Diagnosis(ok=all(check.ok for check in checks), checks=checks)
 

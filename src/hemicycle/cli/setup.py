@@ -1,13 +1,20 @@
-"""`hemicycle init` and `hemicycle doctor`."""
+"""`hemicycle init`, `doctor`, `health` and `models`."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from hemicycle.cli import flags, status
+from hemicycle import __version__
+from hemicycle.cli import flags, streams
 from hemicycle.cli.streams import note, print_document, print_json, printing
 from hemicycle.core.errors import InputError
 from hemicycle.reports.saving import write_file
+
+if TYPE_CHECKING:
+    from hemicycle.client.replies import ServedHealth, ServedModel
+    from hemicycle.models.home import ModelState
 
 
 @click.command(short_help="Write a commented settings file.")
@@ -16,7 +23,7 @@ from hemicycle.reports.saving import write_file
 def init(force: bool, only_print: bool) -> None:
     """Write a settings file in which every setting is shown and commented out."""
     from hemicycle.core.settings import home_folder, settings_path
-    from hemicycle.store.owner_only import make_file, make_home
+    from hemicycle.store.files import make_file, make_home
 
     template = (Path(__file__).parent / "hemicycle.toml").read_text(encoding="utf-8")
     if only_print:
@@ -51,8 +58,8 @@ def doctor(live: bool, models: str, as_json: bool) -> int:
     import asyncio
 
     from hemicycle.cli.opening import is_remote
-    from hemicycle.cli.terminal import consoles, inventory
-    from hemicycle.hosting.services import diagnose_all
+    from hemicycle.cli.terminal import layout, tables
+    from hemicycle.server.host import diagnose_all
 
     names = [name.strip() for name in models.split(",") if name.strip()]
     if not is_remote():
@@ -67,5 +74,89 @@ def doctor(live: bool, models: str, as_json: bool) -> int:
         print_json(diagnosis)
     else:
         with printing():
-            inventory.print_diagnosis(consoles.out(), diagnosis)
-    return status.DONE if diagnosis.ok else status.FAILED
+            tables.print_diagnosis(layout.out(), diagnosis)
+    return streams.DONE if diagnosis.ok else streams.FAILED
+
+
+@click.command(short_help="Check that the server answers.")
+@flags.as_json
+def health(as_json: bool) -> int:
+    """Check that the server at HEMICYCLE_URL answers; or, without one, that this machine's store opens."""
+    from hemicycle.cli.opening import with_client
+    from hemicycle.client.address import configured_url
+
+    url = configured_url()
+    found = with_client(lambda client: client.health()) if url else _local_health()
+    if as_json:
+        print_json(found)
+    else:
+        from hemicycle.cli.terminal import layout, tables
+
+        facts = {
+            "Status": found.status,
+            "Server": url or "none: HEMICYCLE_URL is not set",
+            "Version": f"{found.service} {found.version}",
+            "Models": None if found.llm_models_count is None else f"{found.llm_models_count} ({found.llm_status})",
+            "MCP tools": ", ".join(found.tools),
+        }
+        with printing():
+            tables.print_facts(layout.out(), facts)
+    return streams.DONE if found.ok else streams.FAILED
+
+
+def _local_health() -> "ServedHealth":
+    from hemicycle.cli.opening import with_chamber
+    from hemicycle.client.replies import ServedHealth
+
+    with_chamber(lambda chamber: chamber.list(limit=1))
+    return ServedHealth(status="ok", service="hemicycle", version=__version__)
+
+
+@click.group(invoke_without_command=True, short_help="List the models, or download embedded ones.")
+@flags.as_json
+@click.pass_context
+def models(context: click.Context, as_json: bool) -> None:
+    """List the models, their prices, and what each still needs. Locally, any provider:model also works."""
+    if context.invoked_subcommand:
+        return
+    states = _states()
+    if as_json:
+        print_json({"models": [state.model_dump(mode="json") for state in states], "total": len(states)})
+        return
+    from hemicycle.cli.terminal import layout, tables
+
+    with printing():
+        tables.print_models(layout.out(), states)
+
+
+def _states() -> "Sequence[ModelState | ServedModel]":
+    from hemicycle.cli.opening import is_remote, with_client
+
+    if is_remote():
+        return with_client(lambda client: client.models())
+    import asyncio
+
+    from hemicycle.models import served
+    from hemicycle.models.home import open_home, state_of
+
+    catalogue = open_home().catalogue
+    names = [*catalogue.ids(), *asyncio.run(served.in_ollama(catalogue))]
+    return [state_of(catalogue, catalogue.spec(name)) for name in names]
+
+
+@models.command()
+@click.argument("names", nargs=-1, metavar="[MODEL]...")
+@flags.as_json
+def pull(names: tuple[str, ...], as_json: bool) -> None:
+    """Download embedded models to this machine. With no MODEL, the two of the default panel."""
+    from hemicycle.cli.opening import is_remote
+    from hemicycle.cli.terminal.progress import pull_models
+    from hemicycle.models.embedded.weights import locate
+
+    if is_remote():
+        note("This downloads to this machine, not to the server at HEMICYCLE_URL. For the server, run it there.")
+    pulled = pull_models([name for given in names for name in given.split(",") if name], ask_first=False)
+    if as_json:
+        print_json({"models": [{"id": model.id, "path": str(locate(model.name))} for model in pulled]})
+    for model in pulled:
+        note(f"{model.id} is ready: {locate(model.name)}")

@@ -1,4 +1,4 @@
-"""Results go to standard output or to files; all else goes to standard error."""
+"""What a command gives back: results on standard output or in files, all else on standard error, and its status."""
 
 import codecs
 import re
@@ -10,15 +10,24 @@ from typing import TYPE_CHECKING
 import click
 
 from hemicycle.core import limits
-from hemicycle.core.errors import InputError, StorageError
-from hemicycle.core.text import decode, decoded
-from hemicycle.reports.safe import inert_line
+from hemicycle.core.errors import Action, HemicycleError, InputError, Option, StorageError, worded
+from hemicycle.core.text import decode, decoded, inert_line
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from hemicycle.core.attachment import Attachment
+    from hemicycle.core.source import Attachment
 
+DONE = 0
+FAILED = 1
+BAD_INPUT = 2
+WAITING = 3
+NEEDS_APPROVAL = 10
+BLOCKED = 11
+INTERRUPTED = 130
+BROKEN_PIPE = 141
+
+_SHORT_FLAGS = {"file": "-f", "models": "-m", "protocol": "-p"}
 PIPED_NAME = "piped input"
 _NOTHING_PIPED = 'Standard input is empty. Check the command that feeds it, or leave out the final "-".'
 
@@ -30,7 +39,7 @@ def note(line: str) -> None:
 
 
 def print_json(data: "BaseModel | dict[str, object]", *, indent: int | None = 2) -> None:
-    from hemicycle.reports.as_json import to_json
+    from hemicycle.reports.saving import to_json
 
     # Escaped JSON reads the same in every code page.
     print_document(to_json(data, indent=indent, ascii_only=codecs.lookup(sys.stdout.encoding).name != "utf-8"))
@@ -83,7 +92,7 @@ def _text_is_piped() -> bool:
 
 def piped_attachment() -> "Attachment":
     """Standard input as an attachment. UTF-8 text is taken as it is, and anything else is read as a file would be."""
-    from hemicycle.core.attachment import Attachment
+    from hemicycle.core.source import Attachment
 
     raw = sys.stdin.buffer.read(limits.ATTACHMENT_BYTES + 1) if sys.stdin else b""
     text = _as_text(raw) if len(raw) <= limits.ATTACHMENT_BYTES else None
@@ -128,3 +137,18 @@ def confirm(question: str) -> None:
 def confirm_spending(expected: float, budget: float) -> None:
     note(f"This is expected to cost about ${expected:,.2f}, which is over your spending limit.")
     confirm(f"Go ahead, and stop at ${budget:,.2f}?")
+
+
+def on_the_command_line(term: Option | Action) -> str:
+    if isinstance(term, Action):
+        words = "models" if term.name == "models" else f"debate {term.name} {term.debate_id[:8]}".strip()
+        return f"`hemicycle {words}`"
+    name = term.name.replace("_", "-")
+    flag = _SHORT_FLAGS.get(term.name, f"--no-{name}" if term.value is False else f"--{name}")
+    if term.value is None or isinstance(term.value, bool):
+        return flag
+    return f"{flag} {term.value:g}" if isinstance(term.value, float) else f"{flag} {term.value}"
+
+
+def message_of(error: HemicycleError) -> str:
+    return worded(error, on_the_command_line)

@@ -4,8 +4,7 @@ import re
 from urllib.parse import urlsplit
 
 from hemicycle.core.errors import SettingsError
-from hemicycle.core.network import allowed
-from hemicycle.core.settings import home_folder
+from hemicycle.core.settings import allowed, home_folder
 from hemicycle.models.keys import Keys
 
 _EXAMPLE = "http://127.0.0.1:8000"

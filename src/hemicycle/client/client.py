@@ -9,24 +9,21 @@ from contextlib import aclosing, suppress
 from typing import Any, Self, Unpack
 
 from hemicycle.client.address import server_url, token_for
-from hemicycle.client.connection import Connection
-from hemicycle.client.following import follow, watching_advice
-from hemicycle.client.reading import read, read_event
-from hemicycle.client.replies import Health, Identity, ServedModel
+from hemicycle.client.connection import Connection, follow, watching_advice
+from hemicycle.client.replies import ServedHealth, ServedIdentity, ServedModel, read, read_event
 from hemicycle.core import limits
 from hemicycle.core.access import NewToken, Permission, Token, TokenRequest
-from hemicycle.core.debate import Debate, DebateList, Status
-from hemicycle.core.errors import InputError, NotFoundError, ServerError
-from hemicycle.core.estimate import Estimate
+from hemicycle.core.debate import Debate, DebateList, Estimate, Status
+from hemicycle.core.errors import Action, InputError, NotFoundError, ServerError
 from hemicycle.core.events import Event
-from hemicycle.core.request import NewLimits, Protocol, check_length
+from hemicycle.core.request import NewLimits, ProtocolName, check_length
 from hemicycle.core.text import one_line, storable
-from hemicycle.planning.options import Options, read_options
+from hemicycle.engine.options import Options, read_options
 
 _DEBATES = "/api/v1/debates"
 _TOKENS = "/admin/api/tokens"
 _UNDER_WAY = ("created", "running")
-_MAY_HAVE_STARTED = "The debate may have started: look for it with `hemicycle debate list` before you ask again."
+_MAY_HAVE_STARTED = ("The debate may have started: look for it with ", Action("list"), " before you ask again.")
 
 
 class Client:
@@ -115,7 +112,7 @@ class Client:
         *,
         limit: int = 20,
         status: Status | None = None,
-        protocol: Protocol | None = None,
+        protocol: ProtocolName | None = None,
         q: str | None = None,
         cursor: str | None = None,
     ) -> DebateList:
@@ -129,18 +126,18 @@ class Client:
         """Stop a debate, and remove all that is stored of it."""
         await self._connection.change("DELETE", _path(debate_id))
 
-    async def whoami(self) -> Identity:
+    async def whoami(self) -> ServedIdentity:
         """The token's owner, permissions, monthly budget and spending."""
-        return read(Identity, await self._connection.get("/admin/api/whoami"))
+        return read(ServedIdentity, await self._connection.get("/admin/api/whoami"))
 
-    async def health(self) -> Health:
+    async def health(self) -> ServedHealth:
         """The server's state and version. With a token, also its tools and how many models it has."""
         said = await self._connection.get("/health")
         if not {"status", "version", "service"} <= said.keys():
             raise ServerError(f"What answers at {self.url} is not a Hemicycle server. Check HEMICYCLE_URL.")
         if self._connection.has_token:
             said |= await self._connection.get("/admin/api/health")
-        return read(Health, said)
+        return read(ServedHealth, said)
 
     async def models(self) -> builtins.list[ServedModel]:
         """The server's catalogue: the only models that its callers may name."""
@@ -215,7 +212,7 @@ class Client:
 def _prefix(debate_id: str) -> str:
     """Anything but an id could name another route."""
     if not re.fullmatch(r"[0-9a-f-]{1,36}", wanted := debate_id.strip().lower()):
-        raise NotFoundError(f"No debate has the id {one_line(debate_id, 60)!r}. `hemicycle debate list` shows them.")
+        raise NotFoundError(f"No debate has the id {one_line(debate_id, 60)!r}. ", Action("list"), " shows them.")
     return wanted
 
 

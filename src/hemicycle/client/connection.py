@@ -1,20 +1,23 @@
-"""Requests to one server: what is tried again and for how long, and what each failure is called."""
+"""Requests to one server and streams from it: what is tried again, for how long, and what each failure means."""
 
 import asyncio
 import json
 import logging
+import re
 import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
 from typing import Any
 
 import httpx2
+from pydantic import ValidationError
 
 from hemicycle import __version__
-from hemicycle.core.errors import HemicycleError, ServerError, SettingsError
-from hemicycle.core.network import on_this_machine
-from hemicycle.core.wire import ERRORS
-from hemicycle.reports.safe import inert_line
+from hemicycle.core.errors import Action, HemicycleError, Part, ServerError, SettingsError
+from hemicycle.core.settings import on_this_machine
+from hemicycle.core.text import inert
+from hemicycle.core.wire import ERRORS, ErrorReply
 
 RECONNECT_SECONDS = 120.0
 SILENCE_SECONDS = 45.0
@@ -23,11 +26,14 @@ _REPLY_SECONDS = 180.0
 """A server reads the attachments before it answers a create."""
 _THROTTLED_SECONDS = 65.0
 """A little over the minute in which a server counts requests."""
+_MOST_PARTS = 20
 _QUICK_RETRIES = 2
 _MESSAGE_CHARACTERS = 2000
 _GATEWAY_STATUSES = (502, 503, 504)
 
 log = logging.getLogger("hemicycle.client")
+
+_ENDED = ("completed", "error", "cancelled", "interrupted")
 
 
 class LostError(ServerError):
@@ -41,7 +47,7 @@ class LostError(ServerError):
 class Outage:
     """Paces the attempts to get a server back."""
 
-    def __init__(self, url: str, advice: str) -> None:
+    def __init__(self, url: str, advice: Sequence[Part]) -> None:
         self._url, self._advice = url, advice
         self._since: float | None = None
         self._pause = 0.0
@@ -52,7 +58,7 @@ class Outage:
             log.info("The connection to %s is lost. Trying again for %g seconds.", self._url, RECONNECT_SECONDS)
         elif time.monotonic() - self._since >= RECONNECT_SECONDS:
             raise ServerError(
-                f"The server at {self._url} did not come back within {RECONNECT_SECONDS:g} seconds. {self._advice}"
+                f"The server at {self._url} did not come back within {RECONNECT_SECONDS:g} seconds. ", *self._advice
             ) from None
         await asyncio.sleep(self._pause)
         self._pause = min(2 * self._pause, 2.0)
@@ -92,7 +98,7 @@ class Connection:
             doubt = " The request may have been carried out: look before you repeat it." if error.sent else ""
             raise ServerError(f"{error}{doubt}") from None
 
-    async def insist(self, method: str, path: str, advice: str, **parts: Any) -> dict[str, Any]:
+    async def insist(self, method: str, path: str, advice: Sequence[Part], **parts: Any) -> dict[str, Any]:
         """Repeat a request that is safe to repeat, through a restart of the server."""
         outage, known = Outage(self.url, advice), self.reached
         while True:
@@ -118,14 +124,14 @@ class Connection:
         return response
 
     async def _last_tries(
-        self, first: LostError, method: str, path: str, advice: str, parts: Mapping[str, Any]
+        self, first: LostError, method: str, path: str, advice: Sequence[Part], parts: Mapping[str, Any]
     ) -> dict[str, Any]:
         if not first.sent:
             raise first
         try:
             return await self._repeated(method, path, **parts)
         except LostError as error:
-            raise ServerError(f"{error} {advice}") from None
+            raise ServerError(*error.args, " ", *advice) from None
 
     async def _repeated(self, method: str, path: str, **parts: Any) -> dict[str, Any]:
         for attempt in range(_QUICK_RETRIES):
@@ -212,13 +218,31 @@ class Connection:
         fault = "did not answer in time" if isinstance(error, httpx2.TimeoutException) else "broke the connection"
         return LostError(f"{server} {fault}. {check}")
 
+    def _parts_of(self, body: dict[str, Any]) -> list[Part]:
+        """A server's words are made inert, and never show the token."""
+
+        def shown(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {name: shown(inner) for name, inner in value.items()}
+            if not isinstance(value, str):
+                return value
+            text = value.replace(self._token, "[token]") if self._token else value
+            return re.sub(r"[\t\n]+", " ", inert(text[:_MESSAGE_CHARACTERS]))
+
+        try:
+            parts = [shown(part) for part in body.get("parts") or []][:_MOST_PARTS]
+            return ErrorReply(message=shown(body["message"]), parts=parts).message_parts()
+        except (ValidationError, TypeError):
+            return [shown(body["message"])]
+
     def _refused(self, response: httpx2.Response) -> HemicycleError:
         body = json_object(response.content) or {}
         status = f"{response.status_code} {httpx2.codes.get_reason_phrase(response.status_code)}".strip()
         if body.get("status") == "error" and isinstance(body.get("message"), str):
             self.reached = True
-            message = body["message"].replace(self._token, "[token]") if self._token else body["message"]
-            return _error_kind(str(body.get("code")), response.status_code)(inert_line(message[:_MESSAGE_CHARACTERS]))
+            error = _error_kind(str(body.get("code")), response.status_code)(*self._parts_of(body))
+            error.resumable = body.get("resumable") is True
+            return error
         if response.is_redirect:
             return ServerError(
                 f"{self.url} answered with a redirect ({status}), which is not followed with a token. "
@@ -265,3 +289,56 @@ def _retry_after(response: httpx2.Response) -> float | None:
     if response.status_code != 429 or not (seconds.isascii() and seconds.isdigit()):
         return None
     return max(float(seconds), 0.5)
+
+
+def watching_advice(debate_id: str) -> tuple[Part, ...]:
+    return "The debate is kept there. Follow it again with ", Action("watch", debate_id), "."
+
+
+async def follow(
+    connection: Connection, debate_id: str, *, after: int, tokens: bool
+) -> AsyncGenerator[dict[str, Any], None]:
+    """Each line after `after` once and in order, up to the debate's end."""
+    outage, ended = Outage(connection.url, watching_advice(debate_id)), False
+    while True:
+        try:
+            async with aclosing(_lines(connection, debate_id, after, tokens)) as lines:
+                async for line in lines:
+                    outage.end()
+                    if isinstance(seq := line.get("seq"), int) and seq:
+                        if seq <= after:
+                            continue
+                        after = seq
+                    yield line
+                    if line.get("type") == "debate_end":
+                        return
+            if ended:
+                return
+            # Either `after` is past the end, or the server is shutting down. If the debate has ended, one more
+            # stream gives whatever it wrote in between.
+            standing = (await connection.get(f"/api/v1/debates/{debate_id}/status")).get("debate")
+            if ended := isinstance(standing, dict) and standing.get("status") in _ENDED:
+                continue
+        except LostError:
+            if not connection.reached:
+                raise
+        await outage.sit_out()
+
+
+async def _lines(
+    connection: Connection, debate_id: str, after: int, tokens: bool
+) -> AsyncGenerator[dict[str, Any], None]:
+    path = f"/api/v1/debates/{debate_id}/stream"
+    response = await connection.open_stream(path, after=max(after, 0), tokens=1 if tokens else None)
+    rest = b""
+    try:
+        # Not `aiter_lines`, which also splits at U+2028, and would give a line that the break had cut short.
+        async with aclosing(response.aiter_bytes()) as blocks:
+            async for block in blocks:
+                *whole, rest = (rest + block).split(b"\n")
+                for line in filter(None, map(json_object, whole)):
+                    yield line
+    except httpx2.HTTPError:
+        raise LostError(f"The stream from {connection.url} broke.") from None
+    finally:
+        await response.aclose()

@@ -7,20 +7,18 @@ from typing import Any
 
 from hemicycle.client.connection import encoded
 from hemicycle.core import limits
-from hemicycle.core.bodies import DocumentBody
+from hemicycle.core.concurrency import in_background
 from hemicycle.core.errors import InputError
 from hemicycle.core.request import Request
-from hemicycle.core.settings import home_folder, load_settings, settings_path
+from hemicycle.core.settings import Pages, home_folder, load_settings, settings_path
 from hemicycle.core.source import Document
-from hemicycle.core.text import one_line, storable
-from hemicycle.core.tool_settings import Pages
-from hemicycle.core.tools import FETCH_PAGE
-from hemicycle.evidence import pages
-from hemicycle.evidence.arguments import ToolError
-from hemicycle.evidence.attachments import Part, is_url, read_attachments
-from hemicycle.evidence.background import in_background
-from hemicycle.evidence.documents.content import megabytes
-from hemicycle.planning.options import File
+from hemicycle.core.text import storable
+from hemicycle.core.wire import DocumentBody
+from hemicycle.documents.attachments import Part, read_attachments, refuse_pages
+from hemicycle.documents.content import megabytes
+from hemicycle.engine.options import File
+from hemicycle.tools import pages
+from hemicycle.tools.specs import ToolError
 
 _BODY_BYTES = 40 * 1024 * 1024
 _ROOM = _BODY_BYTES - 512 * 1024
@@ -31,11 +29,8 @@ async def prepare(given: Sequence[File], request: Request, *, private: bool) -> 
     """The body's `attachments`. All is read as it would be locally, so the same limits refuse it before it is sent."""
     settings = load_settings(settings_path(home_folder()), required=False)
     private = private or settings.defaults.private
-    if private and FETCH_PAGE not in request.allow and (url := next(filter(is_url, given), None)):
-        raise InputError(
-            f"A private debate fetches no page, and -f names {one_line(str(url), 80)}. Attach a saved copy, or add "
-            f"--allow {FETCH_PAGE}."
-        )
+    if private:
+        refuse_pages(given, request.allow)
     attached = await read_attachments(given, partial(_fetch, settings.pages))
     return await in_background(lambda: _entries(given, attached.parts))
 

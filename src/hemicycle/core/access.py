@@ -5,10 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError
 
-from hemicycle.core.data import Data, now
+from hemicycle.core.data import Amount, Data, first_problem, now
 from hemicycle.core.errors import ForbiddenError, InputError
-from hemicycle.core.problems import first_problem
-from hemicycle.core.request import Amount, split_names
+from hemicycle.core.request import split_names
 
 Permission = Literal["read", "write", "admin"]
 PERMISSIONS: tuple[Permission, ...] = ("read", "write", "admin")
@@ -81,6 +80,16 @@ class Caller(Data):
     email: str | None = None
     hash_prefix: str | None = None
 
+    @property
+    def owner(self) -> str | None:
+        """Of the debates that it creates."""
+        return self.client_name or None
+
+    @property
+    def sees_only(self) -> str | None:
+        """The one owner whose debates it sees, if it does not see all."""
+        return None if self.may("admin") else self.client_name
+
     def may(self, permission: Permission) -> bool:
         return any(PERMISSIONS.index(held) >= PERMISSIONS.index(permission) for held in self.permissions)
 
@@ -91,3 +100,5 @@ class Caller(Data):
 
 LOCAL_CALLER = Caller(auth_type="local", client_name="local", permissions=["admin"])
 """Whoever can read the home folder needs no token."""
+HOME_USER = Caller(auth_type="local", client_name="", permissions=["admin"])
+"""The same person at the command line or in Python, whose debates have no owner."""

@@ -9,8 +9,8 @@ from pydantic import Field, model_validator
 from hemicycle.core import limits
 from hemicycle.core.data import Data
 from hemicycle.core.errors import InputError
-from hemicycle.core.model_spec import Effort
-from hemicycle.core.request import Protocol
+from hemicycle.core.models import Effort
+from hemicycle.core.request import ProtocolName
 from hemicycle.core.text import one_line
 
 FORMAT_VERSION = 1
@@ -79,7 +79,7 @@ class Figures(Data):
 class Calibration(Data):
     format_version: int = FORMAT_VERSION
     name: str
-    protocol: Protocol
+    protocol: ProtocolName
     models: Annotated[list[str], Field(min_length=1)]
     """The most accurate first, which is the order in which a poll asks them."""
     dataset: str
@@ -97,8 +97,13 @@ class Calibration(Data):
             raise ValueError("should have weights that match its models")
         return self
 
+    @property
+    def counts_the_verdict(self) -> bool:
+        """Whether a judge's verdict is among its voters."""
+        return self.protocol != "poll"
 
-def voters(protocol: Protocol, models: int) -> list[int]:
+
+def voters(protocol: ProtocolName, models: int) -> list[int]:
     """How many voters each stage has. Outside a poll the verdict is the last, and only a debate has blind openings."""
     if protocol == "poll":
         return list(range(limits.MIN_SEATS, models + 1))

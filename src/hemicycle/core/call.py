@@ -1,12 +1,155 @@
-"""One request to a model, and what comes back. Results are journalled as they are."""
+"""One request to a model, the shape of its reply, the tools that it may call, and what comes back."""
 
+import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from hemicycle.core.data import Data
-from hemicycle.core.shape import Group
-from hemicycle.core.source import Image
-from hemicycle.core.tools import ToolCall, ToolSpec
+from hemicycle.core.source import Document, Image
+from hemicycle.core.text import storable
+
+WEB_SEARCH = "web_search"
+FETCH_PAGE = "fetch_page"
+LEGIFRANCE = "legifrance"
+CALCULATOR = "calculator"
+DATETIME = "datetime"
+READ_DOCUMENT = "read_document"
+BUILT_IN_OUTSIDE = (WEB_SEARCH, FETCH_PAGE, LEGIFRANCE)
+
+
+@dataclass(frozen=True)
+class Prose:
+    """Free text. Only a grammar enforces the count of sentences."""
+
+    least: int = 1
+    most: int = 1
+
+
+@dataclass(frozen=True)
+class Words:
+    """A short phrase. Only a grammar enforces the count of words."""
+
+    most: int = 16
+
+
+@dataclass(frozen=True)
+class OneOf:
+    values: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Percent:
+    pass
+
+
+@dataclass(frozen=True)
+class Score:
+    """From 0 to 10."""
+
+
+@dataclass(frozen=True)
+class Flag:
+    pass
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Words copied from a source. A grammar makes them one of `options`, since small models cannot copy exactly."""
+
+    options: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ListOf:
+    """Only a grammar enforces the counts."""
+
+    item: "Shape"
+    most: int = 5
+    least: int = 0
+
+
+@dataclass(frozen=True)
+class Maybe:
+    shape: "Shape"
+
+
+@dataclass(frozen=True)
+class Group:
+    """An object whose fields are all required, and written in this order."""
+
+    fields: dict[str, "Shape"]
+
+
+Shape = Prose | Words | OneOf | Percent | Score | Flag | Excerpt | ListOf | Maybe | Group
+
+
+def json_schema(shape: Shape) -> dict[str, Any]:
+    """A schema in the subset that every provider's strict mode accepts: no bounds, no optional field."""
+    match shape:
+        case Group(fields):
+            properties = {name: json_schema(field) for name, field in fields.items()}
+            return {"type": "object", "properties": properties, "required": list(fields), "additionalProperties": False}
+        case ListOf(item):
+            return {"type": "array", "items": json_schema(item)}
+        case Maybe(inner):
+            return {"anyOf": [json_schema(inner), {"type": "null"}]}
+        case Percent():
+            return {"type": "integer", "description": "0 to 100"}
+        case Score():
+            return {"type": "number", "description": "0 to 10"}
+        case Flag():
+            return {"type": "boolean"}
+        # OpenAI answers 400 to a strict enum whose value holds a quotation mark, a backslash or a line break.
+        case OneOf(values) if not set("".join(values)) & set('"\\\n'):
+            return {"type": "string", "enum": list(values)}
+    return {"type": "string"}
+
+
+class ToolSpec(Data):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    """A JSON Schema for the arguments."""
+    outside: str | None = None
+    """For a tool that sends something out of this process: the name by which `--allow` admits it."""
+
+
+class ToolCall(Data):
+    id: str = ""
+    name: str
+    arguments: dict[str, Any] = {}
+    malformed: str | None = None
+    """The arguments as the model wrote them, if they were no JSON object."""
+
+
+class ToolOutput(Data):
+    """What a tool gave: plain `text`, or `documents` that become numbered sources; or else an `error`."""
+
+    text: str = ""
+    documents: list[Document] = []
+    error: str | None = None
+    """One line, with the cause and the remedy. Both the model and the user read it."""
+    cached: bool = False
+
+
+class ToolResult(Data):
+    """A tool's output as a Debate shows it, with sources by their ids."""
+
+    call_id: str = ""
+    name: str
+    text: str = ""
+    sources: list[str] = []
+    error: str | None = None
+    cached: bool = False
+    duration_ms: int = 0
+
+
+@dataclass(frozen=True)
+class Offer:
+    tools: list[ToolSpec]
+    problems: list[str]
+    """A line for each server or tool that was asked for and cannot be had."""
 
 
 @dataclass(frozen=True)
@@ -160,3 +303,14 @@ class Failure(Data):
     def lasting(self) -> bool:
         """Whether no call to this model can succeed until the user acts."""
         return self.cause in ("bad_key", "no_credit", "unknown_model", "not_allowed")
+
+
+def unique_ids(given: Iterable[str], conversation: Conversation) -> list[str]:
+    taken = {call.id for message in conversation for call in message.tool_calls}
+    # Nine letters and digits, the only form that Mistral accepts.
+    spare = (name for number in itertools.count(1) if (name := f"call{number:05}") not in taken)
+    ids = []
+    for name in given:
+        ids.append(name if name and name == storable(name) and name not in taken else next(spare))
+        taken.add(ids[-1])
+    return ids

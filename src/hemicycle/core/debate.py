@@ -3,15 +3,20 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from pydantic import Field
+
+from hemicycle.core.call import ToolCall, ToolResult
 from hemicycle.core.data import Data
 from hemicycle.core.details import Details
-from hemicycle.core.request import Mode, Protocol, Request
+from hemicycle.core.models import Residency
+from hemicycle.core.request import Mode, ProtocolName, Request
 from hemicycle.core.source import Evidence, Source
 from hemicycle.core.text import one_line
-from hemicycle.core.tools import ToolCall, ToolResult
 from hemicycle.core.verdict import Verdict
 
 FORMAT_VERSION = 1
+IMPORTED = "imported"
+"""The key in the metadata of a debate that was held elsewhere."""
 
 Status = Literal["created", "running", "paused", "completed", "error", "cancelled", "interrupted"]
 Phase = Literal[
@@ -128,6 +133,14 @@ class Notice(Data):
     message: str
 
 
+class Remedy(Data):
+    """What would help a debate that failed, for each interface to word."""
+
+    option: str | None = None
+    """A limit to raise on resuming, or the option that a new debate needs."""
+    resumable: bool = True
+
+
 class Usage(Data):
     calls: int = 0
     input_tokens: int = 0
@@ -193,7 +206,7 @@ class Debate(Data):
     format_version: int = FORMAT_VERSION
     id: str
     question: str
-    protocol: Protocol = "debate"
+    protocol: ProtocolName = "debate"
     mode: Mode
     status: Status
     phase: Phase
@@ -201,6 +214,8 @@ class Debate(Data):
     completed_at: datetime | None = None
     verdict: Verdict | None = None
     error: str | None = None
+    remedy: Remedy | None = Field(default=None, exclude_if=lambda remedy: remedy is None)
+    """Absent where a plain resume is all that is known to help."""
     warnings: list[Notice] = []
     stop_reason: StopReason | None = None
     expected: Usage | None = None
@@ -230,9 +245,23 @@ class Debate(Data):
         return [("id", self.id), ("status", self.status), ("question", one_line(self.question, 80)), ("answer", answer)]
 
     @property
+    def turns(self) -> list[Turn]:
+        return [*self.opening_turns, *(turn for held in self.rounds for turn in held.turns)]
+
+    @property
+    def imported(self) -> bool:
+        return IMPORTED in self.metadata
+
+    @property
+    def resumable(self) -> bool:
+        """Whether it has stopped short, and `resume` could take it further."""
+        stopped = self.status in ("error", "cancelled", "interrupted")
+        return stopped and not self.imported and (self.remedy is None or self.remedy.resumable)
+
+    @property
     def can_be_made_good(self) -> bool:
         """Whether `resume` would make steps that this completed debate did without."""
-        return "imported" not in self.metadata and any(notice.code == "steps_owed" for notice in self.warnings)
+        return not self.imported and any(notice.code == "steps_owed" for notice in self.warnings)
 
 
 class VerdictSummary(Data):
@@ -249,7 +278,7 @@ class DebateSummary(Data):
 
     id: str
     question: str
-    protocol: Protocol = "debate"
+    protocol: ProtocolName = "debate"
     mode: Mode
     status: Status = "created"
     phase: Phase = "opening"
@@ -272,3 +301,50 @@ class DebateList(Data):
     total: int
     next_cursor: str | None = None
     """Gives the next page, if there is one."""
+
+
+class Download(Data):
+    """An embedded model that is not on this machine yet."""
+
+    model: str
+    size: int | None = None
+    """Bytes to download at worst, if known."""
+    disk_size: int | None = None
+    """Bytes that stay on disk, if known."""
+
+
+class Recipient(Data):
+    """A model that may be sent the question and the attachments."""
+
+    id: str
+    display_name: str
+    provider: str
+    residency: Residency
+
+
+class Estimate(Data):
+    protocol: ProtocolName = "debate"
+    mode: Mode
+    max_rounds: int
+    participants: list[Participant]
+    judge: str
+    """The model that writes the verdict: the judge, the chair or the writer. Empty for a poll that has none."""
+    recipients: list[Recipient] = []
+    """Every model that may be called: the seats or roles, the judges, the reviewers and all their stand-ins."""
+    sources: list[Source] = []
+    tools: list[str] = []
+    """The tools that may be used. An MCP server goes by its own name."""
+    expected: Usage
+    """Replies of usual length, two rounds at most, and no retry."""
+    worst: Usage
+    """Every round, every reply at its limit, and every reply asked for twice. A budget lowers its cost."""
+    minimum_budget_usd: float | None = None
+    """The smallest budget that is accepted; None when a price is unknown."""
+    suggested_budget_usd: float | None = None
+    """A budget under which a usual debate runs its course; None when a price is unknown."""
+    spending_limit_usd: float | None = None
+    """Where spending stops for want of a budget; None when there is a budget."""
+    over_limit: bool = False
+    """The expected cost is over that limit, so the debate is refused unless it is given a budget."""
+    downloads: list[Download] = []
+    warnings: list[Notice] = []

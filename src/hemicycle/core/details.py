@@ -1,11 +1,11 @@
-"""What each protocol adds to a Debate, tagged by its name."""
+"""What each protocol adds to a Debate, tagged by its name. They are a stored format, so they open without it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Discriminator, Field, Tag
 
 from hemicycle.core.data import Data
-from hemicycle.core.request import Critic, Level
+from hemicycle.core.request import BUILT_IN_PROTOCOLS, Critic, Level
 from hemicycle.core.source import Evidence, Fact
 
 Label = Literal["CONFIRMED", "STATED", "UNCERTAIN", "REFUTED"]
@@ -141,6 +141,26 @@ class ResearchDetails(Data):
     approved: bool = False
 
 
+class CustomDetails(Data):
+    """Those of a protocol that a package adds. It may hold any other field that JSON can."""
+
+    model_config = ConfigDict(extra="allow")
+
+    protocol: str = Field(json_schema_extra={"not": {"enum": list(BUILT_IN_PROTOCOLS)}})
+    judge: str = ""
+
+
+def _tag_of(details: Any) -> str:
+    name = details.get("protocol") if isinstance(details, dict) else getattr(details, "protocol", None)
+    return str(name) if name in BUILT_IN_PROTOCOLS else "custom"
+
+
 Details = Annotated[
-    DebateDetails | CouncilDetails | HypothesisDetails | ResearchDetails | PollDetails, Field(discriminator="protocol")
+    Annotated[DebateDetails, Tag("debate")]
+    | Annotated[CouncilDetails, Tag("council")]
+    | Annotated[HypothesisDetails, Tag("hypothesis")]
+    | Annotated[ResearchDetails, Tag("research")]
+    | Annotated[PollDetails, Tag("poll")]
+    | Annotated[CustomDetails, Tag("custom")],
+    Discriminator(_tag_of),
 ]

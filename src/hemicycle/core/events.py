@@ -6,14 +6,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter
 
+from hemicycle.core.call import ToolCall, ToolResult
 from hemicycle.core.data import Data, now
-from hemicycle.core.debate import Phase, Position, Status, StopReason, Usage
+from hemicycle.core.debate import Phase, Position, Remedy, Status, StopReason, Usage
 from hemicycle.core.details import Details
-from hemicycle.core.request import Mode, Protocol, Request
-from hemicycle.core.ruling import Ruling
+from hemicycle.core.request import Mode, ProtocolName, Request
 from hemicycle.core.source import Coverage, Evidence, Fact, Source
-from hemicycle.core.tools import ToolCall, ToolResult
-from hemicycle.core.verdict import Tally, Trust, VerdictType
+from hemicycle.core.verdict import Ruling, Tally, Trust, VerdictType
 
 
 class Speaker(Data):
@@ -56,7 +55,7 @@ class DebateStart(_Stored):
     mode: Mode
     max_rounds: int
     participants: list[Speaker]
-    protocol: Protocol = "debate"
+    protocol: ProtocolName = "debate"
     request: Request
     details: Details
     parent_id: str | None = None
@@ -239,6 +238,7 @@ class VerdictReached(_Stored):
 class ErrorRaised(_Stored):
     type: Literal["error"] = "error"
     error: str
+    remedy: Remedy | None = Field(default=None, exclude_if=lambda remedy: remedy is None)
 
 
 class DebateEnd(_Stored):

@@ -13,6 +13,7 @@ from hemicycle.core.debate import (
     ParticipantStats,
     PendingQuestion,
     PositionPoint,
+    Remedy,
     Round,
     StabilityPoint,
     Stats,
@@ -112,6 +113,7 @@ class _Record:
         self.usage = start.imported.usage if start.imported else Usage()
         self.verdict: Verdict | None = None
         self.error: str | None = None
+        self.remedy: Remedy | None = None
         self.stop_reason: StopReason | None = None
         self.running_seconds = 0.0
         self.last_seen = start.timestamp
@@ -132,6 +134,8 @@ class _Record:
                 self.round_starts.setdefault(event.round, event.timestamp)
             case e.TurnStart():
                 self.turns[event.round, event.participant.id, event.turn] = None
+                if event.round:
+                    self.round_starts.setdefault(event.round, event.timestamp)
             case e.TurnEnd():
                 self.turns[event.round, event.participant_id, event.turn] = _turn(event)
             case e.CallMade():
@@ -194,9 +198,9 @@ class _Record:
                     self.warnings.remove(self.outdated.pop())
                 self.verdict = Verdict.model_validate({**event.model_dump(), "type": event.verdict_type})
             case e.ErrorRaised():
-                self.error = event.error
+                self.error, self.remedy = event.error, event.remedy
             case e.DebateResumed():
-                self.error = None
+                self.error = self.remedy = None
                 if event.reopened:
                     self.outdated = [notice for notice in self.warnings if notice.code in OF_THE_VERDICT]
 
@@ -210,6 +214,7 @@ class _Record:
             sources=list(self.sources.values()),
             verdict=self.verdict,
             error=self.error,
+            remedy=self.remedy,
             warnings=self.warnings,
             stop_reason=self.stop_reason,
             usage=self.usage,

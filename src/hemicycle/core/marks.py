@@ -42,7 +42,7 @@ def may_be_marked(address: str, has_lines: bool) -> bool:
     return not has_lines or bool(_MAY_BE_MARKED.search(address))
 
 
-class Standing:
+class StandingText:
     """A text without its marks and what they enclose, and the way between its offsets and the original's."""
 
     def __init__(self, text: str, *, marked: bool = True) -> None:

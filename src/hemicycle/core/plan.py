@@ -1,11 +1,14 @@
 """A request with every default resolved. It is journalled, so a debate resumes as it began."""
 
+from typing import Annotated, Literal
+
+from pydantic import Field
+
 from hemicycle.core.calibration import Calibration
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Notice
-from hemicycle.core.errand import Errand
 from hemicycle.core.events import Speaker
-from hemicycle.core.model_spec import ModelSpec
+from hemicycle.core.models import ModelSpec
 from hemicycle.core.request import Decide, Length, Mode, Request
 from hemicycle.core.settings import (
     Calls,
@@ -17,8 +20,71 @@ from hemicycle.core.settings import (
     Tuning,
 )
 from hemicycle.core.source import Source
+from hemicycle.core.verdict import Card
 
 PLAN_KEY = "plan"
+
+
+class Statement(Data):
+    """A turn of a frozen transcript, with nothing that names its model."""
+
+    label: str
+    round: int
+    card: Card
+
+
+class Arguing(Data):
+    """The rounds of a hypothesis, with no judge."""
+
+    kind: Literal["arguing"] = "arguing"
+
+
+class Grading(Data):
+    """One judge grades a transcript once."""
+
+    kind: Literal["grading"] = "grading"
+    said: list[Statement]
+    occasion: str
+    """Tells one repeat from another."""
+
+
+class Marking(Data):
+    """One judge scores both sides of a transcript."""
+
+    kind: Literal["marking"] = "marking"
+    said: list[Statement]
+    makers: dict[str, str]
+    """What the judge is told of each side, by letter; empty when they are masked."""
+
+
+class Sampling(Data):
+    """One seat's blind opening."""
+
+    kind: Literal["sampling"] = "sampling"
+    draw: int = 0
+    """0 is the seat's usual opening. Others are sampled, even from a model that would run at temperature 0."""
+
+
+class Comparing(Data):
+    """A grader compares two answers to the question."""
+
+    kind: Literal["comparing"] = "comparing"
+    answers: list[str]
+
+
+Errand = Annotated[Arguing | Grading | Marking | Sampling | Comparing, Field(discriminator="kind")]
+
+
+class Marks(Data):
+    """Each side's score, from 0 to 100."""
+
+    reasoning: str = ""
+    score_a: int
+    score_b: int
+
+
+class Likeness(Data):
+    same: bool
 
 
 class Persona(Data):

@@ -1,39 +1,40 @@
-"""What a user asks for, before any default is applied. Options are named as the command's flags."""
+"""What a user asks for, before any default is applied.
+
+Every option is declared here, once. The command's flags, the REST body and MCP's arguments are derived from it.
+"""
 
 import re
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from hemicycle.core import limits
-from hemicycle.core.data import Data
-from hemicycle.core.errors import InputError
-from hemicycle.core.model_spec import Effort
-from hemicycle.core.problems import did_you_mean, first_problem
+from hemicycle.core.data import Amount, Data, first_problem
+from hemicycle.core.errors import InputError, Option
+from hemicycle.core.models import Effort
 from hemicycle.core.text import storable
 
-Protocol = Literal["debate", "council", "hypothesis", "research", "poll"]
-SEATED = ("debate", "hypothesis", "poll")
-"""The protocols in which each model has one seat, and they speak in rounds."""
+ProtocolName = Literal["debate", "council", "hypothesis", "research", "poll"] | str
+"""One that is built in, or one that a package adds."""
 Mode = Literal["standard", "parallel", "blitz"]
 Decide = Literal["judge", "vote"]
 Length = Literal["short", "normal", "long"]
 Level = Literal["trivial", "standard", "complex"]
 Critic = Literal["score", "binary"]
+BUILT_IN_PROTOCOLS = get_args(get_args(ProtocolName)[0])
 
-_ONLY_FOR = {
-    **dict.fromkeys(("mode", "persona"), ("debate",)),
-    **dict.fromkeys(("web", "allow"), ("debate", "council", "research")),
-    **dict.fromkeys(("choices", "calibration"), ("debate", "council", "research", "poll")),
-    **dict.fromkeys(("min_probability", "escalate"), ("poll",)),
-    "rounds": ("debate", "hypothesis", "poll"),
-    "repeats": ("hypothesis",),
-    **dict.fromkeys(("critic", "passes", "no_fact_check"), ("research",)),
-    "level": ("council",),
-    "decide": ("debate", "council", "poll"),
-    "require_sources": ("council", "research"),
-}
+
+@dataclass(frozen=True)
+class About:
+    """What the interfaces say of an option. A protocol's own option may give only pydantic's `description`."""
+
+    help: str
+    short: str = ""
+    """Its one-letter flag."""
+    metavar: str = ""
+    scope: Literal["all", "most", "some"] = "all"
+    """Which protocols take it. Those that take one of "most" or "some" say so, and --help lists "some" apart."""
 
 
 def split_names(value: object) -> object:
@@ -65,102 +66,125 @@ Language = Annotated[str, AfterValidator(_language_code)]
 Rounds = Annotated[int, Field(ge=1, le=limits.MAX_ROUNDS)]
 Passes = Annotated[int, Field(ge=1, le=limits.MAX_PASSES)]
 Repeats = Annotated[int, Field(ge=1, le=limits.MAX_REPEATS)]
-Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Seed = Annotated[int, Field(ge=0, le=limits.MAX_SEED)]
 Probability = Annotated[float, Field(gt=0, le=1, allow_inf_nan=False)]
 
 
 class Request(Data):
     """A question and its options. None or an empty list leaves the choice to the settings."""
 
+    # The options that a protocol declares for itself are kept beside these.
+    model_config = ConfigDict(extra="allow")
+
     question: Text
-    protocol: Protocol = "debate"
-    models: Names = []
-    judge: Names = []
-    persona: dict[Text, Text] = {}
-    mode: Mode | None = None
-    rounds: Rounds | None = None
-    choices: Names = []
-    decide: Decide | None = None
-    file: list[Text] = []
+    protocol: Annotated[ProtocolName, About("How the models work.", "-p")] = "debate"
+    models: Annotated[Names, About("The panel, by id or as provider:model. A debate seats 2 to 5.", "-m", "A,B,C")] = []
+    judge: Annotated[
+        Names, About("The judge, chair or writer, then its stand-ins. For a hypothesis, all judge.", metavar="A[,B]")
+    ] = []
+    persona: Annotated[
+        dict[Text, Text],
+        About(
+            "For a model: pragmatist, devils-advocate, risk-analyst, technical-expert, innovator, or your own words.",
+            metavar="MODEL=PERSONA",
+            scope="some",
+        ),
+    ] = {}
+    mode: Annotated[
+        Mode | None,
+        About("Seats speak in turn (5 rounds at most), at once (3, the default), or briefly (1).", scope="some"),
+    ] = None
+    rounds: Annotated[Rounds | None, About("The most rounds after the opening.", "-r", scope="some")] = None
+    choices: Annotated[Names, About("The only answers allowed.", metavar="A,B", scope="most")] = []
+    decide: Annotated[Decide | None, About("Who picks the answer. Small models default to vote.", scope="most")] = None
+    file: Annotated[list[Text], About("Attach a file, a folder or a URL.", "-f", "PATH")] = []
     """Paths and URLs as they were given, and the names of attachments given by their content."""
-    follow_up: Text | None = None
-    language: Language | None = None
-    length: Length | None = None
-    effort: Effort | None = None
-    instructions: Text | None = None
-    no_tools: bool = False
-    no_questions: bool = True
-    web: bool = False
-    private: bool = False
-    allow: Names = []
-    budget: Amount | None = None
-    deadline: Amount | None = None
-    seed: Annotated[int, Field(ge=0, le=limits.MAX_SEED)] | None = None
-    level: Level | None = None
-    require_sources: bool | None = None
-    critic: Critic | None = None
-    passes: Passes | None = None
-    no_fact_check: bool = False
-    repeats: Repeats | None = None
-    calibration: Text | None = None
-    min_probability: Probability | None = None
-    escalate: bool = False
+    follow_up: Annotated[
+        Text | None, About("Build on an earlier debate, with its panel and sources.", metavar="ID")
+    ] = None
+    language: Annotated[
+        Language | None, About("Of the replies, such as fr. Default: the question's.", metavar="CODE")
+    ] = None
+    length: Annotated[Length | None, About("Of the turns and the report.")] = None
+    effort: Annotated[Effort | None, About("How hard the models that can reason should think.")] = None
+    instructions: Annotated[Text | None, About("What to focus on or produce.")] = None
+    no_tools: Annotated[bool, About("Use no tool, and search nothing.")] = False
+    no_questions: Annotated[bool, About("Never pause to ask you something.")] = True
+    web: Annotated[bool, About("Search even with attachments or pasted text.", scope="most")] = False
+    private: Annotated[bool, About("Only local or SecNumCloud models, and no outside tool.")] = False
+    allow: Annotated[
+        Names,
+        About(
+            "The only outside tools, even if private: web_search, fetch_page, legifrance or an MCP server.",
+            metavar="TOOL",
+            scope="most",
+        ),
+    ] = []
+    budget: Annotated[Amount | None, About("A hard cap on the whole cost, in USD.", metavar="USD")] = None
+    deadline: Annotated[Amount | None, About("Reach a verdict within this many seconds.", metavar="SECONDS")] = None
+    seed: Annotated[Seed | None, About("Fixes reading orders, and sampling on local models.", metavar="N")] = None
+    level: Annotated[Level | None, About("Skip the router.", scope="some")] = None
+    require_sources: Annotated[
+        bool | None, About("Fail if no source can be had. Default: only for legal questions.", scope="some")
+    ] = None
+    critic: Annotated[
+        Critic | None, About("A score that passes at 7 of 10 (the default), or APPROVED and RETRY.", scope="some")
+    ] = None
+    passes: Annotated[Passes | None, About("The most passes. Default: 2.", scope="some")] = None
+    no_fact_check: Annotated[bool, About("Leave out the fact-checker.", scope="some")] = False
+    repeats: Annotated[Repeats | None, About("How often each judge grades. Default: 1.", scope="some")] = None
+    calibration: Annotated[
+        Text | None,
+        About("A stored one, which gives the verdict a measured probability.", metavar="NAME", scope="most"),
+    ] = None
+    min_probability: Annotated[
+        Probability | None,
+        About("With a calibration, ask more seats until the answer is this likely. Default: 0.9.", scope="some"),
+    ] = None
+    escalate: Annotated[
+        bool, About("Debate if the poll ends unsure. It then takes a judge and rounds.", scope="some")
+    ] = False
 
     @field_validator("persona", mode="before")
     @classmethod
     def _none_is_empty(cls, value: object) -> object:
         return {} if value is None else value
 
-    @classmethod
-    def checked(cls, question: str, options: Mapping[str, Any]) -> Self:
-        """Build a request from a user's values, or raise InputError.
+    def own_texts(self) -> dict[str, list[str]]:
+        """The strings in each of the protocol's own options."""
+        texts: dict[str, list[str]] = {}
+        for name, value in (self.model_extra or {}).items():
+            items = (
+                [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else [value]
+            )
+            texts[name] = [item for item in items if isinstance(item, str)]
+        return texts
 
-        Limits are checked here and not on the fields, so that a stored request opens whatever the limits become.
-        """
-        for name in options:
-            if name not in cls.model_fields:
-                known = ", ".join(field for field in cls.model_fields if field != "question")
-                hint = " Use Chamber.estimate." if name == "dry_run" else did_you_mean(name, cls.model_fields)
-                raise InputError(f"There is no option `{name}`.{hint} The options are: {known}.")
-        try:
-            request = cls.model_validate({**options, "question": question})
-        except ValidationError as error:
-            raise InputError(f"The option {first_problem(error)}.") from None
-        request._check_limits()
-        request._check_protocol()
-        return request
-
-    def _check_limits(self) -> None:
+    def check_limits(self) -> None:
+        """They are checked here and not on the fields, so that a stored request opens whatever the limits become."""
         if not any(character.isprintable() and not character.isspace() for character in self.question):
-            raise InputError('The question is empty. Give one, as in: hemicycle ask "Is Pluto a planet?"')
+            raise InputError('The question is empty. Give one, such as "Is Pluto a planet?".')
         check_length("The question", self.question, limits.QUESTION_CHARACTERS)
-        check_length("The text of --instructions", self.instructions or "", limits.INSTRUCTIONS_CHARACTERS)
+        check_length("The text of the instructions", self.instructions or "", limits.INSTRUCTIONS_CHARACTERS)
         for persona in self.persona.values():
             check_length("A persona", persona, limits.PERSONA_CHARACTERS)
+        for name, texts in self.own_texts().items():
+            check_length(f"The option {name}", "".join(texts), limits.INSTRUCTIONS_CHARACTERS)
         for choice in self.choices:
             check_length("A choice", choice, limits.CHOICE_CHARACTERS)
         if self.choices and not 2 <= len(self.choices) <= limits.MAX_CHOICES:
-            raise InputError(
-                f"--choices takes 2 to {limits.MAX_CHOICES} answers and got {len(self.choices)}. "
-                "Separate them with commas, as in --choices yes,no."
-            )
-
-    def _check_protocol(self) -> None:
-        for name, protocols in _ONLY_FOR.items():
-            if self.protocol not in protocols and getattr(self, name) != type(self).model_fields[name].default:
-                named = " and ".join(filter(None, [", ".join(protocols[:-1]), protocols[-1]]))
-                raise InputError(
-                    f"--{name.replace('_', '-')} is for {named}, not for {self.protocol}. "
-                    f"Leave it out, or use -p {protocols[0]}."
-                )
-        for name in ("judge", "rounds", "decide") if self.protocol == "poll" and not self.escalate else ():
-            if getattr(self, name):
-                raise InputError(f"A poll has no judge and no rounds. Leave out --{name}, or add --escalate.")
+            cause = f" takes 2 to {limits.MAX_CHOICES} answers and got {len(self.choices)}. "
+            raise InputError(Option("choices"), cause, "List them, as in ", Option("choices", "yes,no"), ".")
         if (self.web or self.allow) and (self.no_tools or self.mode == "blitz"):
-            off = "--no-tools" if self.no_tools else "--mode blitz"
-            raise InputError(
-                f"{'--web' if self.web else '--allow'} admits tools and {off} forbids them. Leave one out."
-            )
+            opening = Option("web" if self.web else "allow")
+            closing = Option("no_tools") if self.no_tools else Option("mode", "blitz")
+            raise InputError(opening, " admits tools and ", closing, " forbids them. Leave one out.")
+
+
+def invalid_option(error: ValidationError) -> InputError:
+    if place := error.errors()[0]["loc"]:
+        return InputError("The option ", Option(str(place[0])), " ", first_problem(error, named=False), ".")
+    return InputError(f"The options do not go together: {first_problem(error, show_value=False, named=False)}.")
 
 
 class NewLimits(Data):
@@ -176,7 +200,7 @@ class NewLimits(Data):
         try:
             return cls(budget=budget, deadline=deadline)
         except ValidationError as error:
-            raise InputError(f"The option {first_problem(error)}.") from None
+            raise invalid_option(error) from None
 
 
 def check_length(what: str, text: str, limit: int) -> None:

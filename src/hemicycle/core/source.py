@@ -1,8 +1,10 @@
-"""Sources: the texts that a debate can quote, and what is shown of them."""
+"""Sources: what a user attaches, the texts that a debate can quote, and what is shown of them."""
 
 import hashlib
 import re
 from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -168,3 +170,35 @@ class Document(Data):
 def source_key(source_id: str) -> str:
     """Where the journal keeps a source's Document."""
     return f"source/{source_id}"
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A file that is already in memory. The extension of `name` says how to read bytes; a string is taken as it is.
+
+    hemicycle.ask("What are the risks?", file=Attachment("contract.pdf", data))
+    """
+
+    name: str
+    content: bytes | str = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class AlreadyRead:
+    """A file or a web page that a server's caller read on their own side."""
+
+    name: str
+    document: Document = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Folder:
+    """A folder as a server's caller sent it. Its files are named by their paths within it."""
+
+    name: str
+    files: Sequence[Attachment | AlreadyRead] = field(repr=False)
+    skipped: Sequence[str] = field(default=(), repr=False)
+
+
+Held = Attachment | AlreadyRead | Folder
+"""Whatever can be read without opening a path or a URL."""

@@ -1,9 +1,10 @@
-"""Makes text from users and models safe to store and to quote."""
+"""Makes text from users and models safe to store, to quote and to show."""
 
 import re
 import unicodedata
+from collections.abc import Callable
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 _PIECE = 256
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -14,10 +15,28 @@ _LEGACY = (
     *("cp1255", "cp1256", "cp874", "cp932", "euc_jis_2004", "iso2022_jp_2", "gb18030", "big5hkscs", "cp949"),
 )
 
+# A string sequence (OSC, DCS...) goes whole only if it ends on its line: an open one must not swallow what follows.
+_SEQUENCE = re.compile(
+    r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"
+    r"|(?:\x1b[\]PX^_]|[\x90\x98\x9d-\x9f])[^\x07\x1b\x90-\x9f\n]*(?:\x07|\x1b\\|\x9c)"
+    r"|\x1b[!-/]*[0-~]"
+)
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LINE_END = re.compile(r"\r\n|[\u2028\u2029]")
+
 
 def storable(text: str) -> str:
     """Replace lone surrogates, which UTF-8 cannot encode, and NUL, which databases refuse."""
     return _UNSTORABLE.sub("\ufffd", text)
+
+
+def with_texts(value: object, change: Callable[[str], str]) -> Any:
+    """A JSON value with each of its strings changed, keys too."""
+    if isinstance(value, dict):
+        return {with_texts(key, change): with_texts(inner, change) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [with_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def one_line(text: str, limit: int = 300) -> str:
@@ -72,3 +91,21 @@ def _stands_alone(character: str) -> bool:
     """Marks join what comes before them, and so do Hangul's vowels and finals and the half-width voicing signs."""
     joins = "\u1160" <= character <= "\u11ff" or character in "\uff9e\uff9f"
     return not joins and not unicodedata.category(character).startswith("M")
+
+
+def dollars(amount: float) -> str:
+    """An amount without its sign: cents at least, and enough digits that a small one does not read as zero."""
+    if amount >= 1 or amount == 0:
+        return f"{amount:,.2f}"
+    whole, fraction = f"{amount:.{4 if amount >= 0.001 else 8 if amount >= 1e-7 else 14}f}".split(".")
+    return f"{whole}.{fraction.rstrip('0'):0<2}"
+
+
+def inert(text: str) -> str:
+    """The text without escape sequences, control characters (newline and tab apart) and bidirectional overrides."""
+    return _CONTROL.sub("", _SEQUENCE.sub("", _LINE_END.sub("\n", text)))
+
+
+def inert_line(text: str) -> str:
+    """The same, on one line. No-break spaces are kept."""
+    return re.sub(r"[ \t\n]+", " ", inert(text)).strip()

@@ -1,12 +1,95 @@
-"""The result of a debate."""
+"""What models conclude: a seat's card, a judge's opinion, a hypothesis's grade, and the verdict."""
 
 from typing import Literal
 
 from hemicycle.core.data import Data
-from hemicycle.core.ruling import Ruling
 from hemicycle.core.source import Evidence
 
+Grade = Literal["CONFIRMED", "NUANCED", "REJECTED", "PENDING"]
+Action = Literal["candidate", "needs_approval", "blocked"]
+Flaw = Literal["unread", "no_round", "seats_against", "confidence", "invented_quotes"]
+
+SIDE_OF: dict[Grade, str] = {"CONFIRMED": "true", "REJECTED": "false", "NUANCED": "it depends", "PENDING": "unknown"}
+STANCES = tuple(SIDE_OF.values())
+"""A seat's answers, in any language."""
+
 VerdictType = Literal["consensus", "consensus_partiel", "dissensus", "unopposed"]
+
+
+class Challenge(Data):
+    """An objection to one point of the seat whose letter is `target`."""
+
+    target: str
+    point: str
+    reason: str
+
+
+class Card(Data):
+    """One turn of one seat."""
+
+    analysis: str = ""
+    answer: str
+    thesis: str = ""
+    confidence: int = 50
+    arguments: list[str] = []
+    evidence: list[Evidence] = []
+    flags: list[str] = []
+    challenge: Challenge | None = None
+    question_for_user: str | None = None
+
+
+class Opinion(Data):
+    """The judge's part of a verdict."""
+
+    same_answers: list[list[str]] = []
+    answer: str | None = None
+    confidence: int = 50
+    summary: str
+    recommendation: str = ""
+    agreement_points: list[str] = []
+    divergence_points: list[str] = []
+    unresolved_questions: list[str] = []
+    key_insights: list[str] = []
+    dissent: str = ""
+    would_change_if: str = ""
+    report: str = ""
+    evidence: list[Evidence] = []
+
+
+class Judgment(Data):
+    """One judge's reply, once."""
+
+    grade: Grade
+    confidence: float = 0.5
+    out_of_range: bool = False
+    """It stated no confidence from 50 to 100."""
+    reasoning: str = ""
+    agreement: list[str] = []
+    disagreement: list[str] = []
+
+
+class JudgeVote(Data):
+    judge: str
+    grade: Grade | None
+    """Its most frequent grade; None if one of its judgments is missing."""
+    grades: list[Grade | None]
+    """One for each repeat."""
+    temperature: float | None = None
+    """The one that was really sent; None if the model takes none."""
+
+
+class Ruling(Data):
+    grade: Grade
+    confidence: float
+    """0.5 to 1, as stated by the judges who gave this grade. It is not a probability."""
+    agreement: list[str] = []
+    disagreement: list[str] = []
+    reasoning: str = ""
+    votes: list[JudgeVote] = []
+    action: Action
+    """Advice only: Hemicycle never acts. It is `candidate` only after a whole trial."""
+    flaws: list[Flaw] = []
+    """Why a CONFIRMED claim needs approval all the same."""
 
 
 class Switch(Data):

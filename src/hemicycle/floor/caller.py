@@ -1,35 +1,128 @@
-"""Makes one request: checks privacy, reserves its cost, sends it in time, and commits the result before it is used."""
+"""Makes one request: checks privacy, reserves its worst case against the budget, sends it in time, and records it."""
 
 import asyncio
+import math
+import sys
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from hemicycle.core.call import Call, Failure, Reply, Tokens
+from hemicycle.core.call import Call, Cut, Failure, Reply, Tokens
 from hemicycle.core.errors import LimitError
 from hemicycle.core.events import CallMade
-from hemicycle.core.model_spec import ModelSpec
+from hemicycle.core.models import ModelSpec
 from hemicycle.core.plan import Plan, RunLimits
-from hemicycle.floor.budget import Ledger
-from hemicycle.floor.deadline import seconds_left
-from hemicycle.floor.entries import Attempt, Sent, really_spent, spent
-from hemicycle.floor.form import Speech
-from hemicycle.floor.journal import Journal
-from hemicycle.floor.room import Room
-from hemicycle.floor.streaming import Streamer
-from hemicycle.models.gateway import Gateway
+from hemicycle.core.text import dollars
+from hemicycle.floor.journal import Attempt, Journal, Sent, really_spent, spent
+from hemicycle.floor.speech import Speech, Streamer
 from hemicycle.rules import money
-from hemicycle.store.records import Spend
-from hemicycle.store.spending import this_month
+from hemicycle.store.records import Spend, this_month
+
+if TYPE_CHECKING:
+    from hemicycle.models.gateway import Gateway
+
+Reservation = Callable[[Call, ModelSpec], float]
+
+_MARGIN = 1.2
+_UNCOUNTED_SHARE = 0.1
+
+_SEATS_SHARE = 0.7
+"""Seats are cut off at this share of the time, and the rest is the judge's."""
+_MARGIN_SECONDS = 0.25
+"""Left for counting and storing the verdict when even the judge is too slow."""
 
 _LEAST_SPARE = 2000
 _FIRST_PHASES = ("reading", "dossier", "opening", "opinions", "research")
 
 
-class Caller:
+class Ledger:
+    def __init__(self, cap: float | None, spent: float) -> None:
+        self.cap = cap
+        self.spent = spent
+        self.kept_back = 0.0
+        """The verdict's share, which only closing calls may use."""
+        self._in_flight: list[float] = []
+        self._settled = asyncio.Event()
+
+    def left(self, *, closing: bool) -> float:
+        """What could be reserved if the calls in flight cost nothing."""
+        return math.inf if self.cap is None else self.cap - self.spent - (0 if closing else self.kept_back)
+
+    async def reserve(self, amount: float, *, closing: bool) -> bool:
+        """Reserve, or say that it can never be afforded. Calls in flight mostly cost less, so they are waited for."""
+        while amount and amount + sum(self._in_flight) > self.left(closing=closing):
+            if amount > self.left(closing=closing):
+                return False
+            self._settled.clear()
+            await self._settled.wait()
+        self._in_flight.append(amount)
+        return True
+
+    async def settled(self) -> None:
+        """Wait until no call is in flight."""
+        while self._in_flight:
+            self._settled.clear()
+            await self._settled.wait()
+
+    def settle(self, reserved: float, charge: float) -> None:
+        self._in_flight.remove(reserved)
+        self.spent += charge
+        self._settled.set()
+
+
+class Room:
+    def __init__(self) -> None:
+        self.cut_short: dict[str, Cut] = {}
+        """The models that have turned out to need a higher output limit."""
+        self._written: dict[str, int] = {}
+        self._uncounted: set[str] = set()
+
+    def note_cut(self, model: ModelSpec, cut: Cut | None) -> None:
+        if cut and self.cut_short.get(model.id) != "thinking":
+            self.cut_short[model.id] = cut
+
+    def note_reply(self, model: ModelSpec, tokens: Tokens) -> None:
+        if tokens.estimated:
+            self._uncounted.add(model.id)
+        elif model.thinks or model.id in self.cut_short:
+            self._written[model.id] = tokens.output
+
+    def needed(self, call: Call, model: ModelSpec) -> Call:
+        """The call, with the room that its model's last reply took."""
+        least = call.max_output - call.spare
+        return call.with_spare(max(0, int(self._written.get(model.id, 0) * _MARGIN) - least))
+
+    def affordable(
+        self, call: Call, models: Sequence[ModelSpec], free: float, share: float, reservation: Reservation
+    ) -> int:
+        """The same spare tokens for all these `models`, of which the first speaks, out of a `share` of `free` dollars.
+
+        It takes more if it has needed more. It takes little if its provider gives no counts, since each call is then
+        charged its whole limit.
+        """
+        model, least = models[0], call.with_spare(0)
+        a_token = sum(reservation(least.with_spare(1), one) - reservation(least, one) for one in models)
+        most = min(max(0.0, free / a_token), sys.maxsize) if a_token else sys.maxsize
+        fair = most * (_UNCOUNTED_SHARE if model.id in self._uncounted and share < 1 else share)
+        return int(min(call.spare, most, max(fair, self.needed(call, model).spare)))
+
+
+def seconds_left(limits: RunLimits, running_seconds: float, *, closing: bool, share: float = 1.0) -> float | None:
+    """`share` is how much of the seats' time may be used, while what they will read is still being prepared.
+
+    It is infinite where no judge follows them.
+    """
+    if limits.deadline is None:
+        return None
+    whole = limits.deadline - min(_MARGIN_SECONDS, limits.deadline / 10)
+    allowed = whole if closing else min(whole, limits.deadline * _SEATS_SHARE * share)
+    return limits.deadline_from + allowed - running_seconds
+
+
+class ModelCaller:
     def __init__(
-        self, plan: Plan, limits: RunLimits, journal: Journal, gateway: Gateway, spending_limit: float
+        self, plan: Plan, limits: RunLimits, journal: Journal, gateway: "Gateway", spending_limit: float
     ) -> None:
         self.plan = plan
         self.limits = limits
@@ -60,7 +153,7 @@ class Caller:
         while True:
             if spare < call.spare and call.with_spare(spare).max_output <= cut_at:
                 self.ran_short = True
-                message = f"{model.id}: it needs more room to think than the money left can buy. Lower --effort."
+                message = f"{model.id}: it needs more room to think than the money left can buy. Lower the effort."
                 return Failure(cause="budget", message=message)
             result = await self._call(key, speech, call.with_spare(spare))
             if isinstance(result, Attempt) and isinstance(result.result, Reply):
@@ -73,7 +166,7 @@ class Caller:
     def _affordable_spare(self, speech: Speech[Any], call: Call, *, again: bool) -> int:
         """Those who speak at once share the money that their least calls leave, and keep some for later rounds."""
         plan, ledger = self.plan, self.ledger
-        judges = plan.judges if plan.request.protocol == "hypothesis" else []
+        judges = plan.judges if speech.with_every_judge else []
         others = [seat.model for seat in (judges if speech.closing else plan.seats) if seat.id != speech.seat.id]
         models = [speech.seat.model, *others]
         needed = sum(self.reservation(call.with_spare(0), model) for model in models)
@@ -89,10 +182,8 @@ class Caller:
             return out_of_time(model)
         if (afforded := await self._reserve(speech, call)) is None:
             self.ran_short |= not call.spare
-            cap = (
-                "the budget" if self.limits.budget else f"the spending limit of ${money.dollars(self.ledger.cap or 0)}"
-            )
-            needed = money.dollars(self.reservation(call, model))
+            cap = "the budget" if self.limits.budget else f"the spending limit of ${dollars(self.ledger.cap or 0)}"
+            needed = dollars(self.reservation(call, model))
             return Failure(
                 cause="budget", message=f"{model.id}: {cap} has less left than the ${needed} that its call may cost."
             )

@@ -2,13 +2,15 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from hemicycle.core.call import Call
+from hemicycle.core.call import WEB_SEARCH, Call, ToolCall, ToolResult
+from hemicycle.core.concurrency import at_once, in_background
 from hemicycle.core.data import Data, now
-from hemicycle.core.errors import DebateFailedError
+from hemicycle.core.debate import Remedy
 from hemicycle.core.events import (
     DebatePaused,
+    DetailsChanged,
     StoredEvent,
     TurnEnd,
     TurnStart,
@@ -16,34 +18,73 @@ from hemicycle.core.events import (
     VerdictReached,
     WarningRaised,
 )
-from hemicycle.core.model_spec import ModelSpec
-from hemicycle.core.phrases import say
+from hemicycle.core.fold import OF_THE_VERDICT
+from hemicycle.core.locale import say
+from hemicycle.core.models import ModelSpec
 from hemicycle.core.plan import Plan, RunLimits, Seat, UserReply, reply_key
 from hemicycle.core.source import Document, source_key
-from hemicycle.core.tools import WEB_SEARCH, ToolCall, ToolResult
-from hemicycle.evidence.background import in_background
-from hemicycle.evidence.toolbox import Toolbox
-from hemicycle.floor.arrears import Arrears
-from hemicycle.floor.caller import Caller, worst_case
-from hemicycle.floor.entries import Outcome, Owed, Retry, owed_key, retries, retry_key
-from hemicycle.floor.form import D, Speech, Spoken
-from hemicycle.floor.images import illustrated
-from hemicycle.floor.journal import Journal
-from hemicycle.floor.speaking import Speaking
-from hemicycle.floor.together import at_once
+from hemicycle.core.text import dollars
+from hemicycle.floor.caller import ModelCaller, worst_case
+from hemicycle.floor.journal import REOPENED, Journal, Outcome, Owed, Retry, owed_key, retries, retry_key
+from hemicycle.floor.speaking import Speaking, digest_of
+from hemicycle.floor.speech import D, Speech, Spoken, illustrated
 from hemicycle.floor.tools import Tools
-from hemicycle.models.gateway import Gateway
 from hemicycle.rules.library import Library
-from hemicycle.rules.money import counted_price, dollars
+from hemicycle.rules.money import counted_price
 from hemicycle.rules.privacy import closed_by_material, may_be_pasted
+
+if TYPE_CHECKING:
+    from hemicycle.models.gateway import Gateway
+    from hemicycle.tools.toolbox import Toolbox
 
 T = TypeVar("T")
 Limit = Literal["budget", "deadline"]
 _QUICK_CHARACTERS = 50_000
 
 
+class OwedSteps:
+    def __init__(self, journal: Journal) -> None:
+        reopenings = [owed for key in journal if key.startswith(REOPENED) and (owed := journal.get(key, Owed))]
+        self._take = len(reopenings)
+        self._making_good = {place for owed in reopenings for place in owed.places}
+        self._reached = False
+        self.owed: list[str] = []
+        """The places that this run's verdict does without."""
+
+    def note(self, spoken: Spoken[Any]) -> None:
+        """It is owed if its provider was away. What was owed stays so if a limit kept it from being made good."""
+        failure, place = spoken.failure, spoken.speech.place
+        if failure is None:
+            return
+        cut = failure.cause in ("budget", "deadline")
+        if failure.passing or failure.lasting or (cut and place in self._making_good):
+            self.owed.append(place)
+
+    def reach(self, speech: Speech[Any]) -> None:
+        self._reached |= speech.place in self._making_good
+
+    def outdates(self, stored: Outcome, speech: Speech[Any]) -> bool:
+        """Whether a step that was made good has changed what this speech is asked."""
+        return self._reached and stored.prompt not in ("", digest_of(next(speech.prompts())))
+
+    def key_of(self, place: str, event: StoredEvent) -> str:
+        """A verdict, and what goes with it, is told anew each time that the debate is reopened."""
+        anew = isinstance(event, VerdictReached | DetailsChanged) or (
+            isinstance(event, WarningRaised) and event.code in OF_THE_VERDICT
+        )
+        return f"{place}/take/{self._take}" if anew and self._take else place
+
+
 class Paused(Exception):
     """Ends a run that waits for the user. The answer starts a new one."""
+
+
+class Failed(Exception):
+    """Ends a run with no verdict. Its message is stored, so it names no flag or command."""
+
+    def __init__(self, message: str, remedy: Remedy | None) -> None:
+        super().__init__(message)
+        self.remedy = remedy
 
 
 class _Admission(Data):
@@ -52,23 +93,30 @@ class _Admission(Data):
 
 class Floor:
     def __init__(
-        self, plan: Plan, limits: RunLimits, journal: Journal, gateway: Gateway, toolbox: Toolbox, spending_limit: float
+        self,
+        plan: Plan,
+        limits: RunLimits,
+        journal: Journal,
+        gateway: "Gateway",
+        toolbox: "Toolbox",
+        spending_limit: float,
     ) -> None:
         self.plan = plan
         self.limits = limits
         self.monthly_cap: float | None = None
         self._journal = journal
-        self._caller = Caller(plan, limits, journal, gateway, spending_limit)
+        self._caller = ModelCaller(plan, limits, journal, gateway, spending_limit)
         stored = {key: journal.get(key, Document) for key in journal if key.startswith(source_key(""))}
         self.library = Library({key.removeprefix(source_key("")): text for key, text in stored.items() if text})
         self._done_without: list[tuple[list[Spoken[Any]], Callable[[], Awaitable[None]]]] = []
         self._tools = Tools(self._caller, toolbox, self.library, self.warn)
-        self._arrears = Arrears(journal)
+        self._owed = OwedSteps(journal)
         self._called_tools = False
+        self._places: set[str] = set()
 
     async def emit(self, place: str, event: StoredEvent) -> None:
         """Add an event, once however often the protocol is replayed."""
-        await self._journal.commit(events={self._arrears.key_of(place, event): event})
+        await self._journal.commit(events={self._owed.key_of(place, event): event})
 
     async def warn(self, code: str, about: str = "", /, *, participant_id: str | None = None, **values: object) -> None:
         """Add the warning with this code, in the debate's language, once for each `about`."""
@@ -79,6 +127,9 @@ class Floor:
 
     async def speak(self, speech: Speech[D], describe: Callable[[Spoken[D]], TurnEnd] | None = None) -> Spoken[D]:
         """Have a model speak. With `describe`, the speech is a turn of the transcript."""
+        if speech.place in self._places:
+            raise ValueError(f"two speeches have the place {speech.place}, so one would get the other's reply")
+        self._places.add(speech.place)
         spoken = await self._speak(illustrated(speech, self.library), describe)
         self._called_tools |= bool(spoken.tool_calls)
         return spoken
@@ -89,9 +140,9 @@ class Floor:
 
     async def _speak(self, speech: Speech[D], describe: Callable[[Spoken[D]], TurnEnd] | None) -> Spoken[D]:
         root = self._root(speech.place)
-        self._arrears.reach(speech)
+        self._owed.reach(speech)
         if stored := self._journal.get(f"{root}/outcome", Outcome):
-            if not self._arrears.outdates(stored, speech):
+            if not self._owed.outdates(stored, speech):
                 self._caller.room.note_cut(speech.seat.model, stored.cut)
                 return _spoken(speech, stored)
             root = retry_key(self._journal, speech.place)
@@ -196,15 +247,24 @@ class Floor:
         await self._journal.commit(events=events)
         raise Paused
 
-    async def failure(self, failed: Iterable[Spoken[Any] | str], message: str) -> DebateFailedError:
-        """The error that fails the debate. `resume` makes these speeches or places again, and no others."""
+    async def failure(
+        self,
+        failed: Iterable[Spoken[Any] | str],
+        message: str,
+        limit: Limit | None = None,
+        remedy: Remedy | None = None,
+    ) -> Failed:
+        """The exception that fails the debate. `resume` makes these speeches or places again, and no others.
+
+        `limit` is the one that was the cause, if any was.
+        """
         failed = [*failed, *(spoken for some, _ in self._done_without for spoken in some)]
         places = [step if isinstance(step, str) else step.speech.place for step in failed]
         await self._journal.commit({retry_key(self._journal, place): Retry() for place in places})
-        if self._held_by_the_month:
-            # Its own message gives the remedy.
-            message = message.replace(" Resume with a larger --budget.", "")
-        return DebateFailedError(message, self._journal.debate_id)
+        # The message of a monthly cap gives its own remedy.
+        if limit and not (limit == "budget" and self._held_by_the_month):
+            return Failed(f"{message} Resume with a larger {limit}.", Remedy(option=limit))
+        return Failed(message, remedy)
 
     def do_without(self, failed: list[Spoken[Any]], code: str, /, **values: object) -> None:
         """Go on without these speeches. If the debate fails before `settle`, a resume makes them again after all."""
@@ -213,18 +273,18 @@ class Floor:
     def owe(self, failed: Iterable[Spoken[Any]]) -> None:
         """The verdict does without these speeches. A resume makes good those that failed because of a provider."""
         for spoken in failed:
-            self._arrears.note(spoken)
+            self._owed.note(spoken)
 
     async def conclude(self, verdict: VerdictReached | None, end: Mapping[str, StoredEvent]) -> None:
         owed = {}
-        if places := self._arrears.owed:
-            await self.warn("steps_owed", id=self._journal.debate_id[:8])
+        if places := self._owed.owed:
+            await self.warn("steps_owed")
             owed = {owed_key(self._journal.epoch.run): Owed(places=places)}
-        reached = {self._arrears.key_of("verdict", verdict): verdict} if verdict else {}
+        reached = {self._owed.key_of("verdict", verdict): verdict} if verdict else {}
         await self._journal.commit(owed, {**reached, **end})
 
     async def settle(self) -> None:
-        """Something that was paid for now rests on what was done without, so it is warned of and not tried again."""
+        """Make earlier skips final, and warn of them. Later calls depend on them, so a resume must not retry them."""
         while self._done_without:
             await self._done_without.pop()[1]()
 

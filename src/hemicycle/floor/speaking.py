@@ -1,28 +1,95 @@
-"""The loop behind one speech: request, run tools, read leniently, and try again only where that can help."""
+"""The loop behind one speech: request, stream, run tools, read leniently, and try again."""
 
 import asyncio
 import hashlib
 import itertools
+import math
 from dataclasses import replace
 from typing import Generic
 
-from hemicycle.core.call import Call, Conversation, Cut, Failure, Reply
-from hemicycle.core.phrases import say
-from hemicycle.floor.caller import Caller
-from hemicycle.floor.entries import Attempt, Outcome
-from hemicycle.floor.exchange import Exchange
-from hemicycle.floor.form import D, Speech, fits
-from hemicycle.floor.together import at_once
-from hemicycle.floor.tools import Tools, Warn
+from hemicycle.core.call import Call, Conversation, Cut, Failure, Message, Reply, ToolCall, ToolResult
+from hemicycle.core.concurrency import at_once
+from hemicycle.core.locale import say
+from hemicycle.core.models import ModelSpec
+from hemicycle.floor.caller import ModelCaller
+from hemicycle.floor.journal import Attempt, Outcome
+from hemicycle.floor.speech import D, Speech, fits
+from hemicycle.floor.tools import RESULT_TOKENS, Tools, Used, Warn
+from hemicycle.rules import money
 from hemicycle.rules.money import input_tokens, prompt_tokens, tool_tokens
-from hemicycle.rules.order import draw
-from hemicycle.rules.reading import UnreadableError
+from hemicycle.rules.replies import UnreadableReplyError
 from hemicycle.rules.reply_json import stands_alone, without_quoted, without_reasoning
+from hemicycle.rules.tally import draw
+
+_TURN_TOKENS = 16_000
+"""The most that all the results of one turn may add to its prompt."""
+_LEAST_TOKENS = 300
+_CUT = "\n[…] The rest was cut for want of room."
+_NO_MORE = "This call was not made: the turn has used all its tool calls."
+_REPLY_NOW = "\n\nNo more tool calls are possible. Reply now with the JSON object."
 
 _LONGEST_BACKOFF = 16
 _NOTICEABLE_SECONDS = 5
 MAX_ADJUSTMENTS = 6
 _SHRINK = 0.75
+
+
+def results_allowance(model: ModelSpec) -> int:
+    return min(_TURN_TOKENS, model.context_window // 4)
+
+
+class Exchange:
+    def __init__(self, caller: ModelCaller, model: ModelSpec) -> None:
+        self._caller = caller
+        self._model = model
+        self._room = results_allowance(model)
+        self.calls_left = caller.plan.evidence.tool_calls
+        self.messages: list[Message] = []
+        self.calls: list[ToolCall] = []
+        self.results: list[ToolResult] = []
+        self.seconds_a_call = 0.0
+        self._request_cost = 0.0
+
+    def add(self, reply: Reply, used: list[Used], spare_tokens: int) -> None:
+        """Record a reply and the results of its first calls. A provider wants an answer to each of the others too."""
+        self.messages.append(Message("assistant", reply.text, tuple(reply.tool_calls), reply.whole))
+        spare_tokens = int(min(spare_tokens, self._affordable_tokens(requests=1)))
+        spare_tokens -= money.prompt_tokens(self.messages[-1:])
+        each = max(_LEAST_TOKENS // 3, min(RESULT_TOKENS, min(self._room, spare_tokens) // len(reply.tool_calls)))
+        for number, call in enumerate(reply.tool_calls):
+            whole = used[number].shown if number < len(used) else _NO_MORE
+            text = money.clipped(whole, each)
+            self._room -= money.tokens_in(text)
+            self.messages.append(Message("tool", text if text == whole else text + _CUT, (call,)))
+        self.calls += reply.tool_calls[: len(used)]
+        self.results += [one.result for one in used]
+        self.calls_left -= len(used)
+
+    def has_room(self, call: Call) -> bool:
+        """Whether this request could be followed by results, and by another that reads them."""
+        needed = money.input_tokens(call) + call.max_output
+        return self.calls_left > 0 and min(self._room, self._model.context_window - needed) >= _LEAST_TOKENS
+
+    def limit_on(self, call: Call) -> str | None:
+        """The limit that would leave some seat unable to reply if each did the same. Tools never cost a turn."""
+        left = self._caller.seconds_left(closing=False)
+        if left is not None and left < 3 * self.seconds_a_call:
+            return "deadline"
+        self._request_cost = self._caller.reservation(call, self._model)
+        return "budget" if self._affordable_tokens(requests=2) < _LEAST_TOKENS else None
+
+    def _affordable_tokens(self, *, requests: int) -> float:
+        """How many tokens of results this seat's share of the budget can reserve, beyond so many requests."""
+        a_token = money.most_cost(3 if self._caller.limits.budget else 1, 0, money.counted_price(self._model))
+        share = self._caller.ledger.left(closing=False) / len(self._caller.plan.seats)
+        return (share - requests * self._request_cost) / a_token if a_token else math.inf
+
+    def closed(self, call: Call) -> Call:
+        """The same request, in which no further tool may be called."""
+        if not self.messages:
+            return replace(call, tools=())
+        *earlier, last = call.messages
+        return replace(call, messages=(*earlier, last.followed_by(_REPLY_NOW)), tools_closed=True)
 
 
 def digest_of(prompt: Conversation) -> str:
@@ -32,7 +99,7 @@ def digest_of(prompt: Conversation) -> str:
 def finished(reply: Reply) -> str:
     """The text of a reply, unless the output limit cut it before the model had had its last word."""
     if reply.cut and not stands_alone(reply.text):
-        raise UnreadableError("it was cut short")
+        raise UnreadableReplyError("it was cut short")
     return reply.text
 
 
@@ -43,7 +110,7 @@ def correction(problem: str) -> str:
 class Speaking(Generic[D]):
     """All that it decides follows from journalled results, so a replay takes the same path."""
 
-    def __init__(self, caller: Caller, tools: Tools, speech: Speech[D], root: str, warn: Warn) -> None:
+    def __init__(self, caller: ModelCaller, tools: Tools, speech: Speech[D], root: str, warn: Warn) -> None:
         self._caller = caller
         self._tools = tools
         self._exchange = Exchange(caller, speech.seat.model)
@@ -119,7 +186,7 @@ class Speaking(Generic[D]):
             self._value = self._speech.form.read(without_quoted(finished(reply), self._tools.material()))
             self._temperature, self._from_cache = reply.temperature, reply.from_cache
             problem = self._speech.form.lack(self._value)
-        except UnreadableError as error:
+        except UnreadableReplyError as error:
             empty = not (reply.tool_calls or without_reasoning(reply.text).strip())
             problem, remedy = str(error), "Try again, or choose another model"
             if reply.cut or empty:
@@ -127,7 +194,7 @@ class Speaking(Generic[D]):
                 self._cut, self._cut_at = "thinking" if thought else "writing", reply.tokens.output * reply.cut
                 problem = "it was empty or cut short by the output limit"
                 if reply.cut or thought:
-                    remedy = "Raise its `reasoning_tokens` in the settings, or lower --effort"
+                    remedy = "Raise its `reasoning_tokens` in the settings, or lower the effort"
             message = f"{self._model.id}: its reply could not be used ({problem}). {remedy}."
             self._failure = Failure(cause="unreadable", message=message)
         if problem is None or self._asked_again:

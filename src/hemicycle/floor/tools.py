@@ -1,23 +1,84 @@
-"""Runs tools for a debate: checks privacy, journals each call, and numbers the sources that come back."""
+"""Runs tools for a debate, `read_document` among them: checks privacy, journals each call, and numbers the sources."""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
+from hemicycle.core.call import FETCH_PAGE, READ_DOCUMENT, Offer, ToolCall, ToolOutput, ToolResult, ToolSpec
+from hemicycle.core.concurrency import at_once, in_background
 from hemicycle.core.data import Data
 from hemicycle.core.events import SourceAdded, StoredEvent, ToolCalled
 from hemicycle.core.source import source_key
 from hemicycle.core.text import one_line
-from hemicycle.core.tools import FETCH_PAGE, READ_DOCUMENT, ToolCall, ToolOutput, ToolResult, ToolSpec
-from hemicycle.evidence.background import in_background
-from hemicycle.evidence.toolbox import Offer, Toolbox
-from hemicycle.floor import reading_tool
-from hemicycle.floor.caller import Caller
-from hemicycle.floor.together import at_once
-from hemicycle.rules.library import Library
+from hemicycle.floor.caller import ModelCaller
+from hemicycle.rules.library import Library, Span, cut, source_id
 from hemicycle.rules.privacy import admits
 
+if TYPE_CHECKING:
+    from hemicycle.tools.toolbox import Toolbox
+
+RESULT_TOKENS = 2400
+"""About the most that one call of any tool shows."""
+_PART_TOKENS = 2000
+
+SPEC = ToolSpec(
+    name=READ_DOCUMENT,
+    description="Read more of a numbered source: the passages that match `query`, or one `page`, or one `part`.",
+    parameters={
+        "type": "object",
+        "properties": {
+            "source": {"type": "string", "description": "Its id, such as S1. Leave out to search every source."},
+            "query": {"type": "string", "description": "Key words, in the source's language."},
+            "page": {"type": "integer", "description": "A page of a PDF, or a slide."},
+            "part": {"type": "integer", "description": "From 1, for reading in order."},
+        },
+    },
+)
+
 Warn = Callable[..., Awaitable[None]]
+
+
+def read(library: Library, call: ToolCall) -> ToolOutput:
+    asked = call.arguments
+    if not library.documents:
+        return ToolOutput(error="There is no source to read yet.")
+    names = [source_id(str(asked["source"]))] if asked.get("source") else list(library.documents)
+    if call.malformed or names[0] not in library.documents:
+        return ToolOutput(error=f"Give a JSON object whose `source` is an id from S1 to S{len(library.documents)}.")
+    page, part = _whole_number(asked.get("page")), _whole_number(asked.get("part"))
+    if asked.get("query") and not page:
+        return ToolOutput(text=library.show(library.search(str(asked["query"]), names, _PART_TOKENS)))
+    if len(names) > 1:
+        return ToolOutput(error="Give a `source`, such as S1, or a `query`.")
+    document = library.documents[names[0]]
+    parts = cut(names[0], document, _PART_TOKENS)
+    if page and document.page_starts:
+        part = next((n for n, span in enumerate(parts, 1) if document.page_at(span.start) == page), None)
+        if part is None:
+            return ToolOutput(error=f"Page {page} has no text, or is not among its {len(document.page_starts)} pages.")
+    part = part or page or 1
+    if not 1 <= part <= len(parts):
+        return ToolOutput(error=f"{names[0]} has {len(parts)} parts. Ask for one from 1 to {len(parts)}.")
+    return ToolOutput(text=_part(library, parts, part))
+
+
+def opening(library: Library, name: str, among: int) -> str:
+    """The beginning of a source that a tool has just brought, one `among` several."""
+    parts = cut(name, library.documents[name], _PART_TOKENS // among)
+    more = f"\nThe rest of {name} can be had with {READ_DOCUMENT}." if len(parts) > 1 else ""
+    return library.show(parts[:1] or [Span(name, 0, 0)]) + more
+
+
+def _part(library: Library, parts: list[Span], number: int) -> str:
+    return f"Part {number} of {len(parts)}.\n{library.show([parts[number - 1]])}"
+
+
+def _whole_number(value: object) -> int | None:
+    with suppress(ValueError, OverflowError):
+        return int(float(str(value)))
+    return None
 
 
 class Used(Data):
@@ -27,7 +88,7 @@ class Used(Data):
 
 
 class Tools:
-    def __init__(self, caller: Caller, toolbox: Toolbox, library: Library, warn: Warn) -> None:
+    def __init__(self, caller: ModelCaller, toolbox: "Toolbox", library: Library, warn: Warn) -> None:
         self._caller = caller
         self._toolbox = toolbox
         self._library = library
@@ -53,7 +114,7 @@ class Tools:
                     await self._warn("tool_unavailable", one_line(problem, 100), cause=problem)
                 readable = self._caller.plan.sources or any(tool.outside for tool in tools)
                 reads = readable and admits(self._caller.plan, READ_DOCUMENT)
-                self._offer = (*tools, *([reading_tool.SPEC] if reads else []))
+                self._offer = (*tools, *([SPEC] if reads else []))
         return self._offer
 
     async def _offer_of(self, name: str) -> Offer:
@@ -63,7 +124,7 @@ class Tools:
                 return await self._toolbox.offer([name])
         except TimeoutError:
             return Offer(
-                [], [f"{name} was too slow to start for this deadline. Raise --deadline, or check the server."]
+                [], [f"{name} was too slow to start for this deadline. Raise the deadline, or check the server."]
             )
 
     async def use(
@@ -95,7 +156,7 @@ class Tools:
         if tool is None:
             return ToolOutput(error=f"There is no tool {one_line(call.name, 60)!r} in this debate. Go on without it.")
         if tool.name == READ_DOCUMENT:
-            return await in_background(lambda: reading_tool.read(self._library, call))
+            return await in_background(lambda: read(self._library, call))
         left = self._caller.seconds_left(closing=False)
         late = ToolOutput(error="Could not verify: the deadline left no time for this call.")
         if left is not None and left <= 0:
@@ -121,5 +182,5 @@ class Tools:
             cached=output.cached,
             duration_ms=duration_ms,
         )
-        shown = [output.error, output.text, *(reading_tool.opening(self._library, name, len(names)) for name in names)]
+        shown = [output.error, output.text, *(opening(self._library, name, len(names)) for name in names)]
         return Used(result=result, shown="\n".join(filter(None, shown)) or "The tool gave nothing.")

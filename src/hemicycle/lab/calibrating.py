@@ -1,21 +1,34 @@
-"""Makes a calibration from labelled answers, and measures it on questions that its fit never saw."""
+"""Fits a calibration to labelled answers, and measures it on questions that it has not seen."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from statistics import correlation, fmean
 
+import numpy as np
+from numpy.typing import NDArray
+
 from hemicycle.core.calibration import Calibration, Figures, Identity, Scope, Stage, voters
 from hemicycle.core.data import now
 from hemicycle.core.errors import InputError
-from hemicycle.core.request import Protocol
-from hemicycle.lab.fitting import fit_stage, pattern_of
-from hemicycle.lab.recorded import Item, Record
-from hemicycle.rules.answer_kinds import Labelled
-from hemicycle.rules.calibration import decide, most_given, probabilities
-from hemicycle.rules.calibration_scope import scope_of
-from hemicycle.rules.order import draw
-from hemicycle.rules.statistics import accuracy, calibration_error
+from hemicycle.core.request import ProtocolName
+from hemicycle.lab.recorded import Record, RecordedItem
+from hemicycle.lab.statistics import accuracy, calibration_error
+from hemicycle.protocols.shared.calibration import scope_of
+from hemicycle.rules.calibration import Labelled, decide, most_given, probabilities
+from hemicycle.rules.tally import draw
+
+Pattern = tuple[tuple[int | None, ...], int | None]
+"""Each voter's camp, numbered as they first appear; and the camp that is right, if one is."""
+Array = NDArray[np.float64]
+
+_PULL_ON_WEIGHTS = 1.0
+"""Towards 1, so that with few labels a calibration is close to a head count."""
+_PULL_ON_NONE = 0.1
+"""Towards 0. It keeps the score finite where "none of these" was never right."""
+_MOST_STEPS = 100
+_SETTLED = 1e-6
 
 FOLDS = 5
 LEAST_QUESTIONS = 50
@@ -24,18 +37,73 @@ LEAST_OF_EACH = 5
 """Of questions with a wrong answer, and of those with a right one."""
 
 
+def pattern_of(answers: Sequence[str | None], right: frozenset[str]) -> Pattern:
+    """A judge may mark several wordings right. The one that most voters gave then stands for them."""
+    votes = Counter(answer for answer in answers if answer is not None)
+    camps = {answer: number for number, answer in enumerate(votes)}
+    best = next((camps[answer] for answer, _ in votes.most_common() if answer in right), None)
+    return tuple(None if answer is None else camps[answer] for answer in answers), best
+
+
+def fit_stage(patterns: Iterable[Pattern], voters: int) -> Stage:
+    problem = _Problem(Counter(patterns), voters)
+    point = problem.prior
+    for _ in range(_MOST_STEPS):
+        step, loss = problem.newton_step(point), problem.loss(point)
+        # A full step can overshoot where the probabilities are near 0 or 1.
+        while problem.loss(point - step) > loss and np.abs(step).max() > _SETTLED:
+            step = step / 2
+        point = point - step
+        if np.abs(step).max() <= _SETTLED:
+            break
+    *weights, none, split = (round(float(value), 4) for value in point)
+    return Stage(weights=weights, none=none, split=split)
+
+
+class _Problem:
+    """Its arrays run over patterns, then candidates ("none of these" last), then a Stage's numbers."""
+
+    def __init__(self, seen: Counter[Pattern], voters: int) -> None:
+        self.prior: Array = np.array([1.0] * voters + [0.0, 0.0])
+        self._pull = np.array([_PULL_ON_WEIGHTS] * voters + [_PULL_ON_NONE] * 2)
+        self._counts = np.array(list(seen.values()), dtype=float)
+        self._features = np.zeros((len(seen), voters + 1, voters + 2))
+        for row, (camps, _) in enumerate(seen):
+            for voter, camp in enumerate(camps):
+                if camp is not None:
+                    self._features[row, camp, voter] = 1
+            self._features[row, voters, voters:] = 1, max(0, len(set(camps) - {None}) - 1)
+        self._offered = self._features.any(axis=2)
+        self._truth = np.arange(len(seen)), np.array([voters if right is None else right for _, right in seen], int)
+
+    def loss(self, point: Array) -> float:
+        return float(self._pull @ (point - self.prior) ** 2 / 2 - self._counts @ self._log_chances(point)[self._truth])
+
+    def newton_step(self, point: Array) -> Array:
+        chances = np.exp(self._log_chances(point))
+        expected = np.einsum("pc,pcf->pf", chances, self._features)
+        gradient = self._counts @ (expected - self._features[self._truth]) + self._pull * (point - self.prior)
+        apart = self._features - expected[:, None, :]
+        curvature = np.einsum("pc,pcf,pcg->fg", chances * self._counts[:, None], apart, apart) + np.diag(self._pull)
+        return np.asarray(np.linalg.solve(curvature, gradient), dtype=np.float64)
+
+    def _log_chances(self, point: Array) -> Array:
+        scores = np.where(self._offered, self._features @ point, -np.inf)
+        return np.asarray(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True), dtype=np.float64)
+
+
 @dataclass(frozen=True)
 class Fit:
-    protocol: Protocol
+    protocol: ProtocolName
     order: list[str]
     stages: list[Stage]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class HeldOutOutcome:
     """What a fit makes of one question."""
 
-    item: Item
+    item: RecordedItem
     fit: Fit
     answer: str | None
     probability: float | None
@@ -94,7 +162,7 @@ def check_enough(record: Record) -> None:
             )
 
 
-def fit(record: Record, items: Sequence[Item]) -> Fit:
+def fit(record: Record, items: Sequence[RecordedItem]) -> Fit:
     order = sorted(record.models, key=lambda model: -sum(item.answers.get(model) in item.right for item in items))
     votes = [(_votes(record.protocol, order, item), item.right) for item in items]
     if record.protocol != "poll":
@@ -107,7 +175,7 @@ def fit(record: Record, items: Sequence[Item]) -> Fit:
     return Fit(record.protocol, order, stages)
 
 
-def cross_validate(record: Record, min_probability: float, seed: int = 0) -> Iterator[Outcome]:
+def cross_validate(record: Record, min_probability: float, seed: int = 0) -> Iterator[HeldOutOutcome]:
     """The order of the models is part of the fit, so it too is chosen without the questions that test it."""
     shuffled = [record.items[at] for at in sorted(range(len(record.items)), key=lambda at: draw(seed, "fold", at))]
     for fold in range(FOLDS):
@@ -115,18 +183,18 @@ def cross_validate(record: Record, min_probability: float, seed: int = 0) -> Ite
         yield from (outcome_of(fitted, item, min_probability) for item in shuffled[fold::FOLDS])
 
 
-def outcome_of(fitted: Fit, item: Item, min_probability: float) -> Outcome:
+def outcome_of(fitted: Fit, item: RecordedItem, min_probability: float) -> HeldOutOutcome:
     votes = _votes(fitted.protocol, fitted.order, item)
     if fitted.protocol != "poll":
         chance = None if item.verdict is None else probabilities(fitted.stages[0], votes)[item.verdict]
-        return Outcome(item, fitted, item.verdict, chance, 0)
+        return HeldOutOutcome(item, fitted, item.verdict, chance, 0)
     asked = 0
     while (decision := decide(votes[:asked], len(votes), fitted.stages, min_probability)).more:
         asked += decision.more
-    return Outcome(item, fitted, decision.answer, decision.probability, asked)
+    return HeldOutOutcome(item, fitted, decision.answer, decision.probability, asked)
 
 
-def figures_of(record: Record, outcomes: Sequence[Outcome], min_probability: float) -> Figures:
+def figures_of(record: Record, outcomes: Sequence[HeldOutOutcome], min_probability: float) -> Figures:
     measured, polled = accuracy([outcome.right for outcome in outcomes]), record.protocol == "poll"
     claims = [(one.probability, one.right) for one in outcomes if one.probability is not None]
     members = all(item.answers for item in record.items)
@@ -155,12 +223,12 @@ def effective_voters(record: Record) -> float | None:
     return len(marks) / (1 + (len(marks) - 1) * max(0.0, shared))
 
 
-def _votes(protocol: Protocol, order: Sequence[str], item: Item) -> list[str | None]:
+def _votes(protocol: ProtocolName, order: Sequence[str], item: RecordedItem) -> list[str | None]:
     blind = [item.answers[model] for model in order] if protocol in ("poll", "debate") else []
     return blind if protocol == "poll" else [*blind, item.verdict]
 
 
-def _majority_credit(item: Item) -> float:
+def _majority_credit(item: RecordedItem) -> float:
     """A tie earns what a draw among the tied answers would."""
     leaders = most_given(list(item.answers.values()))
     return fmean(answer in item.right for answer in leaders) if leaders else 0.0

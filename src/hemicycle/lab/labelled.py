@@ -12,11 +12,10 @@ from string import ascii_uppercase
 from hemicycle.core import limits
 from hemicycle.core.data import Data
 from hemicycle.core.text import one_line
-from hemicycle.evidence.documents.content import UnreadableError, clean
-from hemicycle.lab.tables import Row, bad_row, read_table
-from hemicycle.rules.answers import find, position
+from hemicycle.documents.content import UnreadableError, clean
+from hemicycle.lab.tables import Record, bad_row, read_table
+from hemicycle.rules.answers import YES_AND_NO, find, position
 from hemicycle.rules.matching import chosen, unfit
-from hemicycle.rules.meaning import YES_AND_NO
 
 _SPELLINGS = {
     "question": "question, questions, question text, prompt, input, query, problem, énoncé, problème, intitulé",
@@ -81,7 +80,7 @@ def _blaming(path: str | Path, place: str) -> Iterator[None]:
         raise bad_row(path, place, error.cause, error.remedy) from None
 
 
-def _item(row: Row, rank: int) -> Item:
+def _item(row: Record, rank: int) -> Item:
     cells = row.cells
     question, context = _text(cells["question"], "question"), _text(cells.get("context"), "context")
     if not question:

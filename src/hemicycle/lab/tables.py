@@ -1,17 +1,43 @@
 """A user's CSV, TSV, JSON, JSON Lines or spreadsheet as records, each with its place in the file."""
 
+import json
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import dropwhile
-from pathlib import Path
+from itertools import chain, dropwhile, islice
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
 
 from hemicycle.core.errors import InputError
-from hemicycle.core.text import one_line
-from hemicycle.evidence.documents.content import UnreadableError, clean
-from hemicycle.lab.table_formats import read_grids
-from hemicycle.lab.table_grid import HEADER_ROWS, MAX_ROWS, Grid, Line, folded, too_many_rows
+from hemicycle.core.marks import StandingText
+from hemicycle.core.text import one_line, searchable
+from hemicycle.documents.content import OverSizeError, UnreadableError, UnsupportedError, clean, read_text, recognise
+from hemicycle.documents.reading import bytes_of, inspect, sheets_in
+from hemicycle.documents.sheets import find_delimiter, numbered_rows
+
+MAX_ROWS = 20_000
+HEADER_ROWS = 50
+"""How far down a header is looked for, under titles and notes."""
+SPLIT = "Split it, or keep a sample of its rows"
+
+# Numbers stay as they were written: 3.10 is not 3.1, and a long id loses no digit.
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None)
+_BETWEEN = re.compile(r"[\s,:]*")
+_BETWEEN_RECORDS = re.compile(r"(?>[\s,\x1e]+|(?:#|//).*)*+")
+_WRAPPERS = 3
+
+_FORMATS = "Give a CSV, TSV, JSON, JSON Lines, xlsx, xls or ods file"
+_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{"\]])')
+_FENCE = re.compile(r"\A(\s*)```[\w-]*[ \t]*(\n.*\n)```\s*\Z", re.DOTALL)
+_OTHER_KINDS = {
+    "pdf": "a PDF",
+    "html": "a web page",
+    "mail": "an e-mail",
+    "image": "an image",
+    "doc": "a Word document",
+    "rtf": "an RTF document",
+}
 
 _NUMBER = re.compile(r"\s*[1-9][0-9]{0,4}\s*")
 _ASKS = re.compile("[?？]")
@@ -19,7 +45,251 @@ _SENTENCE_OR_NUMBER = re.compile(r"[?？。]|\w{3}[.!]$|^(?:\S+\s+){5}|^-?\d[\d.
 
 
 @dataclass(frozen=True)
-class Row:
+class Line:
+    place: str
+    cells: dict[int, object]
+    """Those that hold something, by column from 1."""
+    width: int = 0
+    """In delimited text, where one delimiter too many shifts the cells: how many there are, empty ones included."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    lines: list[Line]
+    header: Line | None = None
+    """Where the format itself names the columns, as JSON does."""
+    sheet: str = ""
+
+
+def gathered(lines: Iterable[Line]) -> list[Line]:
+    """Reading stops soon after the limit, so that a huge table is refused at once."""
+    most = MAX_ROWS + HEADER_ROWS
+    kept = list(islice(lines, most + 1))
+    if len(kept) > most:
+        raise too_many_rows(f"over {most:,}")
+    return kept
+
+
+def too_many_rows(count: str) -> UnreadableError:
+    return UnreadableError(f"it has {count} rows, and the limit is {MAX_ROWS:,}", SPLIT)
+
+
+def filled(cells: Iterable[tuple[int, object]]) -> dict[int, object]:
+    return {column: cell for column, cell in cells if not _is_blank(cell)}
+
+
+def folded(name: object) -> str:
+    """A column's name without case, accents, spaces or punctuation."""
+    text = searchable(str(name)).strip()
+    return re.sub(r"[\W_]+", "", text) or text
+
+
+def _is_blank(cell: object) -> bool:
+    return not cell.strip().strip("\u200b\ufeff") if isinstance(cell, str) else cell in (None, [], {})
+
+
+class _Value(NamedTuple):
+    start: int
+    value: Any
+    key: str | None = None
+
+
+def json_grids(text: str, names: frozenset[str]) -> Iterator[Grid]:
+    """Each list of records in the file. `names` are the folded names by which a record is known."""
+    values = _top_values(text)
+    head = list(islice(values, 2))
+    if len(head) == 1:
+        yield from _grids_within(text, head[0], names, _WRAPPERS)
+    else:
+        yield _grid((f"line {line}", one) for line, one in _with_lines(text, chain(head, values)))
+
+
+def _top_values(text: str) -> Iterator[_Value]:
+    start = _after(_BETWEEN_RECORDS, text, 0)
+    while start < len(text):
+        try:
+            value, end = _DECODER.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise _broken(text, start, error) from None
+        yield _Value(start, value)
+        start = _after(_BETWEEN_RECORDS, text, end)
+
+
+def _broken(text: str, start: int, error: json.JSONDecodeError) -> UnreadableError:
+    first = text.count("\n", 0, start) + 1
+    cause = error.msg.removesuffix(" at").removesuffix(" starting").lower()
+    # A record of JSON Lines that lacks its end is noticed only on the next line.
+    if text[start] == "{" and error.lineno > first and error.colno == 1 and text.startswith("{", error.pos):
+        return UnreadableError(f"line {first} is not valid JSON (its object is not closed)", "Mend that line")
+    return UnreadableError(
+        f"line {error.lineno} is not valid JSON ({cause}, at column {error.colno})",
+        "Mend the quotation marks, commas or brackets there",
+    )
+
+
+def _grids_within(text: str, outer: _Value, names: frozenset[str], depth: int) -> Iterator[Grid]:
+    value = outer.value
+    if isinstance(value, list):
+        if depth == _WRAPPERS or any(_is_record(one, names) for one in value):
+            yield _items(text, outer)
+        return
+    if not isinstance(value, dict):
+        return
+    if _is_by_column(value, names):
+        yield _by_column(value)
+    elif len(value) > 1 and all(_is_record(one, names) and not _wraps(one, names) for one in value.values()):
+        yield _items(text, outer)
+    elif depth == _WRAPPERS and not _wraps(value, names):
+        yield _grid((f"line {line}", one) for line, one in _with_lines(text, [outer]))
+    elif depth:
+        for member in _members(text, outer):
+            for grid in _grids_within(text, member, names, depth - 1):
+                yield Grid(grid.lines, grid.header, grid.sheet or member.key or "")
+
+
+def _is_record(value: object, names: frozenset[str], least: int = 1) -> bool:
+    return isinstance(value, dict) and sum(folded(key) in names for key in value) >= least
+
+
+def _wraps(value: dict[str, Any], names: frozenset[str], depth: int = _WRAPPERS) -> bool:
+    """Whether records lie further in, as in {"name": ..., "examples": [...]}, and not mere parts of this one."""
+    least = max(1, sum(folded(key) in names for key, one in value.items() if not isinstance(one, list | dict)))
+    for inner in value.values():
+        if isinstance(inner, list | dict):
+            held = inner.values() if isinstance(inner, dict) else inner
+            if any(_is_record(one, names, least) for one in islice(held, 20)):
+                return True
+            if isinstance(inner, dict) and depth and least == 1 and _wraps(inner, names, depth - 1):
+                return True
+    return False
+
+
+def _is_by_column(value: dict[str, Any], names: frozenset[str]) -> bool:
+    """As pandas writes a table by default: {"question": {"0": ...}, "answer": {"0": ...}}."""
+    if not _is_record(value, names) or _wraps(value, names):
+        return False
+    return all(isinstance(one, list | dict) for one in value.values()) and len(set(map(len, value.values()))) == 1
+
+
+def _by_column(value: dict[str, Any]) -> Grid:
+    columns = {name: one if isinstance(one, dict) else dict(enumerate(one)) for name, one in value.items()}
+    records = ({name: column.get(key) for name, column in columns.items()} for key in next(iter(columns.values())))
+    return _grid((f"item {rank}", _Value(0, record)) for rank, record in enumerate(records, 1))
+
+
+def _items(text: str, outer: _Value) -> Grid:
+    numbered = enumerate(_with_lines(text, _members(text, outer)), 1)
+    return _grid((f"item {rank} (line {line})", one) for rank, (line, one) in numbered)
+
+
+def _members(text: str, outer: _Value) -> Iterator[_Value]:
+    """Walks a list or an object that is known to be valid, since the json module keeps no positions."""
+    start = _after(_BETWEEN, text, outer.start + 1)
+    while text[start] not in "]}":
+        key = None
+        if isinstance(outer.value, dict):
+            key, end = _DECODER.raw_decode(text, start)
+            start = _after(_BETWEEN, text, end)
+        value, end = _DECODER.raw_decode(text, start)
+        yield _Value(start, value, key)
+        start = _after(_BETWEEN, text, end)
+
+
+def _with_lines(text: str, values: Iterable[_Value]) -> Iterator[tuple[int, _Value]]:
+    line, counted = 1, 0
+    for one in values:
+        line, counted = line + text.count("\n", counted, one.start), one.start
+        yield line, one
+
+
+def _grid(records: Iterable[tuple[str, _Value]]) -> Grid:
+    columns: dict[str, tuple[int, str]] = {}
+    lines = gathered(_line(place, one, columns) for place, one in records if one.value not in (None, {}, []))
+    return Grid(lines, Line("", dict(columns.values())) if columns else None)
+
+
+def _line(place: str, record: _Value, columns: dict[str, tuple[int, str]]) -> Line:
+    """`columns` gains the keys that are new, each with its number and its first spelling."""
+    value = record.value
+    if not isinstance(value, dict):
+        if columns:
+            raise UnreadableError(f"{place} is not an object, as the others are", "Mend or remove it")
+        return Line(place, filled(enumerate(value if isinstance(value, list) else [value], 1)))
+    if record.key is not None and "id" not in map(folded, value):
+        value = value | {"id": record.key}
+    cells: dict[int, object] = {}
+    for key, cell in value.items():
+        column, _ = columns.setdefault(folded(key), (len(columns) + 1, key))
+        if cells.setdefault(column, cell) != cell:
+            raise UnreadableError(f'{place} has two values for "{one_line(key, 60)}"', "Keep one")
+    return Line(place, filled(cells.items()))
+
+
+def _after(gap: re.Pattern[str], text: str, start: int) -> int:
+    found = gap.match(text, start)
+    return found.end() if found else start
+
+
+def read_grids(path: str, names: frozenset[str], *, lone: bool) -> list[Grid]:
+    """A workbook has one for each sheet, and JSON one for each list whose records have a key among `names`.
+
+    `lone` says that one column is enough, so that plain text may be a mere list, whose commas separate nothing.
+    """
+    try:
+        inspect(path)
+        return [grid for grid in _grids(PurePath(path), bytes_of(path), names, lone) if grid.lines]
+    except UnreadableError as error:
+        # The readers' own advice is for attachments, which may be of any format.
+        if isinstance(error, OverSizeError | UnsupportedError):
+            raise UnreadableError(error.cause, SPLIT if isinstance(error, OverSizeError) else _FORMATS) from None
+        raise
+
+
+def _grids(path: PurePath, raw: bytes, names: frozenset[str], lone: bool) -> Iterator[Grid]:
+    kind = recognise(path.name, raw) if raw else "text"
+    if kind in _OTHER_KINDS:
+        raise UnreadableError(f"it is {_OTHER_KINDS[kind]}", _FORMATS)
+    if kind in ("zip", "xls"):
+        return _sheets(path.name, raw)
+    # A table copied from a chat keeps its code fence.
+    text = _FENCE.sub(r"\1\2", read_text(raw)[0])
+    if _JSON.match(text) or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+        return json_grids(text, names)
+    lines = gathered(_lines(_rows(*find_delimiter(text, tabs=kind == "tsv"))))
+    headed = any(folded(cell) in names for line in lines[:HEADER_ROWS] for cell in line.cells.values())
+    if lone and kind == "text" and not headed and "\t" not in text:
+        lines = gathered(_lines(_rows(text, "\0")))
+    return iter([Grid(lines)])
+
+
+def _sheets(name: str, raw: bytes) -> Iterator[Grid]:
+    for sheet in sheets_in(name, raw):
+        if not sheet.hidden:
+            # What is struck out does not stand. A row that is only filtered out of view does.
+            rows = (
+                (row.number, ((at, StandingText(text).text) for at, text in row.cells.items())) for row in sheet.rows
+            )
+            lines = (Line(f'row {number} of sheet "{sheet.name}"', filled(cells)) for number, cells in rows)
+            yield Grid(gathered(line for line in lines if line.cells), sheet=sheet.name)
+
+
+def _lines(rows: Iterator[tuple[int, list[str]]]) -> Iterator[Line]:
+    for number, row in rows:
+        if cells := filled(enumerate(row, 1)):
+            yield Line(f"line {number}", cells, len(row))
+
+
+def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Where every line has as many tabs, each is a row: two stray quotation marks must not join them."""
+    if delimiter == "\t" and '"' in text:
+        lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+        if len({line.count("\t") for _, line in lines}) == 1:
+            return ((number, next(numbered_rows(line, "\t"))[1]) for number, line in lines)
+    return numbered_rows(text, delimiter)
+
+
+@dataclass(frozen=True)
+class Record:
     place: str
     """Such as "line 12", 'row 12 of sheet "Data"' or "item 12 (line 340)"."""
     cells: dict[str, object]
@@ -28,7 +298,7 @@ class Row:
 
 def read_table(
     path: str | Path, columns: Mapping[str, Sequence[str]], required: Sequence[str], named: Mapping[str, str] = {}
-) -> list[Row]:
+) -> list[Record]:
     """The rows of a file, each of which has every required field, or InputError.
 
     `columns` gives each field's usual spellings, the likeliest first. `named` gives the header, or the number from 1,
@@ -37,7 +307,7 @@ def read_table(
     wanted = _Wanted(columns, required, named)
     try:
         grids = read_grids(str(path), wanted.names, lone=len(required) == 1 and not wanted.named)
-        return _rows(_only_table(grids, wanted), wanted)
+        return _tables_rows(_only_table(grids, wanted), wanted)
     except UnreadableError as error:
         raise error.about(str(path)) from None
     except RecursionError:
@@ -186,7 +456,7 @@ def _columns(table: Grid, wanted: _Wanted) -> dict[str, int]:
     return {field: column for column, field in fields.items()}
 
 
-def _rows(table: Grid, wanted: _Wanted) -> list[Row]:
+def _tables_rows(table: Grid, wanted: _Wanted) -> list[Record]:
     if not table.lines:
         raise UnreadableError("it has a header and no rows", f"Give it rows with {' and '.join(wanted.required)}")
     if len(table.lines) > MAX_ROWS:
@@ -208,7 +478,7 @@ def _rows(table: Grid, wanted: _Wanted) -> list[Row]:
         for field in wanted.required:
             if field not in cells:
                 raise UnreadableError(f"{line.place} has no {field}", "Fill it in, or remove the row")
-        rows.append(Row(line.place, cells))
+        rows.append(Record(line.place, cells))
     return rows
 
 

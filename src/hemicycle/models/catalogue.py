@@ -8,19 +8,22 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from hemicycle.core.data import Data
-from hemicycle.core.errors import InputError, SettingsError
-from hemicycle.core.model_settings import VARIABLE_IN_A_HEADER, ModelEntry
-from hemicycle.core.model_spec import ROOM_TO_THINK, Effort, ModelSpec, Price, Residency, Served
-from hemicycle.core.network import on_this_machine
-from hemicycle.core.problems import did_you_mean
-from hemicycle.core.settings import Settings
+from hemicycle.core.data import Data, did_you_mean
+from hemicycle.core.errors import Action, InputError, SettingsError
+from hemicycle.core.models import (
+    ROOM_TO_THINK,
+    VARIABLE_IN_A_HEADER,
+    Effort,
+    ModelEntry,
+    ModelSpec,
+    Price,
+    Residency,
+    Served,
+)
+from hemicycle.core.settings import Settings, on_this_machine
 from hemicycle.core.text import one_line
-from hemicycle.models import addresses
-from hemicycle.models.keys import Keys
-from hemicycle.models.prices import Listing, in_dollars, look_up
-from hemicycle.models.providers import Provider, providers
-from hemicycle.models.readiness import Lack, lack_of
+from hemicycle.models.keys import Keys, Lack, lack_of
+from hemicycle.models.providers import Listing, Provider, address_of, in_dollars, look_up, providers
 from hemicycle.models.scripted import ScriptedModel
 
 _ID_CHARACTERS = 200
@@ -59,7 +62,7 @@ class Catalogue:
         self.served: dict[tuple[str | None, str], tuple[float, Served]] = {}
         """What servers have said, and when, by address and name. Every copy shares it."""
         self._effort: Effort | None = None
-        self._hosted = False
+        self._hosted = self._remote = False
         self._scripted_by_name: dict[str, ScriptedModel] = {}
         self._scripted_by_identity: dict[str, ScriptedModel] = {}
 
@@ -76,10 +79,10 @@ class Catalogue:
         other._effort = effort
         return other
 
-    def for_a_server(self) -> "Catalogue":
+    def for_a_server(self, *, local: bool) -> "Catalogue":
         """A copy without commands. They run as the user, often on a personal plan, so no caller may reach them."""
         other = copy.copy(self)
-        other._hosted = True
+        other._hosted, other._remote = True, not local
         return other
 
     def scripted(self, spec: ModelSpec) -> ScriptedModel | None:
@@ -119,7 +122,7 @@ class Catalogue:
                 f"The settings give [models.{model_id}] no `provider`. Add one of: {', '.join(providers())}."
             )
         provider, name = providers()[entry.provider], entry.name or model_id
-        base_url = addresses.base_url(entry.provider, entry, self.keys)
+        base_url = address_of(entry.provider, entry, self.keys)
         if base_url is None and entry.provider not in ("local", "command"):
             field, variable = (
                 ("region", "AWS_REGION") if provider.region_variables else ("base_url", provider.url_variable)
@@ -192,7 +195,9 @@ class Catalogue:
         """What must be set up before this model can be called."""
         if self._hosted and spec.provider == "command":
             return Lack("a terminal", _NOT_ON_A_SERVER.format(spec.id))
-        return lack_of(spec, self.own_entry(spec), self.keys)
+        # Where the server keeps its keys is no business of a caller's.
+        place = "on the server" if self._remote else f"in the environment, or in {self.keys.file}"
+        return lack_of(spec, self.own_entry(spec), self.keys, place)
 
     def _is_command(self, model_id: str) -> bool:
         return model_id in self.settings.models and self.settings.models[model_id].provider == "command"
@@ -214,8 +219,9 @@ class Catalogue:
         by_name = [known for known, entry in _shipped().models.items() if entry.name == model_id]
         hint = f" Did you mean {by_name[0]}?" if by_name else did_you_mean(model_id[:80], self.ids())
         raise InputError(
-            f"There is no model {one_line(model_id, 80)!r}.{hint} "
-            "`hemicycle models` lists them; any other is written provider:model, as in ollama:llama3.2."
+            f"There is no model {one_line(model_id, 80)!r}.{hint} ",
+            Action("models"),
+            " lists them; any other is written provider:model, as in ollama:llama3.2.",
         )
 
     def _has_key(self, entry: ModelEntry) -> bool:

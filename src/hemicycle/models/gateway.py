@@ -1,33 +1,63 @@
-"""The one way to a model: waits for a free slot, sends a request once, and reports what came back."""
+"""The one way to a model: waits for a free slot, sends a request once, and reports what came of it."""
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable
+import time
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
+from hemicycle.core import processes
 from hemicycle.core.call import Call, Failure, Quirks, Reply
 from hemicycle.core.errors import LocalModelError
-from hemicycle.core.model_spec import ModelSpec
-from hemicycle.core.network import allowed
+from hemicycle.core.models import ModelSpec
+from hemicycle.core.settings import allowed
 from hemicycle.models import scripted
 from hemicycle.models.catalogue import Catalogue
 from hemicycle.models.providers import providers
 from hemicycle.models.refusals import Refusal, explain
-from hemicycle.models.route import Route
-from hemicycle.models.traffic import Traffic
-from hemicycle.store.shared import limits
+from hemicycle.models.route import Endpoint
+from hemicycle.store import redis
 
 if TYPE_CHECKING:
+    from hemicycle.models.connections import Pools
     from hemicycle.models.embedded.runtime import Runtime
-    from hemicycle.models.pools import Pools
-    from hemicycle.store.shared.link import Link
+    from hemicycle.store.redis import Link
+
+_LOOK_SECONDS = 0.05
 
 OnText = Callable[[str], None] | None
 BeforeSending = Callable[[], Awaitable[None]]
+
+
+class Traffic:
+    def __init__(self) -> None:
+        self._in_flight: set[object] = set()
+        self._draining = False
+
+    @contextmanager
+    def place(self) -> Iterator[Callable[[], Awaitable[None]]]:
+        """Gives what to await just before the call leaves. Once draining has begun, that never returns."""
+        call = object()
+
+        async def depart() -> None:
+            if self._draining:
+                await asyncio.Event().wait()
+            self._in_flight.add(call)
+
+        try:
+            yield depart
+        finally:
+            self._in_flight.discard(call)
+
+    async def drain(self, seconds: float) -> None:
+        """It returns at once unless the process got SIGTERM."""
+        self._draining, until = True, time.monotonic() + seconds
+        while self._in_flight and processes.asked.is_set() and time.monotonic() < until:  # noqa: ASYNC110
+            await asyncio.sleep(_LOOK_SECONDS)
 
 
 class Gateway:
@@ -69,7 +99,7 @@ class Gateway:
             return await self._send_embedded(spec, call, before_sending, on_text)
         # One Ollama server swaps models in and out of memory, so all of them share its slots.
         shared = (spec.base_url, spec.max_concurrency) if spec.provider == "ollama" else spec.id
-        everywhere = limits.slot(self._link, str(shared), spec.max_concurrency) if self._link else nullcontext()
+        everywhere = redis.slot(self._link, str(shared), spec.max_concurrency) if self._link else nullcontext()
         async with self._slots.setdefault(shared, asyncio.Semaphore(spec.max_concurrency)), everywhere:
             key = self._catalogue.keys.key_for(spec)
             return await self._send(spec, spec.base_url or "", key, call, before_sending, on_text)
@@ -108,15 +138,15 @@ class Gateway:
         known = providers()[spec.provider].quirks.merged(Quirks(no_tools=not spec.served.takes_tools))
         quirks = known.merged(self._quirks.get(spec.id, Quirks()))
         headers, body = catalogue.extra_headers(spec), catalogue.extra_body(spec)
-        route = Route(spec, catalogue.own_entry(spec), catalogue.keys, url, key, quirks, headers, body)
+        route = Endpoint(spec, catalogue.own_entry(spec), catalogue.keys, url, key, quirks, headers, body)
         if spec.provider == "command":
             from hemicycle.models import command
 
             await before_sending()
             return await command.send(route, call)
-        from hemicycle.models import pools, request, wire
+        from hemicycle.models import connections, request, wire
 
-        self._pools = self._pools or pools.Pools()
+        self._pools = self._pools or connections.Pools()
         with ExitStack() as stack:
             try:
                 pool = stack.enter_context(self._pools.place(route))
@@ -124,7 +154,7 @@ class Gateway:
                 if call.tools and request.takes_tools_elsewhere(model, spec) and not quirks.responses_api:
                     route = replace(route, quirks=quirks.merged(Quirks(responses_api=True)))
                     model = await pool.model(route)
-            except pools.NetworkSettingsError as error:
+            except connections.NetworkSettingsError as error:
                 return Failure(cause="not_allowed", message=f"{spec.id}: {error}")
             except Exception as error:
                 # Each SDK has errors of its own for credentials that it cannot find or read.
@@ -147,7 +177,7 @@ def _import_sdk(wire_format: str) -> Future[None]:
         try:
             # Two threads that import packages with cycles between them can each see the other's half-built modules.
             with _importing:
-                from hemicycle.models import pools, sdk, wire  # noqa: F401
+                from hemicycle.models import sdk
 
                 sdk.load(wire_format)
         except Exception as error:

@@ -10,9 +10,8 @@ from pathlib import Path
 from hemicycle.core.call import Call, Cause, Failure, Quirks, Tokens
 from hemicycle.core.data import Data
 from hemicycle.core.text import one_line
-from hemicycle.models.addresses import lacks_version
-from hemicycle.models.providers import providers
-from hemicycle.models.route import Route
+from hemicycle.models.providers import lacks_version, providers
+from hemicycle.models.route import Endpoint
 from hemicycle.rules.money import input_tokens, usual_tokens
 
 LEAST_OUTPUT = 500
@@ -85,7 +84,7 @@ def _pattern(written: str) -> re.Pattern[str]:
     )
 
 
-def explain(refusal: Refusal, route: Route, call: Call, sent: Set[str] = frozenset()) -> Failure:
+def explain(refusal: Refusal, route: Endpoint, call: Call, sent: Set[str] = frozenset()) -> Failure:
     """`call` is what was really sent, and `sent` names its features."""
     spec, said = route.spec, one_line(route.hide(refusal.said), 3000)
     text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", f"{refusal.code} {said}".lower())
@@ -93,7 +92,7 @@ def explain(refusal: Refusal, route: Route, call: Call, sent: Set[str] = frozens
     quirks = _mending(name, refusal.status, text, route, call, sent)
     problem, title, variable = _table().problems[name], providers()[spec.provider].title, route.keys.variable_for(spec)
     check_key = f"Check the key in {variable}." if variable else "Name its key's variable in `api_key_env`."
-    retired = "It may be retired: check its name and address, or choose another from `hemicycle models`."
+    retired = "It may be retired: check its name and address, or choose another."
     values = {
         "title": title,
         "name": spec.name,
@@ -125,7 +124,7 @@ def _problem(refusal: Refusal, text: str) -> str:
     return "rejected"
 
 
-def _mending(problem: str, status: int | None, text: str, route: Route, call: Call, sent: Set[str]) -> Quirks | None:
+def _mending(problem: str, status: int | None, text: str, route: Endpoint, call: Call, sent: Set[str]) -> Quirks | None:
     known = route.quirks
     if known.through_responses and status in (404, 405, 501):
         # A gateway can pass on OpenAI's advice to use the Responses API without serving it.

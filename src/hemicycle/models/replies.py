@@ -8,10 +8,8 @@ from typing import Any
 from pydantic_ai import messages as m
 from pydantic_core import to_jsonable_python
 
-from hemicycle.core.call import Call, Reply, Tokens
+from hemicycle.core.call import Call, Reply, Tokens, ToolCall, unique_ids
 from hemicycle.core.text import storable
-from hemicycle.core.tools import ToolCall
-from hemicycle.models.call_ids import unique_ids
 from hemicycle.rules.money import most_input_tokens, prompt_tokens, tokens_in
 from hemicycle.rules.reply_json import stands_alone
 

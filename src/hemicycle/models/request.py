@@ -1,27 +1,28 @@
 """Words a call the way that its model accepts it, in pydantic-ai's terms."""
 
+import base64
+import json
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import httpx2
+from pydantic import TypeAdapter, ValidationError
 from pydantic_ai import messages as m
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
-from hemicycle.core.call import Call
-from hemicycle.core.model_spec import Effort, ModelSpec, Output
-from hemicycle.core.shape import json_schema
-from hemicycle.models import conversations
-from hemicycle.models.bounds import LONGEST_CALL
-from hemicycle.models.grammar import bounded_schema, grammar
-from hemicycle.models.history import history
+from hemicycle.core.call import Call, Conversation, Message, ToolCall, json_schema
+from hemicycle.core.models import Effort, ModelSpec, Output
 from hemicycle.models.providers import providers
 from hemicycle.models.refusals import LEAST_OUTPUT
 from hemicycle.models.replies import REPLY_TOOL
-from hemicycle.models.route import Route
-from hemicycle.models.tool_schemas import portable
+from hemicycle.models.route import LONGEST_CALL, Endpoint
+from hemicycle.models.schemas import bounded_schema, grammar, portable
 from hemicycle.rules.money import input_tokens
+
+_REASONING_FIELDS = ("reasoning", "reasoning_content")
 
 _CONNECT_SECONDS = 10
 _VISIBLE_TOKENS = 1000
@@ -29,8 +30,122 @@ _NEAREST_USUAL: dict[Effort, Effort] = {"none": "low", "minimal": "low", "xhigh"
 _BODY_SETTINGS = {"bedrock": "bedrock_additional_model_requests_fields", "gemini": "google_extra_body"}
 
 
+def without_tools(conversation: Conversation) -> Conversation:
+    """Tell each tool exchange inside the user's message before it.
+
+    A model would imitate calls written out as its own words, and some chat templates want the roles to alternate.
+    """
+    told: list[Message] = []
+    joining = False
+    for message in conversation:
+        if message.role == "assistant" and message.tool_calls:
+            continue
+        text = message.text
+        if message.role == "tool":
+            call = message.tool_calls[0]
+            arguments = call.malformed or json.dumps(call.arguments, ensure_ascii=False)
+            text = f"The tool {call.name} was called with {arguments}, and gave:\n{text}"
+        joining = message.role == "tool" or (joining and message.role == "user")
+        if joining and told and told[-1].role == "user":
+            told[-1] = told[-1].followed_by(f"\n\n{text}")
+        else:
+            told.append(Message("user", text) if joining else message)
+    return tuple(told)
+
+
+def with_results_acknowledged(conversation: Conversation) -> Conversation:
+    """Mistral answers "Unexpected role 'user' after role 'tool'" unless the assistant speaks in between."""
+    spaced: list[Message] = []
+    for message in conversation:
+        if message.role == "user" and spaced and spaced[-1].role == "tool":
+            spaced.append(Message("assistant", "I have read the results."))
+        spaced.append(message)
+    return tuple(spaced)
+
+
+def without_system(conversation: Conversation) -> Conversation:
+    """The instructions open the first message of the user's."""
+    if conversation[0].role != "system":
+        return conversation
+    system, first, *rest = conversation
+    return (replace(first, text=f"{system.text}\n\n{first.text}", added_at=None), *rest)
+
+
+def history(
+    conversation: Conversation, system: str, *, responses_api: bool, by_blocks: bool, cache_earlier: bool
+) -> list[m.ModelMessage]:
+    """`system` is pydantic-ai's name for the provider.
+
+    `by_blocks` keeps added words in a block of their own. `cache_earlier` marks the end of the previous prompt.
+    """
+    messages: list[m.ModelMessage] = []
+    asked = [at for at, message in enumerate(conversation) if message.role == "user"]
+    for at, message in enumerate(conversation):
+        part = _request_part(message)
+        if (by_blocks or message.images) and message.role == "user":
+            cut = message.added_at or len(message.text)
+            images = [m.BinaryContent(base64.b64decode(one.data), media_type=one.media_type) for one in message.images]
+            blocks: list[m.UserContent] = [*images, *filter(None, (message.text[:cut], message.text[cut:]))]
+            part = m.UserPromptPart([*blocks, m.CachePoint()] if cache_earlier and [at] == asked[-2:-1] else blocks)
+        if message.role == "assistant":
+            parts = _parts(message, system, responses_api) if message.tool_calls else [m.TextPart(message.text)]
+            messages.append(m.ModelResponse(parts, provider_name=system))
+        elif messages and isinstance(last := messages[-1], m.ModelRequest):
+            messages[-1] = m.ModelRequest([*last.parts, part])
+        else:
+            messages.append(m.ModelRequest([part]))
+    return messages
+
+
+def _request_part(message: Message) -> m.ModelRequestPart:
+    if message.role == "tool":
+        call = message.tool_calls[0]
+        return m.ToolReturnPart(call.name, message.text or "(nothing)", call.id)
+    return m.SystemPromptPart(message.text) if message.role == "system" else m.UserPromptPart(message.text)
+
+
+def _parts(message: Message, system: str, responses_api: bool) -> list[m.ModelResponsePart]:
+    """The message says which calls were made; `whole` adds their order and what the provider attached to them."""
+    calls = {call.id: call for call in message.tool_calls}
+    parts: list[m.ModelResponsePart] = []
+    for part in _stored_parts(message.whole) or [m.TextPart(message.text)]:
+        match part:
+            case m.ToolCallPart() if part.tool_call_id in calls:
+                part.args = _arguments(calls.pop(part.tool_call_id))
+                parts.append(part)
+            # Anthropic refuses a text block that is blank.
+            case m.TextPart() if part.content.strip() or part.provider_details:
+                parts.append(part)
+            case m.ThinkingPart() if part.provider_name == system and _has_a_place(part, responses_api):
+                parts.append(part)
+    return parts + [m.ToolCallPart(call.name, _arguments(call), call.id) for call in calls.values()]
+
+
+def _has_a_place(thought: m.ThinkingPart, responses_api: bool) -> bool:
+    """pydantic-ai would write any other reasoning into the message's text, between tags."""
+    return not responses_api if thought.id in _REASONING_FIELDS else bool(thought.signature or thought.provider_details)
+
+
+def _arguments(call: ToolCall) -> str | dict[str, Any]:
+    # pydantic-ai wraps malformed arguments in an object, since servers refuse them in a history.
+    return call.malformed or call.arguments
+
+
+def _stored_parts(whole: Any) -> list[m.ModelResponsePart]:
+    try:
+        return _parts_reader().validate_python(whole) if whole else []
+    except ValidationError:
+        # Another release of pydantic-ai wrote it. Most providers accept the calls alone.
+        return []
+
+
+@cache
+def _parts_reader() -> TypeAdapter[list[m.ModelResponsePart]]:
+    return TypeAdapter(list[m.ModelResponsePart])
+
+
 @dataclass(frozen=True)
-class Request:
+class WireRequest:
     call: Call
     """As it is really sent."""
     messages: list[m.ModelMessage]
@@ -41,7 +156,7 @@ class Request:
     """What it has that a provider may refuse, by the names in refusals.toml."""
 
 
-def request_for(model: Model, route: Route, call: Call, *, watched: bool) -> Request:
+def request_for(model: Model, route: Endpoint, call: Call, *, watched: bool) -> WireRequest:
     spec, quirks = route.spec, route.quirks
     call = _as_accepted(call, route)
     streamed = (watched or call.streamed) and not quirks.no_stream
@@ -93,7 +208,7 @@ def request_for(model: Model, route: Route, call: Call, *, watched: bool) -> Req
         **{name: name in settings for name in ("temperature", "seed")},
     }
     sent = frozenset(name for name, present in features.items() if present)
-    return Request(call, messages, settings, _parameters(call, output), streamed, sent)
+    return WireRequest(call, messages, settings, _parameters(call, output), streamed, sent)
 
 
 def takes_tools_elsewhere(model: Model, spec: ModelSpec) -> bool:
@@ -103,24 +218,24 @@ def takes_tools_elsewhere(model: Model, spec: ModelSpec) -> bool:
     return bool(reasons and profile.get("openai_chat_function_tools_require_reasoning_off"))
 
 
-def _as_accepted(call: Call, route: Route) -> Call:
+def _as_accepted(call: Call, route: Endpoint) -> Call:
     spec, quirks = route.spec, route.quirks
     # llama.cpp refuses tools beside a grammar. Ollama and Bedrock can close tools only by their absence.
     withheld = quirks.no_tools or spec.takes_grammar or (call.tools_closed and spec.provider in ("ollama", "bedrock"))
     if withheld or not call.tools:
-        call = replace(call, messages=conversations.without_tools(call.messages), tools=(), tools_closed=False)
+        call = replace(call, messages=without_tools(call.messages), tools=(), tools_closed=False)
     elif "mistral" in (spec.provider, spec.maker):
-        call = replace(call, messages=conversations.with_results_acknowledged(call.messages))
+        call = replace(call, messages=with_results_acknowledged(call.messages))
     if quirks.no_images:
         call = replace(call, messages=tuple(replace(message, images=()) for message in call.messages))
     if quirks.no_system:
-        call = replace(call, messages=conversations.without_system(call.messages))
+        call = replace(call, messages=without_system(call.messages))
     room = quirks.total_cap and max(LEAST_OUTPUT, quirks.total_cap - input_tokens(call))
     output = min(filter(None, (call.max_output, quirks.output_cap, room)))
     return replace(call, max_output=output, spare=max(0, call.spare - (call.max_output - output)))
 
 
-def _output(model: Model, route: Route, call: Call) -> Output:
+def _output(model: Model, route: Endpoint, call: Call) -> Output:
     """Every prompt describes its reply's fields, so prompted output needs nothing more."""
     spec, quirks = route.spec, route.quirks
     if quirks.no_schema or spec.takes_grammar:
@@ -131,7 +246,7 @@ def _output(model: Model, route: Route, call: Call) -> Output:
     return "prompted" if unable else spec.output
 
 
-def _settings(model: Model, route: Route, call: Call) -> dict[str, Any]:
+def _settings(model: Model, route: Endpoint, call: Call) -> dict[str, Any]:
     spec, quirks, provider = route.spec, route.quirks, providers()[route.spec.provider]
     # Silence is timed elsewhere. Gemini's SDK hands its time-out to the server, as a limit on the whole call.
     longest = spec.timeout * LONGEST_CALL
@@ -173,7 +288,7 @@ def _marks_its_cache(model: Model, spec: ModelSpec) -> bool:
     return spec.provider == "anthropic" or (spec.provider, spec.maker) == ("openrouter", "anthropic")
 
 
-def _effort(model: Model, route: Route, call: Call) -> Effort | None:
+def _effort(model: Model, route: Endpoint, call: Call) -> Effort | None:
     effort = None if route.quirks.no_effort else route.spec.effort
     if effort and route.quirks.usual_effort:
         effort = _NEAREST_USUAL.get(effort, effort)

@@ -5,13 +5,26 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from hemicycle.core.call import Call, Failure, Reply, Tokens
+from hemicycle.core.call import (
+    Call,
+    Excerpt,
+    Failure,
+    Flag,
+    Group,
+    ListOf,
+    Maybe,
+    OneOf,
+    Percent,
+    Reply,
+    Score,
+    Shape,
+    Tokens,
+    ToolCall,
+    unique_ids,
+)
 from hemicycle.core.errors import InputError
-from hemicycle.core.model_spec import ModelSpec, Price
-from hemicycle.core.shape import Excerpt, Flag, Group, Items, Maybe, OneOf, Percent, Score, Shape
+from hemicycle.core.models import ModelSpec, Price
 from hemicycle.core.text import one_line, storable
-from hemicycle.core.tools import ToolCall
-from hemicycle.models.call_ids import unique_ids
 from hemicycle.rules.money import prompt_tokens, tokens_in
 
 Line = Mapping[str, Any] | str | Exception
@@ -88,7 +101,7 @@ def _filler(shape: Shape, name: str = "") -> Any:
     match shape:
         case Group(fields):
             return {field: _filler(inner, field) for field, inner in fields.items()}
-        case Items():
+        case ListOf():
             return []
         case Maybe(inner):
             return _filler(inner, name) if isinstance(inner, OneOf) else None

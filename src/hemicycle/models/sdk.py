@@ -1,17 +1,23 @@
-"""Builds pydantic-ai's model for each wire format. Each SDK takes seconds to import, so only those in use are."""
+"""Builds pydantic-ai's model for each wire format, and signs in to the clouds. Each SDK takes seconds to import."""
 
 import importlib
 import logging
+import os
 from typing import Any, cast
 
 import httpx2
 from pydantic_ai.models import Model
 from pydantic_ai.profiles import ModelProfile
 
-from hemicycle.core.model_spec import ModelSpec
-from hemicycle.models import addresses, clouds
-from hemicycle.models.providers import providers
-from hemicycle.models.route import Route
+from hemicycle.core.models import ModelSpec
+from hemicycle.core.settings import loopback_only, on_this_machine
+from hemicycle.models.keys import project_of
+from hemicycle.models.providers import api_version, providers, region
+from hemicycle.models.route import Endpoint
+
+_CONNECT_SECONDS = 10
+_AWS_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_GOOGLE_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 
 _MODULES = {
     "openai": ("openai.resources.chat", "hemicycle.models.chat_completions", "pydantic_ai.providers.openai_compatible"),
@@ -24,12 +30,75 @@ _MODULES = {
 _NO_TAGS = {"thinking_tags": ("\x00<", "\x00>")}
 
 
+class NoCredentialsError(Exception):
+    pass
+
+
+def _bedrock_provider(route: Endpoint) -> Any:
+    import boto3
+    from botocore import UNSIGNED
+    from botocore.config import Config
+    from pydantic_ai.providers.bedrock import BedrockProvider
+
+    keys = {name.lower(): route.keys.key(name) for name in _AWS_KEYS}
+    profile = route.keys.address("AWS_PROFILE")
+    if not (route.key or keys["aws_access_key_id"]):
+        _may_search()
+    config = Config(
+        # The Floor journals and counts each try.
+        retries={"total_max_attempts": 1},
+        connect_timeout=_CONNECT_SECONDS,
+        read_timeout=route.spec.timeout,
+        max_pool_connections=route.spec.max_concurrency,
+        proxies={} if on_this_machine(route.url) else None,
+        signature_version=UNSIGNED if route.key else "v4",
+    )
+    session = boto3.Session(**keys, profile_name=profile, region_name=region("bedrock", route.entry, route.keys))
+    authority = os.environ.get("AWS_CA_BUNDLE") or os.environ.get("SSL_CERT_FILE")
+    client = session.client("bedrock-runtime", endpoint_url=route.url, config=config, verify=authority or None)
+    if route.key:
+
+        def sign(request: Any, **_: object) -> None:
+            request.headers["Authorization"] = f"Bearer {route.key}"
+
+        client.meta.events.register("request-created", sign)
+    return BedrockProvider(bedrock_client=client)
+
+
+def _vertex_provider(route: Endpoint, http: httpx2.AsyncClient) -> Any:
+    import google.auth
+    from pydantic_ai.providers.google_cloud import GoogleCloudProvider
+
+    if route.key:
+        # A project or a location would make the SDK discard the key.
+        return GoogleCloudProvider(api_key=route.key, base_url=route.url, http_client=http)
+    load: Any = google.auth.load_credentials_from_file
+    if file := route.keys.address("GOOGLE_APPLICATION_CREDENTIALS"):
+        credentials, _ = load(os.path.expanduser(file), scopes=[_GOOGLE_SCOPE])
+    else:
+        _may_search()
+        credentials, _ = google.auth.default(scopes=[_GOOGLE_SCOPE])
+    return GoogleCloudProvider(
+        credentials=credentials,
+        project=project_of(route.entry, route.keys),
+        location=region("vertex", route.entry, route.keys),
+        base_url=route.url,
+        http_client=http,
+    )
+
+
+def _may_search() -> None:
+    """The search ends at the machine's metadata service."""
+    if loopback_only():
+        raise NoCredentialsError("none is set, and HEMICYCLE_LOOPBACK_ONLY forbids a search for them")
+
+
 def load(wire_format: str) -> None:
     for module in _MODULES[wire_format]:
         importlib.import_module(module)
 
 
-def build(route: Route, http: httpx2.AsyncClient) -> Model:
+def build(route: Endpoint, http: httpx2.AsyncClient) -> Model:
     # With no key at all, an SDK would fall back to its maker's variable and send that key to this address.
     spec, key = route.spec, route.key or "none"
     match providers()[spec.provider].format:
@@ -48,7 +117,7 @@ def build(route: Route, http: httpx2.AsyncClient) -> Model:
             # It logs a warning, which reaches the terminal, whenever a reply holds a tool call.
             logging.getLogger("google_genai.types").setLevel(logging.ERROR)
             google = (
-                clouds.vertex(route, http)
+                _vertex_provider(route, http)
                 if spec.provider == "vertex"
                 else GoogleProvider(api_key=key, base_url=route.url, http_client=http)
             )
@@ -56,12 +125,12 @@ def build(route: Route, http: httpx2.AsyncClient) -> Model:
         case "bedrock":
             from pydantic_ai.models.bedrock import BedrockConverseModel
 
-            bedrock = clouds.bedrock(route)
+            bedrock = _bedrock_provider(route)
             return BedrockConverseModel(spec.name, provider=bedrock, profile=_profile(bedrock, route))
     return _openai_model(route, key, http)
 
 
-def _profile(provider: Any, route: Route, **more: object) -> ModelProfile:
+def _profile(provider: Any, route: Endpoint, **more: object) -> ModelProfile:
     """What is added to pydantic-ai's knowledge of the model."""
     hidden = provider.model_profile(route.entry.base_model) if route.entry.base_model else None
     # Elsewhere a schema is tried, and dropped if it is refused. On Bedrock few models take one.
@@ -69,7 +138,7 @@ def _profile(provider: Any, route: Route, **more: object) -> ModelProfile:
     return cast(ModelProfile, {**(hidden or {}), **_NO_TAGS, **schema, **more})
 
 
-def _openai_model(route: Route, key: str, http: httpx2.AsyncClient) -> Model:
+def _openai_model(route: Endpoint, key: str, http: httpx2.AsyncClient) -> Model:
     from pydantic_ai.models.openai import OpenAIResponsesModel
 
     from hemicycle.models.chat_completions import ChatModel
@@ -98,7 +167,7 @@ def _openai_model(route: Route, key: str, http: httpx2.AsyncClient) -> Model:
     return model
 
 
-def _openai_provider(route: Route, key: str, http: httpx2.AsyncClient) -> Any:
+def _openai_provider(route: Endpoint, key: str, http: httpx2.AsyncClient) -> Any:
     from pydantic_ai.providers.azure import AzureProvider
     from pydantic_ai.providers.deepseek import DeepSeekProvider
     from pydantic_ai.providers.ollama import OllamaProvider
@@ -108,7 +177,7 @@ def _openai_provider(route: Route, key: str, http: httpx2.AsyncClient) -> Any:
 
     name, url = route.spec.provider, route.url
     if name == "azure":
-        version = None if url.endswith("/v1") else addresses.api_version(route.entry, route.keys)
+        version = None if url.endswith("/v1") else api_version(route.entry, route.keys)
         return AzureProvider(azure_endpoint=url, api_version=version, api_key=key, http_client=http)
     own: dict[str, Any] = {"openai": OpenAIProvider, "deepseek": DeepSeekProvider, "ollama": OllamaProvider}
     if "/" in route.spec.name:

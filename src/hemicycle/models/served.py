@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from hemicycle.core.model_settings import ModelEntry
-from hemicycle.core.model_spec import ModelSpec, Served
-from hemicycle.core.network import allowed, on_this_machine
-from hemicycle.models import addresses
+from hemicycle.core.models import ModelEntry, ModelSpec, Served
+from hemicycle.core.settings import allowed, on_this_machine
+from hemicycle.models import providers
 from hemicycle.models.catalogue import Catalogue
 
 _SECONDS = 3
@@ -25,7 +24,7 @@ async def in_ollama(catalogue: Catalogue) -> list[str]:
     """The ids of its chat models, largest first. Empty if Ollama is not set up here, or does not answer."""
     if not catalogue.keys.address("OLLAMA_HOST") and not shutil.which("ollama"):
         return []
-    root = (addresses.base_url("ollama", ModelEntry(), catalogue.keys) or "").removesuffix("/v1")
+    root = (providers.address_of("ollama", ModelEntry(), catalogue.keys) or "").removesuffix("/v1")
     with suppress(*_UNEXPECTED):
         models = (await _ask(f"{root}/api/tags", {}))["models"]
         chat = [one for one in models if not re.search("(?i)embed|bert|rerank", f"{one['name']} {one.get('details')}")]
@@ -83,7 +82,7 @@ async def _by_list(model: ModelSpec, headers: dict[str, str]) -> Served:
     """llama.cpp and vLLM add these facts to OpenAI's list of models."""
     url = model.base_url or ""
     listing = await _ask(f"{url}/models", headers)
-    if addresses.lacks_version(url) and "data" not in (listing or {}):
+    if providers.lacks_version(url) and "data" not in (listing or {}):
         listing = await _ask(f"{url}/v1/models", headers)
     listed = listing["data"]
     # With one model, llama.cpp answers to any name.

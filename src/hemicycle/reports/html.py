@@ -1,7 +1,9 @@
-"""A debate as one web page that needs nothing else, and loads nothing."""
+"""A report as one web page that needs nothing else and loads nothing, with its drawings."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -11,13 +13,19 @@ from jinja2.runtime import Context
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
+from hemicycle.core.blocks import Roster, Section
 from hemicycle.core.debate import Debate
+from hemicycle.core.locale import Locale
+from hemicycle.protocols.registry import display_of
 from hemicycle.reports import prose
-from hemicycle.reports.charts import benches, charts
-from hemicycle.reports.contents import contents
-from hemicycle.reports.outline import title
-from hemicycle.reports.voice import Voice
+from hemicycle.reports.report import report_of
+from hemicycle.reports.transcript import course
+from hemicycle.rules.answers import find
 from hemicycle.rules.citations import CITATION
+
+_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 312, 16, 166
+_MOST_ROUND_LABELS = 5
+_WIDEST_NUDGE = 10
 
 PAGE = Path(__file__).parent / "page"
 _ONE_CITED = re.compile(r"(S\d+)(?:[^S\]]*[^S\],; ])?")
@@ -26,25 +34,118 @@ _TABLE_TAGS = {"table", "thead", "tbody", "tr", "th", "td"}
 _SPAN_TAGS = {"a", "br", "code", "em", "mark", "s", "strong"}
 
 
+@dataclass(frozen=True)
+class Mark:
+    x: float
+    y: float
+    text: str
+    hint: str = ""
+
+
+@dataclass(frozen=True)
+class Series:
+    colour: str
+    marks: list[Mark]
+
+
+@dataclass(frozen=True)
+class Chart:
+    key: str
+    title: str
+    note: str
+    levels: list[Mark]
+    rounds: list[Mark]
+    series: list[Series]
+    threshold: float | None = None
+
+
+def charts(debate: Debate, held: Sequence[Section]) -> list[Chart]:
+    """The charts that have something to show."""
+    threshold = getattr(debate.details, "stability_threshold", None)
+    if not isinstance(threshold, float) or not display_of(debate.protocol).is_judged(debate.details):
+        return []
+    both = _confidence(debate, held), _stability(debate, threshold)
+    return [chart for chart in both if any(series.marks for series in chart.series)]
+
+
+def _confidence(debate: Debate, held: Sequence[Section]) -> Chart:
+    locale, seats = Locale(debate.language), Roster(debate.participants).seats
+    series = []
+    for turns in course(held).values():
+        place = next(turn.place for turn in turns if turn)
+        # Seats often state the same figure, and one mark would hide the others.
+        nudge = (place - (len(seats) - 1) / 2) * min(_WIDEST_NUDGE, (_RIGHT - _LEFT) // (len(held) * len(seats)))
+        marks = [
+            Mark(_x(rank, len(held)) + nudge, _y(turn.stated / 100), seats[place].label, f"{turn.seat}, {turn.stance}")
+            for rank, turn in enumerate(turns)
+            if turn and turn.stated is not None
+        ]
+        series.append(Series(f"seat-{place % 5}", marks))
+    levels = [Mark(_LEFT, _y(level / 100), str(level)) for level in range(0, 101, 25)]
+    rounds = _rounds([int(one.key.removeprefix("round-")) for one in held], locale)
+    return Chart("confidence", locale.say("confidence_chart"), locale.say("confidence_note"), levels, rounds, series)
+
+
+def _stability(debate: Debate, threshold: float) -> Chart:
+    locale, history = Locale(debate.language), debate.stats.stability_history
+    marks = [
+        Mark(_x(rank, len(history)), _y(point.score), locale.number(point.score, 2), locale.round_title(point.round))
+        for rank, point in enumerate(history)
+    ]
+    return Chart(
+        "stability",
+        locale.say("stability_chart"),
+        locale.say("stability_note", threshold=locale.number(threshold, 2)),
+        [Mark(_LEFT, _y(level), locale.number(level, 1)) for level in (0, 0.5, 1)],
+        _rounds([point.round for point in history], locale),
+        [Series("ink", marks)],
+        _y(threshold),
+    )
+
+
+def _rounds(numbers: Sequence[int], locale: Locale) -> list[Mark]:
+    name = locale.round_title if len(numbers) <= _MOST_ROUND_LABELS else str
+    return [Mark(_x(rank, len(numbers)), _BOTTOM, name(number)) for rank, number in enumerate(numbers)]
+
+
+def _x(rank: int, count: int) -> float:
+    return round(_LEFT + (_RIGHT - _LEFT) * (rank / (count - 1) if count > 1 else 0.5), 1)
+
+
+def _y(share: float) -> float:
+    return round(_BOTTOM - (_BOTTOM - _TOP) * min(1, max(0, share)), 1)
+
+
+def benches(debate: Debate) -> list[tuple[Mark, bool]]:
+    """The final vote as seats on a half circle, camp by camp, each with whether it holds the answer."""
+    if debate.verdict is None or (not Roster(debate.participants).seated and debate.verdict.type == "unopposed"):
+        return []
+    roster, camps, answer = Roster(debate.participants), debate.verdict.tally.camps, debate.verdict.answer
+    winner = None if answer is None else find(answer, camps, debate.language)
+    voters = [(seat, held == winner) for held, seats in camps.items() for seat in seats]
+    placed = []
+    for rank, (seat, agrees) in enumerate(voters):
+        angle = math.pi * (rank + 0.5) / len(voters)
+        x, y = round(70 - 52 * math.cos(angle), 1), round(70 - 52 * math.sin(angle), 1)
+        placed.append((Mark(x, y, roster.letter(seat), roster.name(seat)), agrees))
+    return placed
+
+
 def to_html(debate: Debate) -> str:
-    voice, held = Voice.of(debate), contents(debate)
-    heading, question = title(debate)
-    page = templates().get_template("debate.html")
-    return page.render(
-        say=voice.say,
-        count=voice.count,
-        source_ids={source.id for source in debate.sources},
-        language=debate.language or voice.say("language"),
-        heading=heading,
-        question=question,
-        told=held.told,
-        quotes=held.quotes,
-        sources=held.sources,
-        benches=benches(debate),
-        sittings=held.sittings,
-        course=held.course,
-        charts=charts(debate, held.sittings),
-        particulars=held.particulars,
+    locale, report = Locale.of(debate), report_of(debate)
+    return (
+        templates()
+        .get_template("debate.html")
+        .render(
+            report=report,
+            say=locale.say,
+            count=locale.count,
+            source_ids={source.id for source in debate.sources},
+            language=debate.language or locale.say("language"),
+            benches=benches(debate),
+            course=course(report.transcript) if Roster(debate.participants).seated else {},
+            charts=charts(debate, report.transcript),
+        )
     )
 
 

@@ -1,10 +1,25 @@
-"""Writes a result to a file."""
+"""Data as JSON that is safe to print, and results written to files."""
 
+import json
 import os
+import re
 import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hemicycle.core.errors import InputError, StorageError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+# JSON escapes only the first 32 control characters. These too can act on a terminal, or split a line of NDJSON.
+_ACTIVE = re.compile("[\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def to_json(data: "BaseModel | dict[str, object]", *, indent: int | None = 2, ascii_only: bool = False) -> str:
+    plain = data if isinstance(data, dict) else data.model_dump(mode="json")
+    text = json.dumps(plain, indent=indent, ensure_ascii=ascii_only)
+    return _ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
 
 
 def write_file(path: Path, text: str) -> None:

@@ -1,77 +1,77 @@
-"""The turns of a debate, as inert text in the debate's language."""
+"""The turns of a debate and their tool calls, as blocks."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
+from hemicycle.core.blocks import Lines, Quoter, Roster, Section, ShownTurn, ToolUse
+from hemicycle.core.call import ToolCall, ToolResult
 from hemicycle.core.debate import Debate, Position, Turn
-from hemicycle.core.details import DebateDetails, PollDetails
 from hemicycle.core.events import TurnEnd
-from hemicycle.core.request import SEATED
-from hemicycle.reports.council import review_in_words
-from hemicycle.reports.quotes import Quote, Quoter, turns_of
-from hemicycle.reports.repeats import Repeats
-from hemicycle.reports.research import refuted_in
-from hemicycle.reports.rewriting import snippet
-from hemicycle.reports.roster import Roster
-from hemicycle.reports.safe import inert_line
-from hemicycle.reports.tool_use import ToolUse, tool_uses
-from hemicycle.reports.voice import Voice, sentence
+from hemicycle.core.locale import Locale, sentence
+from hemicycle.core.text import inert, inert_line, one_line
+from hemicycle.protocols.registry import display_of
+from hemicycle.reports.prose import Repeats, snippet
+from hemicycle.reports.sources import runs
 from hemicycle.rules.answers import position
+
+_LONGEST_ARGUMENTS = 160
+_LONGEST_RESULT = 100
 
 CARD_PHASES = ("opening", "debate", "opinions", "focused_debate")
 _ENGINE_FLAGS = ("missing_challenge", "no_confidence")
 
 
-@dataclass(frozen=True)
-class Speech:
-    """One turn. A failed one has an `error` and no `answer`; one that is no card has neither."""
-
-    seat: str
-    persona: str
-    """What is said beside the name: a seat's persona, or the model that holds a role."""
-    place: int
-    error: str = ""
-    answer: str = ""
-    stated: int | None = None
-    confidence: str = ""
-    """`stated`, in words."""
-    switch: str = ""
-    thesis: str = ""
-    analysis: str = ""
-    """Markdown to be read through `prose`, as are the thesis and the arguments."""
-    arguments: list[str] = field(default_factory=list)
-    challenge: str = ""
-    notes: list[str] = field(default_factory=list)
-    """Flags, a question to the user, and the quotes of a debate that has no source."""
-    quotes: list[Quote] = field(default_factory=list)
-    tools: list[ToolUse] = field(default_factory=list)
-    alerts: list[str] = field(default_factory=list)
-    """They come before its text, which states a claim that was refuted."""
-
-    @property
-    def stance(self) -> str:
-        return ", ".join(filter(None, [self.error or self.answer, self.confidence, self.switch]))
+def tool_uses(calls: Sequence[ToolCall], results: Sequence[ToolResult], locale: Locale) -> list[ToolUse]:
+    """Each call with its result. Some providers give no ids, or the same one twice, so order settles those."""
+    waiting, uses = list(results), []
+    for call in calls:
+        result = next((given for given in waiting if (given.call_id, given.name) == (call.id, call.name)), None)
+        if result:
+            waiting.remove(result)
+        uses.append(tool_use(call, result, locale))
+    return uses
 
 
-@dataclass(frozen=True)
-class Sitting:
-    """The opening, one round, or one phase of a protocol of roles."""
-
-    number: int
-    title: str
-    speeches: list[Speech]
-    stability: str
-    exchanges: list[str]
-    """Questions put to the user, each followed by the answer."""
+def tool_use(call: ToolCall, result: ToolResult | None, locale: Locale) -> ToolUse:
+    asked = f"{call.name} {_arguments(call, locale)}"
+    if result and result.error:
+        return ToolUse(locale.say("tool_failed", call=asked, cause=sentence(result.error)), failed=True)
+    given = result and (_sources(result.sources) or _cut(result.text, _LONGEST_RESULT))
+    line = locale.say("tool_gave", call=asked, result=given or locale.say("nothing_given"))
+    return ToolUse(locale.say("cached", line=line) if result and result.cached else line, failed=False)
 
 
-class Stenographer:
+def _arguments(call: ToolCall, locale: Locale) -> str:
+    values = list(call.arguments.values())
+    if call.malformed is not None:
+        values = [call.malformed]
+    if len(values) == 1 and isinstance(values[0], str):
+        return locale.say("quoted", answer=_cut(values[0], _LONGEST_ARGUMENTS))
+    given = {name: value for name, value in call.arguments.items() if value not in (None, "")}
+    named = ", ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in given.items())
+    return named and f"({_cut(named, _LONGEST_ARGUMENTS)})"
+
+
+def _sources(ids: Sequence[str]) -> str:
+    if not all(re.fullmatch(r"S\d{1,9}", name) for name in ids):
+        return ", ".join(ids)
+    spans = runs(int(name[1:]) for name in ids)
+    return ", ".join(f"S{first}" if first == last else f"S{first}–S{last}" for first, last in spans)
+
+
+def _cut(text: str, limit: int) -> str:
+    return one_line(inert(text), limit)
+
+
+class TurnWriter:
     """Writes up turns in the order they were spoken, which is how it sees a change of answer."""
 
-    def __init__(self, roster: Roster, voice: Voice, quoter: Quoter | None = None) -> None:
+    def __init__(self, roster: Roster, locale: Locale, quoter: Quoter | None = None) -> None:
         self._roster = roster
-        self._voice = voice
+        self._locale = locale
         self._quoter = quoter
         self._held: dict[str, str] = {}
         self._errors: dict[str, str] = {}
@@ -80,26 +80,25 @@ class Stenographer:
         """An error in full, unless it is this participant's last one over again."""
         repeated = self._errors.get(participant_id) == error
         self._errors[participant_id] = error
-        return self._voice.say("same_error") if repeated else error
+        return self._locale.say("same_error") if repeated else error
 
     def forget_errors(self) -> None:
         """For a reader who was not shown them."""
         self._errors.clear()
 
-    def speech(self, turn: Turn | TurnEnd, may_switch: bool = True) -> Speech:
-        seat, held, say = turn.participant_id, turn.position, self._voice.say
+    def speech(self, turn: Turn | TurnEnd, may_switch: bool = True) -> ShownTurn:
+        seat, held, say = turn.participant_id, turn.position, self._locale.say
         who = self._roster.name(seat), self._beside_name(turn), self._roster.place(seat)
-        tools = tool_uses(turn.tool_calls, turn.tool_results, self._voice)
+        tools = tool_uses(turn.tool_calls, turn.tool_results, self._locale)
         if not turn.error:
             self._errors.pop(seat, None)
         if held is None:
-            text = review_in_words(turn.content, self._voice, self._roster) if turn.phase == "review" else turn.content
-            return Speech(*who, error=self._failure(turn), analysis=Repeats().fresh(text), tools=tools)
+            return ShownTurn(*who, error=self._failure(turn), analysis=Repeats().fresh(turn.content), tools=tools)
         before, self._held[seat] = self._held.get(seat, held.answer), held.answer
-        moved = position(before, self._voice.language) != position(held.answer, self._voice.language)
+        moved = position(before, self._locale.language) != position(held.answer, self._locale.language)
         stated = None if "no_confidence" in turn.flags else held.confidence
         repeats = Repeats(held.answer)
-        return Speech(
+        return ShownTurn(
             *who,
             answer=inert_line(held.answer),
             stated=stated,
@@ -123,20 +122,20 @@ class Stenographer:
 
     def _failure(self, turn: Turn | TurnEnd) -> str:
         if not turn.error:
-            return self._voice.say("no_position") if turn.phase in CARD_PHASES else ""
+            return self._locale.say("no_position") if turn.phase in CARD_PHASES else ""
         seat, model = turn.participant_id, turn.participant.model if isinstance(turn, TurnEnd) else turn.model_id
         cause = sentence(self._roster.unsigned(seat, turn.error, model))
-        return self._voice.say("failed", cause=self.cause(seat, cause))
+        return self._locale.say("failed", cause=self.cause(seat, cause))
 
     def _challenge(self, held: Position) -> str:
         if not held.challenged:
             return ""
         point, reason = inert_line(held.challenge_target or ""), inert_line(held.challenge_reason or "")
         key = "challenge_on" if Repeats(reason).fresh(point) else "challenge"
-        return self._voice.say(key, seat=self._roster.name(held.challenged), point=point, reason=reason).strip()
+        return self._locale.say(key, seat=self._roster.name(held.challenged), point=point, reason=reason).strip()
 
     def _notes(self, turn: Turn | TurnEnd, held: Position) -> list[str]:
-        say = self._voice.say
+        say = self._locale.say
         notes = [
             say("quote_found", quote=cited.sentence, source=cited.source)
             if cited.verified
@@ -150,38 +149,31 @@ class Stenographer:
         return list(dict.fromkeys(notes))
 
 
-def sittings(debate: Debate) -> list[Sitting]:
-    voice, roster = Voice.of(debate), Roster(debate.participants)
-    stenographer = Stenographer(roster, voice, Quoter.of(debate) if debate.sources else None)
-    if debate.protocol not in SEATED:
-        return _phases(debate, stenographer, voice)
+def transcript(debate: Debate, locale: Locale) -> list[Section]:
+    """A section for each round; or, where models share roles, for each phase."""
+    roster, display = Roster(debate.participants), display_of(debate.protocol)
+    turn_writer = TurnWriter(roster, locale, Quoter.of(debate, locale) if debate.sources else None)
+
+    def shown(turns: Iterable[Turn]) -> list[ShownTurn]:
+        return [display.turn(turn_writer.speech(one, _may_switch(debate, one)), one, debate, locale) for one in turns]
+
+    sections: list[Section] = []
+    if not roster.seated:
+        for (number, phase), turns in groupby(debate.turns, lambda turn: (turn.round_number, turn.phase)):
+            said = _stand_ins(shown(turns), locale)
+            if kept := [one for one in said if one.stance or one.analysis or one.tools or one.notes]:
+                sections.append(Section(f"round-{len(sections)}", locale.phase_title(phase, number), [*kept]))
+        return sections
     rounds = [(0, debate.opening_turns, None), *((r.number, r.turns, r.stability_score) for r in debate.rounds)]
-    return [
-        Sitting(
-            number,
-            voice.round_title(number),
-            [stenographer.speech(turn, _may_switch(debate, turn)) for turn in turns],
-            _stability(debate, score, voice),
-            _exchanges(debate, number, roster, voice),
-        )
-        for number, turns, score in rounds
-        if turns
-    ]
+    for number, held, score in rounds:
+        after = [_stability(debate, score, locale), *_exchanges(debate, number, roster, locale)]
+        lines = [Lines(list(filter(None, after)))] if any(after) else []
+        if held:
+            sections.append(Section(f"round-{number}", locale.round_title(number), [*shown(held), *lines]))
+    return sections
 
 
-def _phases(debate: Debate, stenographer: Stenographer, voice: Voice) -> list[Sitting]:
-    held: list[Sitting] = []
-    for (number, phase), turns in groupby(turns_of(debate), lambda turn: (turn.round_number, turn.phase)):
-        speeches = [_mindful_of_claims(stenographer.speech(turn, _may_switch(debate, turn)), debate) for turn in turns]
-        kept = [
-            said for said in _stand_ins(speeches, voice) if said.stance or said.analysis or said.tools or said.notes
-        ]
-        if kept:
-            held.append(Sitting(len(held), voice.phase_title(phase, number), kept, "", []))
-    return held
-
-
-def _stand_ins(speeches: list[Speech], voice: Voice) -> Iterator[Speech]:
+def _stand_ins(speeches: list[ShownTurn], locale: Locale) -> Iterator[ShownTurn]:
     """The same turns, where the first of a model that takes over a role says so."""
     since_failure: dict[str, set[str]] = {}
     for speech in speeches:
@@ -190,33 +182,23 @@ def _stand_ins(speeches: list[Speech], voice: Voice) -> Iterator[Speech]:
             since_failure.setdefault(speech.seat, set()).add(speech.persona)
         elif models and speech.persona not in models:
             models.add(speech.persona)
-            note = voice.say("stands_in_for", model=speech.persona, role=speech.seat)
+            note = locale.say("stands_in_for", model=speech.persona, role=speech.seat)
             yield replace(speech, notes=[note, *speech.notes])
             continue
         yield speech
 
 
-def _mindful_of_claims(speech: Speech, debate: Debate) -> Speech:
-    if debate.details.protocol != "research":
-        return speech
-    # A fact-checker's reason is given beside its claim, and means nothing away from it.
-    if any(inert_line(speech.analysis) == inert_line(claim.reason) for claim in debate.details.claims):
-        return replace(speech, analysis="")
-    say = Voice.of(debate).say
-    return replace(speech, alerts=[say("states_refuted", claim=claim) for claim in refuted_in(speech.analysis, debate)])
+def course(rounds: Sequence[Section]) -> dict[str, list[ShownTurn | None]]:
+    """Each seat's first turn in each round, with None where it did not speak."""
+    turns = [[block for block in reversed(held.blocks) if isinstance(block, ShownTurn)] for held in rounds]
+    by_seat = [{turn.seat: turn for turn in some} for some in turns]
+    seats = sorted((turn for some in turns for turn in some), key=lambda turn: turn.place)
+    return {turn.seat: [held.get(turn.seat) for held in by_seat] for turn in seats}
 
 
-def course(held: Sequence[Sitting]) -> dict[str, list[Speech | None]]:
-    """Each seat's turns, one for each sitting, with None where it did not speak."""
-    speeches = sorted((speech for sitting in held for speech in sitting.speeches), key=lambda speech: speech.place)
-    by_seat = [{speech.seat: speech for speech in sitting.speeches} for sitting in held]
-    return {speech.seat: [turns.get(speech.seat) for turns in by_seat] for speech in speeches}
-
-
-def _stability(debate: Debate, score: float | None, voice: Voice) -> str:
-    if score is None or not isinstance(debate.details, DebateDetails | PollDetails):
-        return ""
-    return voice.stability(score, debate.details.stability_threshold)
+def _stability(debate: Debate, score: float | None, locale: Locale) -> str:
+    threshold = getattr(debate.details, "stability_threshold", None)
+    return locale.stability(score, threshold) if score is not None and isinstance(threshold, float) else ""
 
 
 def _may_switch(debate: Debate, turn: Turn) -> bool:
@@ -227,9 +209,9 @@ def _may_switch(debate: Debate, turn: Turn) -> bool:
     return any((switch.participant_id, switch.round) == (turn.participant_id, turn.round_number) for switch in switches)
 
 
-def _exchanges(debate: Debate, number: int, roster: Roster, voice: Voice) -> list[str]:
+def _exchanges(debate: Debate, number: int, roster: Roster, locale: Locale) -> list[str]:
     answered = [given for given in debate.user_answers if given.round_number == number]
-    asked = [voice.say("asks", seat=roster.name(given.asked_by), question=given.question) for given in answered]
+    asked = [locale.say("asks", seat=roster.name(given.asked_by), question=given.question) for given in answered]
     # One reply answers all the questions of a pause.
-    replies = dict.fromkeys(voice.say("you_answered", answer=given.answer) for given in answered)
+    replies = dict.fromkeys(locale.say("you_answered", answer=given.answer) for given in answered)
     return [*asked, *replies]

@@ -6,9 +6,10 @@ They compare words, so they can only refuse. A text that they refuse is replaced
 import re
 from collections.abc import Iterable, Sequence
 
-from hemicycle.core.model_spec import ModelSpec
+from hemicycle.core.models import ModelSpec
 from hemicycle.rules.citations import CITATION
-from hemicycle.rules.passages import terms
+from hemicycle.rules.library import terms
+from hemicycle.rules.quotes import NEGATION
 
 _SHORTEST_NAME = 4
 _NUMBER = re.compile(r"(?<![\w.,])(-?)(\d{1,3}(?:[, \u00a0\u202f]\d{3})+(?!\d)|\d+)(?:[.,](\d+))?")
@@ -21,9 +22,6 @@ _SPELLED = {
     for word, value in zip(words.split(), [*range(2, 13), 15, 20, 30, 40, 50, 60], strict=True)
 } | {word: word[:3] for word in ("hundred", "thousand", "million", "millions", "billion", "billions")}
 _SPELLED |= {"mille": "tho", "milliard": "bil", "milliards": "bil"}
-NEGATION = re.compile(
-    r"\b(?:not|no|never|none|nobody|nothing|cannot|without|pas|non|jamais|aucune?|rien|sans)\b|n['’]t\b|[不没未]", re.I
-)
 _DENIAL = re.compile(r"\b(?:false|untrue|wrong(?:ly)?|refut\w+|myth|faux|fausse|réfut\w+|erroné\w*|tort)\b", re.I)
 _CONTRAST = re.compile(r"\b(?:but|however|whereas|rather|instead|not|mais|alors que|plutôt|non|pas)\b", re.I)
 _SENTENCE = re.compile(r"[^\n]+?(?:[.!?](?= |$)|。|$) ?", re.M)

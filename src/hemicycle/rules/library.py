@@ -1,23 +1,99 @@
-"""A debate's numbered sources, in memory: their passages, and the check of a quote against them."""
+"""A debate's numbered sources, in memory: their passages, and the check of a quote."""
 
+import logging
 import re
 from bisect import bisect_right
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
-from hemicycle.core.marks import Standing, may_be_marked
-from hemicycle.core.source import Document, Evidence
-from hemicycle.core.text import one_line
-from hemicycle.rules.fences import fenced
-from hemicycle.rules.margins import without_margins
-from hemicycle.rules.money import tokens_in
-from hemicycle.rules.passages import Index, Span, cut
-from hemicycle.rules.quotes import Quotable, fitted, gist
-from hemicycle.rules.surroundings import around
+from hemicycle.core.debate import Debate
+from hemicycle.core.details import Dossier
+from hemicycle.core.marks import StandingText, may_be_marked
+from hemicycle.core.source import Document, Evidence, Passage
+from hemicycle.core.text import normalised, one_line
+from hemicycle.rules.citations import fenced
+from hemicycle.rules.money import clipped, tokens_in
+from hemicycle.rules.quotes import Quotable, around, fitted, gist, without_margins
+
+_BREAKS = ("\n\n", ".\n", "\n", ". ", "。", "; ", " ")
+_STEM_LETTERS = 6
+_SENTENCE_CHARACTERS = 360
+_UNSPACED = "\u2e80-\u9fff"
 
 PASSAGE_TOKENS = 250
 _QUOTE_CHARACTERS = 2000
 _HEAD_CHARACTERS = 600
 _TABLE = re.compile(r"(?>^(?=[^\n]* \| )[^\n]*+\n?)++", re.M)
+
+_AROUND = 160
+
+
+class Span(NamedTuple):
+    source: str
+    start: int
+    end: int
+
+
+def cut(source: str, document: Document, tokens: int) -> list[Span]:
+    """Spans of `tokens` at most. None crosses a page, so each has one page to cite."""
+    bounds = sorted({0, *document.page_starts, len(document.text)})
+    return [
+        Span(source, start, end)
+        for low, high in pairwise(bounds)
+        for start, end in _pieces(document.text, low, high, tokens)
+        if document.text[start:end].strip()
+    ]
+
+
+def _pieces(text: str, start: int, end: int, tokens: int) -> Iterator[tuple[int, int]]:
+    while start < end:
+        stop = start + max(1, len(clipped(text[start : min(end, start + 3 * tokens)], tokens)))
+        if stop < end:
+            breaks = (at + len(mark) for mark in _BREAKS if (at := text.rfind(mark, (start + stop) // 2, stop)) >= 0)
+            stop = next(breaks, stop)
+        yield start, stop
+        start = stop
+
+
+def sentences(text: str) -> list[str]:
+    """What a small model may quote. A line break ends one only in a list, a table or before a capital."""
+    parts = re.split(
+        r"(?<=[^\d\s][.!?])\s+(?=[^a-zà-ÿ])|(?<=\d{2}\.)\s+(?=[A-ZÀ-Ý])|(?<=。)|\n(?=\s*\n|[-*#]|.* \| )", text
+    )
+    lines = [" ".join(part.split()) for part in parts]
+    pieces = [line[a:b].strip() for line in lines for a, b in _pieces(line, 0, len(line), _SENTENCE_CHARACTERS // 3)]
+    return list(dict.fromkeys(piece for piece in pieces if len(piece) >= 12 and not piece.startswith("#")))
+
+
+def terms(text: str) -> list[str]:
+    """Words without accents, cut to a stem that serves English and French alike; Chinese and Japanese by pairs."""
+    plain = re.sub("[\u0300-\u036f]", "", normalised("NFKD", text.casefold()))
+    words = re.findall(rf"[^\W_{_UNSPACED}]+", plain)
+    pairs = re.findall(rf"(?=([{_UNSPACED}]{{2}}))", plain)
+    return [word if word.isdigit() else word.removesuffix("s")[:_STEM_LETTERS] or word for word in words] + pairs
+
+
+class Index:
+    """BM25 over a list of texts."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._count = len(texts)
+        corpus = [terms(text) or [""] for text in texts]
+        if corpus:
+            # It brings NumPy, which a question without sources should not wait for.
+            import bm25s  # type: ignore[import-untyped]
+
+            # It turns its own debug lines on, which would show in any program that configures logging.
+            logging.getLogger("bm25s").setLevel(logging.WARNING)
+            self._engine = bm25s.BM25()
+            self._engine.index(corpus, show_progress=False)
+
+    def scores(self, query: str) -> list[float]:
+        wanted = sorted(set(terms(query)))
+        if not (wanted and self._count):
+            return [0.0] * self._count
+        return [float(score) for score in self._engine.get_scores(wanted)]
 
 
 class Library:
@@ -25,7 +101,7 @@ class Library:
         self.documents = dict(sorted((documents or {}).items(), key=lambda item: int(item[0][1:])))
         self._ids = {(document.address, document.digest): name for name, document in self.documents.items()}
         self._quotable: dict[str, Quotable] = {}
-        self._standings: dict[str, Standing] = {}
+        self._standings: dict[str, StandingText] = {}
         self._bodies: dict[str, str] = {}
         self._quotable_bodies: dict[str, Quotable] = {}
         self._tables: dict[str, list[int]] = {}
@@ -55,7 +131,7 @@ class Library:
 
     def locate(self, name: str, quote: str, near: int = 0, *, denied: bool = False) -> Span | None:
         """In the text that stands; or else in that text without the headers and footers of its pages."""
-        standing, quoted = self._standing(name), Standing(quote, marked=bool(self._standing(name).marks))
+        standing, quoted = self._standing(name), StandingText(quote, marked=bool(self._standing(name).marks))
         near = standing.from_the_original(near)
         found = self._quotable_text(name).locate(quoted.text, near, denied=denied)
         if not found and len(self.documents[name].page_starts) > 1:
@@ -69,10 +145,12 @@ class Library:
         near_by = self.documents[name].text[max(0, place.start - len(quote)) : place.end + len(quote)]
         return place if all(gist(quote[start:end]) in gist(near_by) for start, end in quoted.marks) else None
 
-    def _standing(self, name: str) -> Standing:
+    def _standing(self, name: str) -> StandingText:
         if name not in self._standings:
             document = self.documents[name]
-            self._standings[name] = Standing(document.text, marked=may_be_marked(document.address, document.has_lines))
+            self._standings[name] = StandingText(
+                document.text, marked=may_be_marked(document.address, document.has_lines)
+            )
         return self._standings[name]
 
     def _place(self, name: str, quote: str, shown: Sequence[Span], denied: bool) -> Span | None:
@@ -90,7 +168,7 @@ class Library:
         document, body = self.documents[name], self._body(name)
         in_a_margin = body[start].isspace() or body[end - 1].isspace()
         before, after = around(document, document.text if in_a_margin else body, start, end)
-        before, quote, after = fitted(before, Standing(quote, marked=bool(self._standing(name).marks)).text, after)
+        before, quote, after = fitted(before, StandingText(quote, marked=bool(self._standing(name).marks)).text, after)
         page, line = document.page_at(start), document.line_at(start)
         return Evidence(
             source=name,
@@ -195,3 +273,42 @@ def source_id(written: str) -> str:
     """`[s1]`, `S1, p. 4` and `1` are all S1. Anything else is left as it is, and names no source."""
     found = re.fullmatch(r"\W*(?:source\W*)?S?(\d{1,6})\b.*", written, re.I | re.S)
     return f"S{int(found[1])}" if found else written[:200]
+
+
+def passages_of(debate: Debate, documents: Mapping[str, Document]) -> list[Passage]:
+    """An imported debate has no documents, and so no passages."""
+    quotes = {(quote.source, quote.quote): quote for quote in _quotes(debate) if quote.verified}
+    library, passages = Library(documents), []
+    for quote in quotes.values():
+        document = documents.get(quote.source)
+        if document and (found := _place(library, quote, _offset_of(quote, document))):
+            passages.append(_passage(quote, document.text, found.start, found.end))
+    return passages
+
+
+def _place(library: Library, quote: Evidence, near: int) -> Span | None:
+    name, words = quote.source, quote.quote
+    return library.locate(name, words, near) or library.locate(name, words, near, denied=True)
+
+
+def _quotes(debate: Debate) -> Iterator[Evidence]:
+    for turn in debate.turns:
+        yield from turn.position.evidence if turn.position else ()
+    if dossier := getattr(debate.details, "dossier", None):
+        yield from (fact.evidence for fact in dossier.facts if fact.evidence) if isinstance(dossier, Dossier) else ()
+    yield from debate.verdict.evidence if debate.verdict else ()
+
+
+def _offset_of(quote: Evidence, document: Document) -> int:
+    if quote.page and quote.page <= len(document.page_starts):
+        return document.page_starts[quote.page - 1]
+    return sum(len(line) + 1 for line in document.text.split("\n", quote.line - 1)[:-1]) if quote.line else 0
+
+
+def _passage(quote: Evidence, text: str, start: int, end: int) -> Passage:
+    before, after = text[max(0, start - _AROUND) : start], text[end : end + _AROUND]
+    if start > _AROUND:
+        before = "…" + re.sub(r"^\S{0,30}\s", "", before)
+    if end + _AROUND < len(text):
+        after = re.sub(r"\s\S{0,30}$", "", after) + "…"
+    return Passage(source=quote.source, quote=quote.quote, before=before, text=text[start:end], after=after)

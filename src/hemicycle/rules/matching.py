@@ -6,9 +6,7 @@ from fractions import Fraction
 from typing import Literal
 
 from hemicycle.core.text import one_line, searchable
-from hemicycle.rules.amounts import amount_alone, amounts_in
-from hemicycle.rules.answers import code_in, position
-from hemicycle.rules.meaning import POLARITY, asks_for_a_numbering
+from hemicycle.rules.answers import POLARITY, amount_alone, amounts_in, asks_for_a_numbering, code_in, position
 
 Match = Literal["exact", "numeric", "contains", "judge"]
 

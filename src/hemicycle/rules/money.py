@@ -4,11 +4,9 @@ import json
 import math
 from collections.abc import Iterable
 
-from hemicycle.core.call import Call, Message, Tokens
+from hemicycle.core.call import Call, Message, Tokens, ToolSpec, json_schema
 from hemicycle.core.debate import Usage
-from hemicycle.core.model_spec import ModelSpec, Price, Rates
-from hemicycle.core.shape import json_schema
-from hemicycle.core.tools import ToolSpec
+from hemicycle.core.models import ModelSpec, Price, Rates
 
 USUAL_SHARE = 0.4
 """How much of its output limit a reply usually takes."""
@@ -129,11 +127,3 @@ def usage_of(tokens: Tokens, price: Price | None) -> Usage:
 def _rates(price: Price, read: int) -> Rates:
     passed = [start for start in price.long_prompts if read > start]
     return price.long_prompts[max(passed)] if passed else price
-
-
-def dollars(amount: float) -> str:
-    """An amount without its sign: cents at least, and enough digits that a small one does not read as zero."""
-    if amount >= 1 or amount == 0:
-        return f"{amount:,.2f}"
-    whole, fraction = f"{amount:.{4 if amount >= 0.001 else 8 if amount >= 1e-7 else 14}f}".split(".")
-    return f"{whole}.{fraction.rstrip('0'):0<2}"

@@ -1,10 +1,12 @@
 """Which tools may send something out of this process."""
 
 from hemicycle.core import limits
+from hemicycle.core.call import BUILT_IN_OUTSIDE, CALCULATOR, DATETIME, READ_DOCUMENT
 from hemicycle.core.plan import Plan
-from hemicycle.core.request import Request
-from hemicycle.core.tools import BUILT_IN_OUTSIDE, CALCULATOR, DATETIME, READ_DOCUMENT
+from hemicycle.core.request import BUILT_IN_PROTOCOLS, Request
 
+# By name, since this is checked below the protocols, and none may widen it.
+_WITHOUT_TOOLS, _WITH_EVERY_TOOL = ("hypothesis", "poll"), "debate"
 _INSIDE = (CALCULATOR, DATETIME, READ_DOCUMENT)
 
 
@@ -14,7 +16,8 @@ def may_be_pasted(text: str) -> bool:
 
 
 def has_pasted_text(request: Request) -> bool:
-    return any(map(may_be_pasted, (request.question, request.instructions or "", *request.persona.values())))
+    own = (" ".join(texts) for texts in request.own_texts().values())
+    return any(map(may_be_pasted, (request.question, request.instructions or "", *request.persona.values(), *own)))
 
 
 def holds_material(plan: Plan) -> bool:
@@ -26,16 +29,20 @@ def admits(plan: Plan, name: str) -> bool:
     """Whether a built-in tool, or an MCP server's tools, may be used.
 
     A model that has read a document can leak it in a query, so material closes the outside unless the user opens it.
+    For a protocol that a package adds, it is always closed until then.
     """
-    if plan.request.no_tools or plan.mode == "blitz" or plan.request.protocol in ("hypothesis", "poll"):
+    if plan.request.no_tools or plan.mode == "blitz" or plan.request.protocol in _WITHOUT_TOOLS:
         return False
-    if plan.request.protocol != "debate" and name not in BUILT_IN_OUTSIDE:
+    if plan.request.protocol != _WITH_EVERY_TOOL and name not in BUILT_IN_OUTSIDE:
         return False
     if name in _INSIDE or name in plan.allow:
         return True
-    return not plan.private and (plan.web or not (plan.allow or holds_material(plan)))
+    open_by_default = plan.request.protocol in BUILT_IN_PROTOCOLS and not (plan.allow or holds_material(plan))
+    return not plan.private and (plan.web or open_by_default)
 
 
 def closed_by_material(plan: Plan, name: str) -> bool:
-    """Whether a tool is off for that reason alone, so that --web would turn it on."""
-    return not plan.allow and not admits(plan, name) and admits(plan.model_copy(update={"web": True}), name)
+    """Whether a tool is off for that reason alone, so that `web` would turn it on."""
+    if plan.allow or plan.request.protocol not in BUILT_IN_PROTOCOLS:
+        return False
+    return not admits(plan, name) and admits(plan.model_copy(update={"web": True}), name)

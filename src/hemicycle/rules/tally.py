@@ -1,15 +1,83 @@
-"""Counts a debate: votes, switches, trajectory scores and the type of verdict."""
+"""Counts a debate: the order of its seats, how far each round moved them, their votes, and the type of verdict."""
 
+import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
 
-from hemicycle.core.settings import Scoring
-from hemicycle.core.verdict import Switch, Tally, VerdictType
-from hemicycle.rules.answers import position, wordings
-from hemicycle.rules.meaning import equal_amounts, plainly_differ
+from hemicycle.core.debate import StopReason
+from hemicycle.core.settings import Scoring, StabilityWeights
+from hemicycle.core.verdict import Card, Switch, Tally, VerdictType
+from hemicycle.rules.answers import equal_amounts, plainly_differ, position, wordings
+
+Cards = Mapping[str, Card]
+"""The cards of one round, by seat."""
 
 Ballots = Sequence[Mapping[str, str]]
 """For each round from the opening, the answer of each seat that spoke."""
+
+
+def draw(seed: int, *place: object) -> int:
+    """A number below 2**31 that depends only on the seed and a place, on every platform and Python version."""
+    digest = hashlib.sha256("/".join(map(str, (seed, *place))).encode()).digest()
+    return int.from_bytes(digest[:4], "big") >> 1
+
+
+def reading_order(labels: Sequence[str], reader: str, seed: int, round_number: int) -> list[str]:
+    """The order in which `reader` is shown the others' cards.
+
+    One shuffle, started after the reader's own place. Unlike separate shuffles, no two readers can share an order, and
+    each card is read first by exactly one of them.
+    """
+    shuffled = sorted(labels, key=lambda label: draw(seed, "order", round_number, label))
+    if reader not in shuffled:
+        return shuffled
+    own = shuffled.index(reader)
+    return shuffled[own + 1 :] + shuffled[:own]
+
+
+def speaking_order(labels: Sequence[str], round_number: int) -> list[str]:
+    """Seats in turn, the first speaker moving on by one each round."""
+    first = (round_number - 1) % len(labels)
+    return [*labels[first:], *labels[:first]]
+
+
+@dataclass(frozen=True)
+class Stability:
+    score: float
+    positions_kept: float
+    confidence_kept: float
+    arguments_known: float
+    unanimous: bool
+
+
+def measure(
+    rounds: Sequence[Cards], weights: StabilityWeights, language: str | None = None, dropped: Container[str] = ()
+) -> Stability:
+    """Compare the last round with each seat's card before it. A seat that only missed the round still dissents."""
+    *earlier, latest = rounds
+    before = {seat: card for cards in earlier for seat, card in cards.items()}
+    pairs = [(before[seat], card) for seat, card in latest.items() if seat in before]
+    kept = confidence = 0.0
+    if pairs:
+        kept = fmean(position(old.answer, language) == position(new.answer, language) for old, new in pairs)
+        change = fmean(abs(old.confidence - new.confidence) for old, new in pairs)
+        confidence = max(0.0, 1 - change / weights.confidence_span)
+    heard = {position(argument) for cards in earlier for card in cards.values() for argument in card.arguments}
+    made = [position(argument) in heard for card in latest.values() for argument in card.arguments]
+    known = fmean(made) if made else 1.0
+    score = weights.position * kept + weights.confidence * confidence + weights.arguments * known
+    held = {position(card.answer, language) for seat, card in {**before, **latest}.items() if seat not in dropped}
+    unanimous = len(held) == 1
+    return Stability(round(score, 4), round(kept, 4), round(confidence, 4), round(known, 4), unanimous)
+
+
+def settled(stability: Stability, round_number: int, threshold: float) -> StopReason | None:
+    """Why another round is not needed. A split panel always gets a second, so that challenges are answered."""
+    if stability.unanimous:
+        return "unanimous"
+    return "stable" if round_number >= 2 and stability.score >= threshold else None
 
 
 class Camps:

@@ -1,36 +1,68 @@
-"""Puts the server together."""
+"""Puts the server together, with its OpenAPI document."""
 
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
 
 from fastapi import FastAPI
+from pydantic import TypeAdapter
 
 from hemicycle import __version__
-from hemicycle.hosting.host import Host
-from hemicycle.server import (
-    about,
-    calibrations,
-    console,
-    debates,
-    importing,
-    logs,
-    metrics,
-    model_health,
-    models,
-    passages,
-    tokens,
-)
-from hemicycle.server.description import describe
-from hemicycle.server.guard import Guard
+from hemicycle.core import wire
+from hemicycle.core.events import Event
+from hemicycle.server import admin, chat_routes, console, debates, metrics, models
+from hemicycle.server.chat_routes import OpenAIErrors
+from hemicycle.server.debates import EventStream
+from hemicycle.server.guard import PUBLIC, Guard, RequestLog
+from hemicycle.server.host import Host
 from hemicycle.server.mcp.endpoint import mcp_routes
-from hemicycle.server.openai import routes as openai_routes
-from hemicycle.server.openai.errors import OpenAIErrors
-from hemicycle.server.refusals import handle_errors
-from hemicycle.server.request_log import RequestLog
+from hemicycle.server.requests import handle_errors
+
+_SCHEMAS = "#/components/schemas/"
 
 PREFIXES = {"/admin/api": debates.admin_shapes, "/api/v1": debates.v1_shapes}
+
+
+def describe(app: FastAPI) -> None:
+    generate = app.openapi
+
+    def document() -> dict[str, Any]:
+        return app.openapi_schema or _completed(generate())
+
+    app.openapi = document  # type: ignore[method-assign]
+
+
+def _completed(document: dict[str, Any]) -> dict[str, Any]:
+    components = document["components"]
+    schemas = components["schemas"]
+    components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    document["security"] = [{"token": []}]
+    unseen: dict[str, Any] = {"Event": Event | wire.Ping, "ErrorReply": wire.ErrorReply}
+    for name, shape in unseen.items():
+        schema = TypeAdapter(shape).json_schema(ref_template=_SCHEMAS + "{model}", mode="serialization")
+        for inner, definition in schema.pop("$defs", {}).items():
+            schemas.setdefault(inner, definition)
+        schemas[name] = schema
+    for unused in ("HTTPValidationError", "ValidationError"):
+        schemas.pop(unused, None)
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
+            _complete(operation, public=path in PUBLIC)
+    return document
+
+
+def _complete(operation: dict[str, Any], *, public: bool) -> None:
+    responses = operation["responses"]
+    responses.pop("422", None)
+    if public:
+        operation["security"] = []
+    else:
+        error = {"application/json": {"schema": {"$ref": _SCHEMAS + "ErrorReply"}}}
+        responses.setdefault("default", {"description": "An error", "content": error})
+    if EventStream.media_type in (content := responses.get("200", {}).get("content", {})):
+        content[EventStream.media_type] = {"schema": {"$ref": _SCHEMAS + "Event"}}
 
 
 def build_app(host: Host) -> FastAPI:
@@ -45,10 +77,10 @@ def build_app(host: Host) -> FastAPI:
         strict_content_type=False,
     )
     app.state.host = host
-    app.state.metrics = metrics.Metrics(host.engine)
+    app.state.metrics = metrics.Metrics(host.resources)
     app.state.requests = RequestLog()
     app.state.open_streams = Counter()
-    app.state.checker = model_health.Checker(host.engine.catalogue)
+    app.state.checker = models.Checker(host.resources.catalogue)
     # Set when the server begins to stop. A reply that waits on a debate ends with it, or would hold the exit up.
     app.state.closing = asyncio.Event()
     app.add_middleware(Guard, host=host, requests=app.state.requests)
@@ -57,22 +89,11 @@ def build_app(host: Host) -> FastAPI:
     handle_errors(app)
     describe(app)
     for prefix, own_shapes in PREFIXES.items():
-        app.include_router(debates.router, prefix=prefix)
-        app.include_router(importing.router, prefix=prefix)
-        app.include_router(passages.router, prefix=prefix)
-        app.include_router(calibrations.router, prefix=prefix)
-        app.include_router(own_shapes, prefix=prefix)
-    for router in (
-        about.public,
-        console.router,
-        about.router,
-        models.router,
-        model_health.router,
-        logs.router,
-        tokens.router,
-    ):
+        for router in (debates.router, console.api, admin.calibration_routes, own_shapes):
+            app.include_router(router, prefix=prefix)
+    for router in (admin.public, console.router, admin.router, models.router, admin.log_routes, admin.token_routes):
         app.include_router(router)
-    app.include_router(openai_routes.router)
+    app.include_router(chat_routes.router)
     app.include_router(metrics.router)
     app.router.routes.extend(mcp_routes(host))
     return app

@@ -1,11 +1,20 @@
-"""Serves the built console. It holds no data, so it needs no token."""
+"""Serves the built console, and what it needs besides a Debate: its report, its quotes in place, and the protocols."""
 
+import asyncio
 import gzip
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
+
+from hemicycle.core.blocks import Report
+from hemicycle.core.debate import Phase
+from hemicycle.core.source import Passage
+from hemicycle.core.wire import Ok, Reply
+from hemicycle.protocols.registry import DeclaredOption, declared_options, display_of, installed
+from hemicycle.reports.report import report_of
+from hemicycle.server.requests import TheCaller, TheService
 
 _FOLDER = Path(__file__).parent / "console_files"
 _ROOT = "/admin"
@@ -19,6 +28,8 @@ POLICY = (
 )
 
 router = APIRouter(prefix=_ROOT, include_in_schema=False)
+
+api = APIRouter(tags=["debates"])
 
 
 @dataclass(frozen=True)
@@ -60,3 +71,55 @@ async def _serve(request: Request) -> Response:
 
 for _path in (*_PAGES, "/debates/{shown}", *(address.removeprefix(_ROOT) for address in _files())):
     router.add_api_route(_path, _serve, methods=["GET"])
+
+
+class Passages(Ok):
+    passages: list[Passage]
+
+
+class ReportReply(Ok):
+    report: Report
+    stages: list[Phase]
+
+
+class OfferedProtocol(Reply):
+    name: str
+    summary: str
+    seated: bool
+    hears_every_judge: bool
+    own_options: list[str]
+
+
+class Protocols(Ok):
+    protocols: list[OfferedProtocol]
+    options: list[DeclaredOption]
+
+
+@api.get("/debates/{debate_id}/passages")
+async def passages(debate_id: str, service: TheService, caller: TheCaller) -> Passages:
+    """Each checked quote of the cards, the dossier and the verdict, with the words around it in its source."""
+    return Passages(passages=await service.passages(caller, debate_id))
+
+
+@api.get("/debates/{debate_id}/report")
+async def report(debate_id: str, service: TheService, caller: TheCaller, language: str | None = None) -> ReportReply:
+    """Provisional. The blocks that every display shows, without the transcript. `language` is for the fixed text."""
+    debate = await service.get(caller, debate_id)
+    built = await asyncio.to_thread(report_of, debate, "verdict", language)
+    return ReportReply(report=built, stages=display_of(debate.protocol).stages(debate.details))
+
+
+@api.get("/protocols")
+async def protocols() -> Protocols:
+    """Provisional. The protocols that are installed, and the options that each takes."""
+    offered = [
+        OfferedProtocol(
+            name=one.name,
+            summary=one.summary,
+            seated=one.seated,
+            hears_every_judge=one.hears_every_judge,
+            own_options=list(one.Options.model_fields),
+        )
+        for one in installed().values()
+    ]
+    return Protocols(protocols=offered, options=list(declared_options().values()))

@@ -1,26 +1,47 @@
-"""The debate routes. `router` is served under both prefixes; the two others hold the shapes that differ."""
+"""The debate routes and their body. `router` is served under both prefixes; two others hold the shapes that differ."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Annotated, Literal, cast
+import time
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, suppress
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import Field, FiniteFloat, create_model, model_validator
+from starlette.types import Receive, Scope, Send
 
-from hemicycle.core import wire
-from hemicycle.core.debate import Debate, DebateList, Status
-from hemicycle.core.errors import NotFoundError
-from hemicycle.core.estimate import Estimate
-from hemicycle.core.request import NewLimits, Protocol
-from hemicycle.planning.options import Options
-from hemicycle.reports.as_json import to_json
+from hemicycle.archives import importer
+from hemicycle.archives.json_files import only_debate
+from hemicycle.core import limits, wire
+from hemicycle.core.access import Caller
+from hemicycle.core.concurrency import first_of, heavy_work
+from hemicycle.core.data import Data
+from hemicycle.core.debate import Debate, DebateList, Estimate, Participant, Status, Turn
+from hemicycle.core.errors import HemicycleError, InputError, NotFoundError
+from hemicycle.core.events import DebateStart, Event
+from hemicycle.core.request import Mode, NewLimits, ProtocolName, Rounds
+from hemicycle.core.wire import AttachmentBody, Body, Progress, SeatProgress, VerdictBrief
+from hemicycle.engine.options import Options
+from hemicycle.engine.service import Service
+from hemicycle.protocols.registry import DeclaredOption, declared_options
 from hemicycle.reports.html import to_html
 from hemicycle.reports.markdown import to_markdown
-from hemicycle.server.callers import TheChamber, TheHost, WritersChamber
-from hemicycle.server.heavy_work import heavy_work
-from hemicycle.server.open_streams import COUNTED_AS_STREAM
-from hemicycle.server.progress import progress_of
-from hemicycle.server.streaming import EventStream
+from hemicycle.reports.preview import check_displayable
+from hemicycle.reports.saving import to_json
+from hemicycle.server.guard import bearer
+from hemicycle.server.limits import COUNTED_AS_STREAM
+from hemicycle.server.requests import AWriter, TheCaller, TheHost, TheService
+
+_MOST_NAMES = 1000
+"""Only keeps absurd lists from being read. The real limits have messages of their own."""
+
+STALLED_SECONDS = 60.0
+
+# The body is read by hand, since AdviceRoom's shape and a newer format_version would fail the Debate's own schema.
+_BODY = {"required": True, "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Debate"}}}}
+
+router = APIRouter(prefix="/debates", tags=["debates"])
 
 _LARGEST_SEQ = 2**31 - 1
 _EXPORTS: dict[str, tuple[Callable[[Debate], str], str, str]] = {
@@ -31,16 +52,207 @@ _EXPORTS: dict[str, tuple[Callable[[Debate], str], str, str]] = {
 # Should a browser show it all the same, the page runs nothing, loads nothing and has no share in this origin.
 _EXPORT_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; frame-ancestors 'none'"
 
-router = APIRouter(prefix="/debates", tags=["debates"])
 admin_shapes = APIRouter(prefix="/debates", tags=["debates"])
 v1_shapes = APIRouter(prefix="/debates", tags=["debates"])
+
+
+class SeatBody(Data):
+    provider: str | None = None
+    """Not used: the model's id says which it is."""
+    model: str
+
+
+class ConfigBody(Data):
+    """AdviceRoom's spelling of some options. Other keys are ignored, unless they name a top-level option."""
+
+    max_rounds: Rounds | None = None
+    tools_enabled: bool | None = None
+    synthesizer_model: str | None = None
+    mode: Mode | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misplaced(cls, given: Any) -> Any:
+        """A `budget` or a `private` that was ignored here would cost money or a secret."""
+        options = {*NewDebate.model_fields, "file", "no_questions"} - {*cls.model_fields}
+        if isinstance(given, dict) and (misplaced := sorted(options & given.keys())):
+            names = ", ".join(f"`{name}`" for name in misplaced)
+            raise ValueError(f"should not hold {names}: such options go at the top level of the body")
+        return given
+
+
+_Personas = Annotated[dict[str, str], Field(max_length=_MOST_NAMES)]
+
+
+class _NewDebate(Body):
+    """A question and its options, named as in Python. Null leaves the choice to the server's settings."""
+
+    question: str
+    attachments: Annotated[list[AttachmentBody], Field(max_length=limits.MAX_ATTACHMENTS)] | None = None
+    ask_user: bool = False
+    participants: Annotated[list[SeatBody], Field(max_length=_MOST_NAMES)] | None = None
+    persona_overrides: _Personas | None = None
+    config: ConfigBody | None = None
+
+    def options(self) -> dict[str, Any]:
+        """As `Chamber.create` takes them."""
+        translated = {"question", "attachments", "ask_user", "participants", "persona_overrides", "config"}
+        options = {name: value for name, value in self if name not in translated and value is not None}
+        for name, (spelling, value) in self._other_spellings().items():
+            if value and options.get(name) and options[name] != value:
+                raise InputError(f"`{name}` and `{spelling}` set the same thing, and differ. Give only one of them.")
+            if value:
+                options[name] = value
+        files = [body.attachment() for body in self.attachments or ()]
+        return options | {"no_questions": not self.ask_user, "file": files}
+
+    def _other_spellings(self) -> dict[str, tuple[str, object]]:
+        config = self.config or ConfigBody()
+        return {
+            "models": ("participants", [seat.model for seat in self.participants or ()]),
+            "persona": ("persona_overrides", self.persona_overrides),
+            "rounds": ("config.max_rounds", config.max_rounds),
+            "judge": ("config.synthesizer_model", config.synthesizer_model),
+            "mode": ("config.mode", config.mode),
+            "no_tools": ("config.tools_enabled", config.tools_enabled is False),
+        }
+
+
+def field_of(option: DeclaredOption) -> tuple[Any, Any]:
+    """Only its type is checked here. Its limits are the request's, in the same words on every interface."""
+    plain = {
+        "boolean": bool,
+        "integer": int,
+        "number": FiniteFloat,
+        "string": str,
+        "object": _Personas,
+        "array": Annotated[list[str], Field(max_length=_MOST_NAMES)],
+    }
+    kind: Any = cast(Any, Literal)[tuple(option.choices)] if option.choices else plain[option.type]
+    if option.name == "judge":
+        kind |= str
+    return kind | None, Field(None, description=option.help)
+
+
+if TYPE_CHECKING:
+    NewDebate = _NewDebate
+else:
+    _fields = {name: field_of(one) for name, one in declared_options().items() if name not in ("file", "no_questions")}
+    NewDebate = create_model("NewDebate", __base__=_NewDebate, __doc__=_NewDebate.__doc__, **_fields)
+
+
+async def progress_of(service: Service, caller: Caller, debate_id: str) -> Progress:
+    debate = await service.get(caller, debate_id)
+    turns = debate.turns
+    scores = [held.stability_score for held in debate.rounds if held.stability_score is not None]
+    return Progress(
+        **{name: value for name, value in debate if name in Progress.model_fields.keys() - {"participants", "verdict"}},
+        current_round=len(debate.rounds),
+        max_rounds=await _max_rounds(service, caller, debate),
+        participants=[_seat(participant, turns) for participant in debate.participants],
+        last_stability=scores[-1] if scores else None,
+        verdict=VerdictBrief.model_validate(debate.verdict, from_attributes=True) if debate.verdict else None,
+    )
+
+
+async def _max_rounds(service: Service, caller: Caller, debate: Debate) -> int:
+    if isinstance(stated := getattr(debate.details, "max_rounds", None), int):
+        return stated
+    async with aclosing(service.watch(caller, debate.id)) as events:
+        start = await anext(events)
+    return start.max_rounds if isinstance(start, DebateStart) else len(debate.rounds)
+
+
+def _seat(participant: Participant, turns: list[Turn]) -> SeatProgress:
+    own = [turn for turn in turns if turn.participant_id == participant.id]
+    last = next((turn.position for turn in reversed(own) if turn.position), None)
+    return SeatProgress(
+        id=participant.id,
+        display_name=participant.display_name,
+        provider=participant.provider,
+        persona=participant.persona_name,
+        icon=participant.persona_icon,
+        active=participant.active,
+        turns_ok=sum(not turn.error for turn in own),
+        turns_error=sum(bool(turn.error) for turn in own),
+        last_confidence=last.confidence if last else None,
+        last_thesis=last.thesis if last else None,
+    )
+
+
+class EventStream(StreamingResponse):
+    """An event is taken only once the one before is written, so a viewer that reads nothing holds up only itself.
+
+    A stream that ends early gives no reason: the viewer comes back with `after`, and that request is refused or served.
+    """
+
+    media_type = "application/x-ndjson"
+
+    def __init__(self, events: AsyncGenerator[Event, None], status_code: int = 200) -> None:
+        # The header keeps nginx from holding lines back.
+        super().__init__((), status_code, {"X-Accel-Buffering": "no"})
+        self._events = events
+        self._written_at = time.monotonic()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        state = scope["app"].state
+        await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
+        jobs = (
+            self._relay(send),
+            self._ping(send),
+            self.listen_for_disconnect(receive),
+            state.host.token_watch.until_refused(bearer(scope)),
+            state.closing.wait(),
+        )
+        with suppress(HemicycleError, TimeoutError):
+            await first_of(*jobs)
+        with suppress(TimeoutError):
+            await _write(send, b"", more=False)
+
+    async def _relay(self, send: Send) -> None:
+        async with aclosing(self._events) as events:
+            async for event in events:
+                await self._line(send, event)
+                # A write that fits the socket's buffer does not yield, and a long replay would hold up the debates.
+                await asyncio.sleep(0)
+
+    async def _ping(self, send: Send) -> None:
+        while True:
+            await asyncio.sleep(self._written_at + wire.PING_SECONDS - time.monotonic())
+            if time.monotonic() >= self._written_at + wire.PING_SECONDS:
+                await self._line(send, wire.Ping())
+
+    async def _line(self, send: Send, data: Data) -> None:
+        await _write(send, to_json(data, indent=None).encode(errors="replace"), more=True)
+        self._written_at = time.monotonic()
+
+
+async def _write(send: Send, body: bytes, *, more: bool) -> None:
+    async with asyncio.timeout(STALLED_SECONDS):
+        await send({"type": "http.response.body", "body": body, "more_body": more})
+
+
+@router.post("/import", openapi_extra={"requestBody": _BODY})
+async def import_debate(request: Request, service: TheService, caller: AWriter) -> wire.Changed:
+    """Store an exported debate, or one that AdviceRoom saved, as the caller's own. Its id may change."""
+    body = await request.body()
+    async with heavy_work():
+        debate = await importer.import_debate(service, caller, await asyncio.to_thread(_checked, body))
+    return wire.Changed(debate_id=debate.id, debate=debate)
+
+
+def _checked(body: bytes) -> Debate:
+    debate = only_debate(body)
+    check_displayable(debate)
+    return debate
 
 
 @router.post("")
 async def create(
     request: Request,
-    body: wire.NewDebate,
-    chamber: WritersChamber,
+    body: NewDebate,
+    service: TheService,
+    caller: AWriter,
     host: TheHost,
     idempotency_key: Annotated[str | None, Header()] = None,
     tokens: bool = False,
@@ -49,9 +261,9 @@ async def create(
 
     `tokens` says that a stream with tokens is about to be opened, so that the opening has them too.
     """
-    debate = await chamber.create_once(idempotency_key, body.question, await _options(body))
+    debate = await service.create(caller, body.question, await _options(body), key=idempotency_key)
     if tokens:
-        host.engine.store.live.expect_viewer(debate.id)
+        host.resources.store.live.expect_viewer(debate.id)
     return wire.Created(
         debate_id=debate.id,
         question=debate.question,
@@ -63,42 +275,45 @@ async def create(
 
 
 @router.post("/estimate")
-async def estimate(body: wire.NewDebate, chamber: WritersChamber) -> Estimate:
+async def estimate(body: NewDebate, service: TheService, caller: AWriter) -> Estimate:
     """The calls, tokens and price that the debate would take. No model is called."""
-    return await chamber.estimate(body.question, **await _options(body))
+    return await service.estimate(caller, body.question, await _options(body))
 
 
-async def _options(body: wire.NewDebate) -> Options:
+async def _options(body: NewDebate) -> Options:
     return cast(Options, await asyncio.to_thread(body.options) if body.attachments else body.options())
 
 
 @router.get("/active")
-async def active(chamber: TheChamber, limit: Annotated[int, Query(ge=1, le=1000)] = 200) -> wire.Active:
+async def active(
+    service: TheService, caller: TheCaller, limit: Annotated[int, Query(ge=1, le=1000)] = 200
+) -> wire.Active:
     """The debates that are waiting their turn, running or paused, newest first."""
-    found, shown = await chamber.active(), []
+    found, shown = await service.active(caller), []
     for summary in found.debates[:limit]:
         # It may have been deleted since the list was read.
         with suppress(NotFoundError):
-            shown.append(await progress_of(chamber, summary.id))
+            shown.append(await progress_of(service, caller, summary.id))
     return wire.Active(active_debates=shown, total=found.total)
 
 
 @router.get("/{debate_id}/status")
-async def status(debate_id: str, chamber: TheChamber) -> wire.ProgressReply:
+async def status(debate_id: str, service: TheService, caller: TheCaller) -> wire.ProgressReply:
     """How far the debate has come, without its transcript."""
-    return wire.ProgressReply(debate=await progress_of(chamber, debate_id))
+    return wire.ProgressReply(debate=await progress_of(service, caller, debate_id))
 
 
 @router.get("/{debate_id}/stream", response_class=EventStream, dependencies=[COUNTED_AS_STREAM])
 async def stream(
     debate_id: str,
-    chamber: TheChamber,
+    service: TheService,
+    caller: TheCaller,
     after: Annotated[int, Query(ge=0, le=_LARGEST_SEQ)] = 0,
     tokens: bool = False,
 ) -> EventStream:
     """One event a line, from the one after `after` up to `debate_end`. `tokens` adds text as it is written."""
-    debate = await chamber.get(debate_id)
-    return EventStream(chamber.watch(debate.id, after=after, tokens=tokens))
+    debate = await service.get(caller, debate_id)
+    return EventStream(service.watch(caller, debate.id, after=after, tokens=tokens))
 
 
 @router.get(
@@ -107,12 +322,12 @@ async def stream(
     responses={200: {"content": {kind: {"schema": {"type": "string"}} for kind in ("text/markdown", "text/html")}}},
 )
 async def export(
-    debate_id: str, chamber: TheChamber, format: Literal["markdown", "html", "json"] = "markdown"
+    debate_id: str, service: TheService, caller: TheCaller, format: Literal["markdown", "html", "json"] = "markdown"
 ) -> Response:
     """The whole debate, as a file to save."""
     write, media_type, extension = _EXPORTS[format]
     async with heavy_work():
-        debate = await chamber.get(debate_id)
+        debate = await service.get(caller, debate_id)
         written = await asyncio.to_thread(write, debate)
     headers = {
         "Content-Disposition": f'attachment; filename="debate-{debate.id[:8]}.{extension}"',
@@ -122,22 +337,22 @@ async def export(
 
 
 @router.post("/{debate_id}/cancel")
-async def cancel(debate_id: str, chamber: WritersChamber) -> wire.Changed:
+async def cancel(debate_id: str, service: TheService, caller: AWriter) -> wire.Changed:
     """Stop a running or paused debate. It can be resumed."""
-    return _changed(await chamber.cancel(debate_id))
+    return _changed(await service.cancel(caller, debate_id))
 
 
 @router.post("/{debate_id}/answer")
-async def answer(debate_id: str, body: wire.AnswerBody, chamber: WritersChamber) -> wire.Changed:
+async def answer(debate_id: str, body: wire.AnswerBody, service: TheService, caller: AWriter) -> wire.Changed:
     """Answer a paused debate's questions, or skip them with null."""
-    return _changed(await chamber.answer(debate_id, body.answer))
+    return _changed(await service.answer(caller, debate_id, body.answer))
 
 
 @router.post("/{debate_id}/resume")
-async def resume(debate_id: str, chamber: WritersChamber, body: NewLimits | None = None) -> wire.Changed:
+async def resume(debate_id: str, service: TheService, caller: AWriter, body: NewLimits | None = None) -> wire.Changed:
     """Go on with a debate that failed or was stopped. No stored reply is paid for again."""
     new = body or NewLimits()
-    return _changed(await chamber.resume(debate_id, budget=new.budget, deadline=new.deadline))
+    return _changed(await service.resume(caller, debate_id, new.budget, new.deadline))
 
 
 def _changed(debate: Debate) -> wire.Changed:
@@ -145,21 +360,22 @@ def _changed(debate: Debate) -> wire.Changed:
 
 
 @router.delete("/{debate_id}")
-async def delete(debate_id: str, chamber: WritersChamber) -> wire.Deleted:
+async def delete(debate_id: str, service: TheService, caller: AWriter) -> wire.Deleted:
     """Stop a debate, and remove all that is stored of it."""
-    debate = await chamber.get(debate_id)
-    return wire.Deleted(debate_id=debate.id, deleted_from=await chamber.delete_everywhere(debate.id))
+    debate = await service.get(caller, debate_id)
+    return wire.Deleted(debate_id=debate.id, deleted_from=await service.delete(caller, debate.id))
 
 
 async def _page(
-    chamber: TheChamber,
+    service: TheService,
+    caller: TheCaller,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 50,
     cursor: str | None = None,
     status: Status | None = None,
-    protocol: Protocol | None = None,
+    protocol: ProtocolName | None = None,
     q: str | None = None,
 ) -> DebateList:
-    return await chamber.list(limit=limit, cursor=cursor, status=status, protocol=protocol, q=q)
+    return await service.page(caller, limit=limit, cursor=cursor, status=status, protocol=protocol, q=q)
 
 
 @admin_shapes.get("")
@@ -180,12 +396,12 @@ async def list_with_counts(page: Annotated[DebateList, Depends(_page)]) -> wire.
 
 
 @admin_shapes.get("/{debate_id}")
-async def get_wrapped(debate_id: str, chamber: TheChamber) -> wire.Found:
+async def get_wrapped(debate_id: str, service: TheService, caller: TheCaller) -> wire.Found:
     """The whole debate as it stands, under `debate`."""
-    return wire.Found(debate=await chamber.get(debate_id))
+    return wire.Found(debate=await service.get(caller, debate_id))
 
 
 @v1_shapes.get("/{debate_id}")
-async def get(debate_id: str, chamber: TheChamber) -> Debate:
+async def get(debate_id: str, service: TheService, caller: TheCaller) -> Debate:
     """The whole debate as it stands."""
-    return await chamber.get(debate_id)
+    return await service.get(caller, debate_id)

@@ -1,26 +1,40 @@
-"""What every request passes through: authentication, limits, security headers and the log.
+"""What every request passes through: authentication, rates, security headers and the log.
 
 It is plain ASGI, so it covers mounted applications too, and buffers no stream.
 """
 
 import logging
+import math
+import re
 import time
+from collections import OrderedDict, deque
+from collections.abc import Callable
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hemicycle.core.access import Caller
-from hemicycle.core.errors import AuthenticationError, HemicycleError, LimitError, ServerError
+from hemicycle.core.errors import AuthenticationError, HemicycleError, LimitError, ServerError, TooSlowError
 from hemicycle.core.text import one_line
-from hemicycle.core.wire import TooSlowError
-from hemicycle.hosting.host import Host
-from hemicycle.server.body_limits import Bodies
+from hemicycle.core.wire import Reply
 from hemicycle.server.console import is_console
-from hemicycle.server.rates import SharedRate
-from hemicycle.server.refusals import no_such_path, refusal
-from hemicycle.server.request_log import LoggedRequest, RequestLog, without_secrets
+from hemicycle.server.host import Host
+from hemicycle.server.limits import Bodies
+from hemicycle.server.requests import no_such_path, refusal
+from hemicycle.store.redis import seconds_to_wait
+
+if TYPE_CHECKING:
+    from hemicycle.store.redis import Link
+
+_WINDOW_SECONDS = 60
+_MOST_KEYS = 10_000
+
+KEPT = 5000
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_LONGEST_WORD = 15
 
 PUBLIC = frozenset({"/", "/health"})
 _SERVED = ("/admin/api/", "/api/v1/", "/v1/", "/mcp/", "/metrics/", "/openapi.json/")
@@ -39,6 +53,78 @@ _HEADERS = {
 log = logging.getLogger("hemicycle")
 
 
+class Rate:
+    def __init__(self, per_minute: int, clock: Callable[[], float] = time.monotonic) -> None:
+        self.per_minute = per_minute
+        self._clock = clock
+        self._moments: OrderedDict[str, deque[float]] = OrderedDict()
+
+    def wait(self, key: str) -> int:
+        """Seconds until `key` is under its limit again; 0 if it is now."""
+        moments = self._moments.get(key)
+        if moments is None or len(moments) < self.per_minute:
+            return 0
+        return max(0, math.ceil(moments[0] + _WINDOW_SECONDS - self._clock()))
+
+    def count(self, key: str) -> None:
+        self._moments.setdefault(key, deque(maxlen=self.per_minute)).append(self._clock())
+        self._moments.move_to_end(key)
+        if len(self._moments) > _MOST_KEYS:
+            self._moments.popitem(last=False)
+
+
+class SharedRate:
+    """Over all the replicas while Redis answers, and else over this one."""
+
+    def __init__(self, name: str, per_minute: int, link: "Link | None") -> None:
+        self.per_minute = per_minute
+        self._name = name
+        self._link = link
+        self._own = Rate(per_minute)
+
+    async def wait(self, key: str, *, counting: bool) -> int:
+        """As `Rate.wait`. If it is 0, `counting` counts one more."""
+        shared = self._link and await seconds_to_wait(
+            self._link, f"{self._name}:{key}", self.per_minute, counting=counting
+        )
+        seconds = shared or self._own.wait(key)
+        if counting and not seconds:
+            self._own.count(key)
+        return seconds
+
+
+class LoggedRequest(Reply):
+    method: str
+    path: str
+    status: int
+    duration_ms: float
+    timestamp: float
+    client_name: str | None
+    """Null when no valid token came with it."""
+
+
+class RequestLog:
+    def __init__(self) -> None:
+        self._requests: deque[LoggedRequest] = deque(maxlen=KEPT)
+
+    def add(self, request: LoggedRequest) -> None:
+        self._requests.append(request)
+
+    def seen_by(self, caller: Caller, limit: int) -> list[LoggedRequest]:
+        """The latest, oldest first."""
+        everything = caller.may("admin")
+        return [entry for entry in self._requests if everything or entry.client_name == caller.client_name][-limit:]
+
+
+def without_secrets(path: str, credential: str | None) -> str:
+    """Any long part but a debate's id is left out, since it may be a token pasted in the wrong place."""
+    parts = (
+        "…" if part == credential or (len(part) > _LONGEST_WORD and not _UUID.fullmatch(part)) else part
+        for part in path.split("/")
+    )
+    return one_line("".join(filter(str.isprintable, "/".join(parts))), 200)
+
+
 class _TooFastError(LimitError):
     def __init__(self, what: str, limit: int, seconds: int) -> None:
         super().__init__(f"{what} {limit:,} times in a minute, and the limit is {limit:,}. Try again in {seconds} s.")
@@ -55,8 +141,8 @@ class Guard:
         self._app = app
         self._host = host
         self._log = requests
-        self._requests = SharedRate("requests", host.settings.server.requests_per_minute, host.engine.link)
-        self._failures = SharedRate("failures", host.settings.server.failed_logins_per_minute, host.engine.link)
+        self._requests = SharedRate("requests", host.settings.server.requests_per_minute, host.resources.link)
+        self._failures = SharedRate("failures", host.settings.server.failed_logins_per_minute, host.resources.link)
         self._bodies = Bodies(host.settings.server)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

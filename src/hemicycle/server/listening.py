@@ -12,7 +12,7 @@ from types import FrameType
 import uvicorn
 from fastapi import FastAPI
 
-from hemicycle.core import termination
+from hemicycle.core import processes
 from hemicycle.core.errors import InputError, ServerError
 from hemicycle.core.text import one_line
 
@@ -94,9 +94,9 @@ class Server(uvicorn.Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Uvicorn's own would raise the signal again afterwards, and a clean stop would look like a failure."""
         if sig == signal.SIGTERM and not self.should_exit:
-            termination.asked.set()
+            processes.asked.set()
         else:
-            termination.asked.clear()
+            processes.asked.clear()
         self.force_exit = self.should_exit
         self.should_exit = True
 

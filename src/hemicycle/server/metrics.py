@@ -14,8 +14,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hemicycle.core.errors import HemicycleError
 from hemicycle.core.events import CallMade, DebateEnd, Event
-from hemicycle.engine import Engine
-from hemicycle.server.callers import only_admins
+from hemicycle.engine.resources import Resources
+from hemicycle.server.requests import only_admins
 
 _OTHER = "other"
 _REQUEST_SECONDS = (0.005, 0.025, 0.1, 0.5, 2, 10, 60, 300)
@@ -25,10 +25,10 @@ router = APIRouter(tags=["service"], dependencies=[Depends(only_admins)])
 
 
 class Metrics:
-    def __init__(self, engine: Engine, running: Callable[[], int] | None = None) -> None:
+    def __init__(self, resources: Resources, running: Callable[[], int] | None = None) -> None:
         self.registry = CollectorRegistry()
-        self._engine = engine
-        self._models = frozenset(engine.catalogue.ids())
+        self._resources = resources
+        self._models = frozenset(resources.catalogue.ids())
         self._lookups: set[asyncio.Task[None]] = set()
         self._requests = self._counter("http_requests", "Requests answered.", "route", "method", "status")
         self._request_seconds = self._histogram(
@@ -41,12 +41,12 @@ class Metrics:
         self._cost = self._counter("model_cost_usd", "Cost of the calls whose price is known.", "model")
         self._call_seconds = self._histogram("model_call_duration_seconds", "Time of a call.", _CALL_SECONDS, "model")
         self._gauge("debates_running", "Debates that are running.").set_function(
-            running or (lambda: engine.runner.running)
+            running or (lambda: resources.runner.running)
         )
-        self._gauge("debates_queued", "Debates waiting their turn.").set_function(lambda: engine.runner.queued)
-        self._gauge("viewers", "Open streams of events.").set_function(lambda: engine.store.live.viewers)
+        self._gauge("debates_queued", "Debates waiting their turn.").set_function(lambda: resources.runner.queued)
+        self._gauge("viewers", "Open streams of events.").set_function(lambda: resources.store.live.viewers)
         ProcessCollector(registry=self.registry)
-        engine.store.live.observers.append(self._observe)
+        resources.store.live.observers.append(self._observe)
 
     def count_request(self, route: str, method: str, status: int, seconds: float) -> None:
         method = method if method in HTTPMethod.__members__ else _OTHER
@@ -67,7 +67,7 @@ class Metrics:
             lookup.add_done_callback(self._lookups.discard)
 
     def _count_call(self, call: CallMade) -> None:
-        known = call.model in self._models or self._engine.catalogue.is_scripted(call.model)
+        known = call.model in self._models or self._resources.catalogue.is_scripted(call.model)
         model, usage = call.model if known else _OTHER, call.usage
         self._calls.labels(model).inc()
         self._errors.labels(model).inc(call.error is not None)
@@ -82,7 +82,7 @@ class Metrics:
         """The event does not name the protocol, and the debate may be deleted before it is looked up."""
         protocol = _OTHER
         with suppress(HemicycleError):
-            protocol = (await self._engine.store.standing(end.debate_id)).summary.protocol
+            protocol = (await self._resources.store.standing(end.debate_id)).summary.protocol
         self._ended.labels(protocol, end.status).inc()
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:

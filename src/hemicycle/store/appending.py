@@ -1,4 +1,4 @@
-"""Adds batches to debates. Those of one transaction share its statements, which cost more than their rows do."""
+"""Adds batches to debates, and notes in the same transaction what the archive then owes."""
 
 import time
 from collections import defaultdict
@@ -11,14 +11,16 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from hemicycle.core.debate import DebateSummary
-from hemicycle.core.errors import HemicycleError
+from hemicycle.core.errors import Action, HemicycleError
 from hemicycle.core.events import DebateEnd, DebateStart, StoredEvent
 from hemicycle.core.fold import first_summary, summary_after
 from hemicycle.core.text import searchable
-from hemicycle.store import fences, listing, spending
-from hemicycle.store.backend import T
-from hemicycle.store.records import Batch, Epoch, FencedError, Spend, Standing
-from hemicycle.store.tables import debates, events, journal
+from hemicycle.store import fences, owners
+from hemicycle.store.records import Batch, Epoch, FencedError, Spend, StoredState
+from hemicycle.store.tables import T, debates, deletions, events, journal, take_turn
+
+_LEASE_SECONDS = 60
+"""Longer than a request to the bucket can last."""
 
 _IDS = sa.bindparam("ids", expanding=True, type_=sa.String)
 _ROWS = sa.select(*(column for column in debates.c if column.name != "words")).where(debates.c.id.in_(_IDS))
@@ -33,6 +35,67 @@ _KNOWN_KEYS = {
 }
 
 
+def lease_copies(connection: sa.Connection, most: int) -> list[tuple[str, int]]:
+    """Debates to copy, each with its last `seq`. No other process is given them for a while."""
+    now = time.time()
+    due = (
+        sa.select(debates.c.id, debates.c.last_seq).where(debates.c.archive_due <= now).order_by(debates.c.archive_due)
+    )
+    found = [(row.id, row.last_seq) for row in connection.execute(due.limit(most).with_for_update(skip_locked=True))]
+    leased = debates.c.id.in_([debate_id for debate_id, _ in found])
+    connection.execute(sa.update(debates).where(leased).values(archive_due=now + _LEASE_SECONDS))
+    return found
+
+
+def settle_copy(
+    connection: sa.Connection, debate_id: str, last_seq: int, again_in: float | None, *, wrote: bool
+) -> None:
+    """A debate that has moved on since keeps what is due for it. One that was deleted meanwhile may have a copy now."""
+    due = None if again_in is None else time.time() + again_in
+    same = sa.update(debates).where(debates.c.id == debate_id, debates.c.last_seq == last_seq).values(archive_due=due)
+    if not connection.execute(same).rowcount and not _copy_again(connection, debate_id) and wrote:
+        note_deletion(connection, debate_id, due)
+
+
+def own_copy(connection: sa.Connection, debate_id: str, owned: bool) -> None:
+    """Only a copy that is this store's own is removed with its debate."""
+    connection.execute(sa.update(debates).where(debates.c.id == debate_id).values(archived=owned))
+
+
+def owns_copy(connection: sa.Connection, debate_id: str) -> bool:
+    return bool(connection.scalar(sa.select(debates.c.archived).where(debates.c.id == debate_id)))
+
+
+def is_deletion_noted(connection: sa.Connection, debate_id: str) -> bool:
+    return connection.scalar(sa.select(deletions.c.due).where(deletions.c.debate_id == debate_id)) is not None
+
+
+def note_deletion(connection: sa.Connection, debate_id: str, not_before: float | None) -> None:
+    """`not_before` is the end of a lease: a copy may still be on its way until then."""
+    take_turn(connection, f"deletion/{debate_id}")
+    connection.execute(sa.delete(deletions).where(deletions.c.debate_id == debate_id))
+    connection.execute(sa.insert(deletions), {"debate_id": debate_id, "due": not_before or 0.0})
+
+
+def any_copy_due(connection: sa.Connection) -> bool:
+    return connection.scalar(sa.select(debates.c.id).where(debates.c.archive_due <= time.time()).limit(1)) is not None
+
+
+def deletions_due(connection: sa.Connection, most: int) -> list[str]:
+    due = sa.select(deletions.c.debate_id).where(deletions.c.due <= time.time())
+    return list(connection.scalars(due.limit(most)))
+
+
+def settle_deletion(connection: sa.Connection, debate_id: str, began: float) -> None:
+    connection.execute(sa.delete(deletions).where(deletions.c.debate_id == debate_id, deletions.c.due <= began))
+    # It may have been imported again, and its new copy just removed.
+    _copy_again(connection, debate_id)
+
+
+def _copy_again(connection: sa.Connection, debate_id: str) -> bool:
+    return bool(connection.execute(sa.update(debates).where(debates.c.id == debate_id).values(archive_due=0)).rowcount)
+
+
 class Write(NamedTuple):
     """A batch of the run that holds `epoch`."""
 
@@ -42,15 +105,15 @@ class Write(NamedTuple):
     running_seconds: float
 
 
-def standings(connection: sa.Connection, ids: Iterable[str], *, locking: bool = False) -> dict[str, Standing]:
+def standings(connection: sa.Connection, ids: Iterable[str], *, locking: bool = False) -> dict[str, StoredState]:
     return {
-        row.id: Standing(listing.summary_of(row), fences.epoch_of(row), row.last_seq, row.running_seconds, row.reserved)
+        row.id: StoredState(summary_of(row), fences.epoch_of(row), row.last_seq, row.running_seconds, row.reserved)
         for row in connection.execute(_LOCKED_ROWS if locking else _ROWS, {"ids": list(ids)})
     }
 
 
 def begin(connection: sa.Connection, start: DebateStart, epoch: Epoch, batch: Batch) -> None:
-    standing = Standing(first_summary(start), epoch, 0, 0.0)
+    standing = StoredState(first_summary(start), epoch, 0, 0.0)
     row = {
         "id": start.debate_id,
         "owner": start.owner,
@@ -65,7 +128,7 @@ def begin(connection: sa.Connection, start: DebateStart, epoch: Epoch, batch: Ba
     appender.flush()
 
 
-def append(connection: sa.Connection, standing: Standing, batch: Batch) -> list[StoredEvent]:
+def append(connection: sa.Connection, standing: StoredState, batch: Batch) -> list[StoredEvent]:
     """For whoever has locked the debate's row. Returns the events that are new."""
     appender = _Appender(connection, [(standing.summary.id, batch)])
     added = appender.add(standing, appender.unstored(standing.summary.id, batch))
@@ -92,26 +155,26 @@ def ends(some: Iterable[StoredEvent]) -> bool:
 
 
 def fenced(debate_id: str) -> FencedError:
-    return FencedError(f"Debate {debate_id[:8]} was cancelled, deleted or taken over. See `hemicycle debate list`.")
+    return FencedError(f"Debate {debate_id[:8]} was cancelled, deleted or taken over. See ", Action("list"), ".")
 
 
 class _Appender:
     """Holds rows until `flush`. It looks up the keys of the `coming` batches, and takes any other for new."""
 
     def __init__(self, connection: sa.Connection, coming: Sequence[tuple[str, Batch]]) -> None:
-        self.changed: dict[str, Standing] = {}
+        self.changed: dict[str, StoredState] = {}
         self._connection = connection
         self._known = {
             journal: _known(connection, journal, [(debate_id, batch.entries) for debate_id, batch in coming]),
             events: _known(connection, events, [(debate_id, batch.events) for debate_id, batch in coming]),
         }
-        self._cap_of = cache(partial(spending.cap_of, connection))
+        self._cap_of = cache(partial(owners.cap_of, connection))
         self._rows: defaultdict[sa.Table, list[dict[str, object]]] = defaultdict(list)
         self._unwritten: set[str] = set()
         self._ended: set[str] = set()
         self._spent: defaultdict[tuple[str, str], float] = defaultdict(float)
 
-    def take(self, write: Write, standing: Standing | None) -> list[StoredEvent]:
+    def take(self, write: Write, standing: StoredState | None) -> list[StoredEvent]:
         # A run's last word is its pause or its end: a Ctrl-C that comes just after must not replace it.
         if not (standing and write.epoch.holds(standing.epoch) and standing.summary.status in ("created", "running")):
             raise fenced(write.debate_id)
@@ -129,7 +192,7 @@ class _Appender:
 
         return Batch(new(journal, batch.entries), new(events, batch.events))
 
-    def add(self, standing: Standing, batch: Batch) -> list[StoredEvent]:
+    def add(self, standing: StoredState, batch: Batch) -> list[StoredEvent]:
         debate_id, numbered = standing.summary.id, enumerate(batch.events.values(), standing.last_seq + 1)
         added = [_placed(event, seq, standing.summary) for seq, event in numbered]
         for key, entry in batch.entries.items():
@@ -152,7 +215,7 @@ class _Appender:
         if self._ended:
             execute(_UPDATE, [{"debate": one, "archive_due": time.time()} for one in self._ended])
         for (owner, month), usd in self._spent.items():
-            spending.add(self._connection, owner, month, usd)
+            owners.add(self._connection, owner, month, usd)
         for held in (self._rows, self._unwritten, self._ended, self._spent):
             held.clear()
 
@@ -164,7 +227,7 @@ class _Appender:
         if spend.reserving and (cap := self._cap_of(owner)) is not None:
             # The check reads what the owner has spent and reserved, so nothing may still be held.
             self.flush()
-            spending.check_reservation(self._connection, owner, cap, spend)
+            owners.check_reservation(self._connection, owner, cap, spend)
         if spend.usd:
             self._spent[owner, spend.month] += spend.usd
 
@@ -185,7 +248,7 @@ def _placed(event: StoredEvent, seq: int, summary: DebateSummary) -> StoredEvent
     return event.model_copy(update={"seq": seq, **totals})
 
 
-def _columns(standing: Standing) -> dict[str, object]:
+def _columns(standing: StoredState) -> dict[str, object]:
     return {
         "status": standing.summary.status,
         "run": standing.epoch.run,
@@ -196,3 +259,7 @@ def _columns(standing: Standing) -> dict[str, object]:
         # The question has its own column, so that a long one is not written again with every event.
         "summary": standing.summary.model_copy(update={"question": ""}).model_dump_json(),
     }
+
+
+def summary_of(row: sa.Row[*tuple[object, ...]]) -> DebateSummary:
+    return DebateSummary.model_validate_json(row.summary).model_copy(update={"question": row.question})

@@ -8,10 +8,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from hemicycle.core.calibration import FORMAT_VERSION, Calibration, check_name
+from hemicycle.core.data import first_problem
 from hemicycle.core.errors import InputError, StorageError
-from hemicycle.core.problems import first_problem
 from hemicycle.core.text import decode, one_line
-from hemicycle.store.owner_only import make_file, make_folder
+from hemicycle.store.files import make_file, make_folder
 
 
 class Calibrations:

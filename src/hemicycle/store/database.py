@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import sqlalchemy as sa
 
 from hemicycle.core.errors import HemicycleError, StorageError
-from hemicycle.store.backend import Backend, T, Work
+from hemicycle.store.tables import Backend, T, Work
 
 Item = TypeVar("Item")
 Together = Callable[[sa.Connection, Sequence[Item]], Sequence[T | HemicycleError]]

@@ -1,31 +1,83 @@
-"""Debates, their events and their journals."""
+"""Debates, their events and their journals, and the pages that list them."""
 
+import base64
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 import sqlalchemy as sa
 
-from hemicycle.core.debate import DebateList
-from hemicycle.core.errors import InputError, NotFoundError, StateError
+from hemicycle.core.debate import DebateList, DebateSummary, Status
+from hemicycle.core.errors import Action, InputError, NotFoundError, StateError
 from hemicycle.core.events import DebateStart, StoredEvent, read_event
-from hemicycle.core.text import one_line
-from hemicycle.store import appending, fences, listing, outbox, spending
-from hemicycle.store.backend import take_turn
+from hemicycle.core.text import one_line, searchable
+from hemicycle.store import appending, fences, owners
+from hemicycle.store.appending import note_deletion, summary_of
 from hemicycle.store.database import Database
-from hemicycle.store.listing import Selection
 from hemicycle.store.live import Live
 from hemicycle.store.postgres import Crew, Postgres
-from hemicycle.store.records import Allowance, Batch, Epoch, Replay, Standing
+from hemicycle.store.records import Allowance, Batch, Epoch, Replay, StoredState, this_month
 from hemicycle.store.sqlite import SQLite
-from hemicycle.store.tables import debates, events, journal
+from hemicycle.store.tables import debates, events, journal, take_turn
+
+_MOST_WORDS = 20
 
 _EVENTS_AFTER = (
     sa.select(events.c.body)
     .where(events.c.debate_id == sa.bindparam("debate"), events.c.seq > sa.bindparam("after"))
     .order_by(events.c.seq)
 )
+
+
+@dataclass(frozen=True)
+class Selection:
+    owner: str | None = None
+    """None selects every owner's debates."""
+    statuses: tuple[Status, ...] = ()
+    words: str = ""
+    protocol: str | None = None
+
+    @property
+    def conditions(self) -> list[sa.ColumnElement[bool]]:
+        words = searchable(self.words).split()[:_MOST_WORDS]
+        return [
+            *([debates.c.owner == self.owner] if self.owner is not None else []),
+            *([debates.c.status.in_(self.statuses)] if self.statuses else []),
+            *([debates.c.protocol == self.protocol] if self.protocol else []),
+            *(debates.c.words.contains(word, autoescape=True) for word in words),
+        ]
+
+
+def page(connection: sa.Connection, selection: Selection, limit: int, cursor: str | None) -> DebateList:
+    query = sa.select(debates.c.summary, debates.c.question).where(*selection.conditions)
+    if cursor:
+        moment, last_id = _read_cursor(cursor)
+        query = query.where(debates.c.created_at <= moment, (debates.c.created_at < moment) | (debates.c.id < last_id))
+    rows = connection.execute(query.order_by(debates.c.created_at.desc(), debates.c.id.desc()).limit(limit + 1)).all()
+    found = [summary_of(row) for row in rows[:limit]]
+    next_cursor = _cursor_after(found[-1]) if len(rows) > limit else None
+    return DebateList(debates=found, total=count(connection, selection), next_cursor=next_cursor)
+
+
+def count(connection: sa.Connection, selection: Selection) -> int:
+    return connection.scalar(sa.select(sa.func.count()).select_from(debates).where(*selection.conditions)) or 0
+
+
+def _cursor_after(last: DebateSummary) -> str:
+    """A place and not a count, so that a debate that is created or deleted shifts no page."""
+    return base64.urlsafe_b64encode(f"{last.created_at.isoformat()} {last.id}".encode()).decode().rstrip("=")
+
+
+def _read_cursor(cursor: str) -> tuple[datetime, str]:
+    try:
+        moment, last_id = base64.urlsafe_b64decode(cursor + "==").decode("ascii").split(" ")
+        if not last_id.isprintable():
+            raise ValueError
+        return datetime.fromisoformat(moment).astimezone(UTC), last_id
+    except (ValueError, OverflowError):
+        raise InputError("The cursor is not one that a list gave. Pass its `next_cursor` unchanged.") from None
 
 
 class Store:
@@ -60,7 +112,7 @@ class Store:
         write = appending.Write(debate_id, epoch, batch, running_seconds)
         self._announce(debate_id, await self.database.write_with_others(appending.write_all, write, debate_id))
 
-    async def claim(self, debate_id: str, epoch: Epoch, decide: Callable[[Standing], Batch]) -> None:
+    async def claim(self, debate_id: str, epoch: Epoch, decide: Callable[[StoredState], Batch]) -> None:
         """Take a debate from whoever holds it, if `epoch` is greater than theirs, and commit what `decide` returns.
 
         `decide` sees the row inside the transaction, and raises StateError to leave everything as it is.
@@ -100,7 +152,7 @@ class Store:
             ).first()
             connection.execute(sa.delete(debates).where(row))
             if found and found.archived:
-                outbox.note_deletion(connection, debate_id, found.archive_due)
+                note_deletion(connection, debate_id, found.archive_due)
 
         await self.database.write(change, debate_id)
         await self.database.scrub()
@@ -122,7 +174,7 @@ class Store:
             raise InputError(f"Several debates start with {wanted} ({examples}). Give more of the id.")
         return found[0]
 
-    async def standing(self, debate_id: str) -> Standing:
+    async def standing(self, debate_id: str) -> StoredState:
         standing = await self.database.read(lambda connection: _standing(connection, debate_id))
         if standing is None:
             raise _not_found(debate_id)
@@ -165,15 +217,15 @@ class Store:
         return await self.database.read(query)
 
     async def page(self, selection: Selection, limit: int, cursor: str | None = None) -> DebateList:
-        return await self.database.read(lambda connection: listing.page(connection, selection, limit, cursor))
+        return await self.database.read(lambda connection: page(connection, selection, limit, cursor))
 
     async def allowance(self, owner: str) -> Allowance:
         """The owner's monthly budget, and what they have spent of it, less the calls in flight."""
-        month = spending.this_month()
-        return await self.database.read(lambda connection: spending.settled(connection, owner, month))
+        month = this_month()
+        return await self.database.read(lambda connection: owners.settled(connection, owner, month))
 
     async def count(self, selection: Selection) -> int:
-        return await self.database.read(lambda connection: listing.count(connection, selection))
+        return await self.database.read(lambda connection: count(connection, selection))
 
     async def runs(self, selection: Selection) -> dict[tuple[str, int], str]:
         """The status of each debate, by its id and the number of its run, oldest first."""
@@ -188,7 +240,7 @@ class Store:
         self.live.publish(debate_id, added)
 
 
-def _standing(connection: sa.Connection, debate_id: str, *, locking: bool = False) -> Standing | None:
+def _standing(connection: sa.Connection, debate_id: str, *, locking: bool = False) -> StoredState | None:
     return appending.standings(connection, [debate_id], locking=locking).get(debate_id)
 
 
@@ -200,4 +252,4 @@ def _are_stored(connection: sa.Connection, debate_id: str, some: list[StoredEven
 
 
 def _not_found(prefix: str) -> NotFoundError:
-    return NotFoundError(f"No debate has the id {one_line(prefix, 40)!r}. `hemicycle debate list` shows them all.")
+    return NotFoundError(f"No debate has the id {one_line(prefix, 40)!r}. ", Action("list"), " shows them all.")

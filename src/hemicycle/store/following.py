@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from hemicycle.core.events import Chunk, DebateEnd, Event, StoredEvent, TurnEnd, TurnStart
 from hemicycle.store.debates import Store
 from hemicycle.store.live import Viewer
-from hemicycle.store.records import Standing
+from hemicycle.store.records import StoredState
 
 _ENDED = ("completed", "error", "cancelled", "interrupted")
 
@@ -17,7 +17,7 @@ async def follow(
     *,
     after: int,
     tokens: bool,
-    when_quiet: Callable[[Standing], Awaitable[None]],
+    when_quiet: Callable[[StoredState], Awaitable[None]],
     poll_seconds: float,
     runs_here: Callable[[], bool],
 ) -> AsyncGenerator[Event, None]:
@@ -28,26 +28,26 @@ async def follow(
     """
     spoken: set[tuple[str, int]] = set()
     with store.live.viewing(debate_id, tokens=tokens) as viewer:
-        news: list[StoredEvent] | Chunk = await store.events(debate_id, after)
+        progress_lines: list[StoredEvent] | Chunk = await store.events(debate_id, after)
         while True:
-            if isinstance(news, Chunk):
-                if news.role != "seat" or (news.participant_id, news.round) not in spoken:
-                    yield news
-            elif not news:
+            if isinstance(progress_lines, Chunk):
+                if progress_lines.role != "seat" or (progress_lines.participant_id, progress_lines.round) not in spoken:
+                    yield progress_lines
+            elif not progress_lines:
                 standing = await store.standing(debate_id)
                 if standing.summary.status in _ENDED and standing.last_seq <= after:
                     return
                 await when_quiet(standing)
             else:
-                for event in news:
+                for event in progress_lines:
                     after = event.seq
                     _note_turn(event, spoken)
                     if not isinstance(event, DebateEnd):
                         yield event
-                    elif event is news[-1]:
+                    elif event is progress_lines[-1]:
                         yield event
                         return
-            news = await _next(store, debate_id, viewer, after, poll_seconds, runs_here)
+            progress_lines = await _next(store, debate_id, viewer, after, poll_seconds, runs_here)
 
 
 async def _next(

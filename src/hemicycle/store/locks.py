@@ -1,4 +1,4 @@
-"""One OS file lock for each running debate. The system frees it when its process dies, however it dies."""
+"""One OS file lock for each running debate. The system frees it when its process dies."""
 
 import asyncio
 from contextlib import suppress
@@ -6,8 +6,8 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from hemicycle.core.errors import StateError
-from hemicycle.store.owner_only import make_folder
+from hemicycle.core.errors import Action, StateError
+from hemicycle.store.files import make_folder
 from hemicycle.store.sqlite import storage_errors
 
 _TRIES = 20
@@ -25,8 +25,9 @@ class Locks:
                 return lock
             await asyncio.sleep(_PAUSE_SECONDS)
         raise StateError(
-            f"Debate {debate_id[:8]} is already running in another process. "
-            f"Follow it with `hemicycle debate watch {debate_id[:8]}`, or cancel it."
+            f"Debate {debate_id[:8]} is already running in another process. Follow it with ",
+            Action("watch", debate_id),
+            ", or cancel it.",
         )
 
     def held(self, debate_id: str) -> bool:

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from hemicycle.core.errors import SettingsError, StorageError
-from hemicycle.core.services import DATABASE_URL
+from hemicycle.core.settings import DATABASE_URL
 from hemicycle.core.text import one_line
-from hemicycle.store import schema
-from hemicycle.store.backend import T, Work, take_turn
+from hemicycle.store import tables
 from hemicycle.store.database import READERS
-from hemicycle.store.tables import REVISION, debates
+from hemicycle.store.tables import REVISION, T, Work, debates, take_turn
 
 PATIENCE_SECONDS = 60.0
 _PAUSE_SECONDS = 0.25
@@ -127,10 +126,10 @@ def _set_up(connection: Any, record: object) -> None:
 
 def _migrate(engine: sa.Engine) -> None:
     with engine.begin() as connection:
-        if schema.stored_revision(connection) == REVISION:
+        if tables.stored_revision(connection) == REVISION:
             return
     with engine.begin() as connection:
         connection.exec_driver_sql(_MIGRATING)
         # Replicas that start together take turns, and all but the first find nothing left to do.
         take_turn(connection, "schema")
-        schema.upgrade(connection)
+        tables.upgrade(connection)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from hemicycle.core.data import Data
+from hemicycle.core.data import Data, now
 from hemicycle.core.debate import DebateSummary
-from hemicycle.core.errors import StateError
+from hemicycle.core.errors import LimitError, StateError
 from hemicycle.core.events import StoredEvent
 
 
@@ -62,7 +62,7 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Standing:
+class StoredState:
     """A debate's row."""
 
     summary: DebateSummary
@@ -79,3 +79,16 @@ class Replay:
     entries: dict[str, str]
     event_keys: set[str]
     running_seconds: float
+
+
+class NotYetError(LimitError):
+    """It would fit but for the reservations in flight, which will soon be settled, mostly for far less."""
+
+    def __init__(self, message: str, reserved: float) -> None:
+        super().__init__(message)
+        self.reserved = reserved
+
+
+def this_month() -> str:
+    """In UTC."""
+    return f"{now():%Y-%m}"

@@ -12,9 +12,8 @@ from filelock import FileLock
 
 from hemicycle.core.errors import StorageError
 from hemicycle.core.text import one_line
-from hemicycle.store import owner_only, schema
-from hemicycle.store.backend import T, Work
-from hemicycle.store.tables import REVISION
+from hemicycle.store import files, tables
+from hemicycle.store.tables import REVISION, T, Work
 
 FILE_NAME = "hemicycle.db"
 _BUSY_SECONDS = 30
@@ -63,20 +62,20 @@ class SQLite:
 
 
 def _open(path: Path) -> sa.Engine:
-    owner_only.make_home(path.parent)
+    files.make_home(path.parent)
     # SQLite gives its -wal and -shm files the permissions of this one.
-    owner_only.make_file(path)
+    files.make_file(path)
     engine = sa.create_engine(sa.URL.create("sqlite", database=str(path)), creator=lambda: _connect(path))
     try:
         with engine.connect() as connection:
-            current = schema.stored_revision(connection) == REVISION
+            current = tables.stored_revision(connection) == REVISION
         if not current:
             # SQLite does not wait for its lock when it switches to WAL, so first starts take turns.
             with FileLock(path.with_suffix(".lock"), mode=0o600):
                 with engine.connect() as connection:
                     connection.exec_driver_sql("PRAGMA journal_mode=WAL")
                 with _writing(engine) as connection:
-                    schema.upgrade(connection)
+                    tables.upgrade(connection)
     except BaseException:
         engine.dispose()
         raise

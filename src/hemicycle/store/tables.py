@@ -1,6 +1,14 @@
-"""The schema. A change here needs a migration and a new `REVISION`."""
+"""The schema, and how a database is brought up to it. A change here needs a migration and a new `REVISION`."""
+
+import threading
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol, TypeVar
 
 import sqlalchemy as sa
+
+from hemicycle.core.errors import StorageError
 
 REVISION = "0003"
 
@@ -77,3 +85,60 @@ deletions = sa.Table(
     sa.Column("debate_id", sa.String(36), primary_key=True),
     sa.Column("due", sa.Float, nullable=False),
 )
+
+# Alembic keeps the running migration in module globals.
+_one_at_a_time = threading.Lock()
+T = TypeVar("T")
+Work = Callable[[sa.Connection], T]
+
+
+def stored_revision(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table("alembic_version"):
+        return None
+    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
+
+def upgrade(connection: sa.Connection) -> None:
+    """Migrate inside the caller's write transaction, so that a crash leaves the old schema whole."""
+    revision = stored_revision(connection)
+    if revision == REVISION:
+        return
+    if revision is not None and revision > REVISION:
+        raise StorageError(
+            f"The store was written by a newer Hemicycle (format {revision}; this one reads {REVISION}). "
+            "Upgrade Hemicycle, or use another store."
+        )
+    # Alembic is slow to import, and nearly every start finds the schema current.
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).parent / "migrations").replace("%", "%%"))
+    with _one_at_a_time:
+        command.upgrade(config, "head")
+
+
+class Backend(Protocol):
+    """Its methods block, and raise StorageError for the database's own faults."""
+
+    name: str
+    """Where it is, with no secret."""
+    writers: int
+    """With one, all the changes that are waiting share a transaction; with more, only a debate's batches do."""
+
+    def read(self, query: Work[T]) -> T: ...
+
+    def write(self, change: Work[T]) -> T: ...
+
+    def scrub(self) -> bool:
+        """Wipe what is left of deleted rows, and say whether that is done."""
+
+    def verify(self, *, thorough: bool) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def take_turn(connection: sa.Connection, name: str) -> None:
+    """Wait for other transactions that gave this name, where no row exists to lock. SQLite has one writer anyway."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(f"hemicycle/{name}".encode()))))

@@ -1,24 +1,31 @@
-"""Prints a list of debates, and the estimate of one."""
+"""Prints lists and figures: debates, an estimate, models, tokens, checks and calibrations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from rich.console import Console, Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
 from hemicycle.cli.terminal.layout import bullets, labelled, print_blocks
+from hemicycle.core.access import Token
+from hemicycle.core.blocks import Roster, short_id
+from hemicycle.core.calibration import Calibration
 from hemicycle.core.data import now
-from hemicycle.core.debate import DebateList, DebateSummary, Usage
-from hemicycle.core.estimate import Download, Estimate
-from hemicycle.core.request import SEATED
+from hemicycle.core.debate import DebateList, DebateSummary, Download, Estimate, Usage
+from hemicycle.core.locale import Locale
+from hemicycle.core.request import Request
 from hemicycle.core.source import Source
-from hemicycle.reports.coverage import page_ranges
-from hemicycle.reports.roster import Roster, short_id
-from hemicycle.reports.safe import inert_line
-from hemicycle.reports.sources import telling_date
-from hemicycle.reports.voice import Voice
+from hemicycle.core.text import inert_line
+from hemicycle.protocols.registry import display_of, protocol_named
+from hemicycle.reports.sources import page_ranges, telling_date
 
-_ENGLISH = Voice("en")
+if TYPE_CHECKING:
+    from hemicycle.client.replies import ServedModel
+    from hemicycle.engine.doctor import Diagnosis
+    from hemicycle.models.home import ModelState
+
+_ENGLISH = Locale("en")
 _STATUS_COLOURS = {"running": "cyan", "paused": "yellow", "interrupted": "yellow", "error": "red", "cancelled": "dim"}
 _COLUMNS = ("Id", "Started", "Protocol", "Cost", "Outcome", "Question")
 _NARROWEST_QUESTION = 20
@@ -27,7 +34,8 @@ _MOST_RANGES = 6
 _WORST_CASE = "“At worst” means {} at full length{}; retries after an outage are extra."
 _TOOL_CALLS = ", with every tool call that a seat may make. Each is one more model call, so they make most of it"
 _CAVEAT_MARK = "!"
-_LONGEST_RUN = {"council": "every step", "research": "every pass", "poll": "every seat"}
+
+_AMPLE = 200
 
 
 def print_list(console: Console, listed: DebateList) -> None:
@@ -36,7 +44,11 @@ def print_list(console: Console, listed: DebateList) -> None:
         console.print(Text("No debates."))
         return
     rows = [[Text(title, "bold") for title in _COLUMNS], *map(_row, listed.debates)]
-    widths = _widths(rows, console.width, any(debate.protocol != "debate" for debate in listed.debates))
+    widths = _widths(
+        rows,
+        console.width,
+        any(debate.protocol != Request.model_fields["protocol"].default for debate in listed.debates),
+    )
     for row in rows:
         cells = dict(zip(_COLUMNS, row, strict=True))
         for title, room in widths.items():
@@ -86,9 +98,11 @@ def _row(debate: DebateSummary) -> list[Text]:
 def print_estimate(console: Console, estimate: Estimate) -> None:
     facts = labelled((Text(label, "bold"), body) for label, body in _facts(estimate))
     # In the other protocols code runs the searches, which takes no model call.
-    tools = _TOOL_CALLS if estimate.tools and estimate.protocol == "debate" else ""
-    in_rounds = estimate.protocol in SEATED and estimate.max_rounds
-    worst = Text(_WORST_CASE.format("every round" if in_rounds else _LONGEST_RUN[estimate.protocol], tools), "dim")
+    tools = _TOOL_CALLS if estimate.tools and protocol_named(estimate.protocol).seats_call_tools else ""
+    in_rounds = Roster(estimate.participants).seated and estimate.max_rounds
+    worst = Text(
+        _WORST_CASE.format("every round" if in_rounds else display_of(estimate.protocol).longest_run, tools), "dim"
+    )
     print_blocks(console, [Group(_figures(estimate), worst), facts])
 
 
@@ -107,18 +121,18 @@ def _amounts(usage: Usage) -> list[str]:
 def _panel(estimate: Estimate, roster: Roster) -> Iterator[tuple[str, RenderableType]]:
     seats = (", ".join(filter(None, [roster.name(seat.id), roster.persona(seat.id)])) for seat in roster.seats)
     yield "Panel", Text("\n".join(seats))
-    rounds = f"at most {_ENGLISH.count('round', estimate.max_rounds)}"
     if estimate.judge:
         yield "Judge", Text(roster.name(estimate.judge))
-    if estimate.protocol == "poll":
-        yield "Protocol", Text("poll, in this order" + f"; if it falls short, {rounds}" * bool(estimate.judge))
-    else:
-        yield "Mode", Text(f"{estimate.mode}, an opening and {rounds}")
+    yield _course(estimate)
+
+
+def _course(estimate: Estimate) -> tuple[str, RenderableType]:
+    label, line = display_of(estimate.protocol).course(estimate, _ENGLISH)
+    return label, Text(line)
 
 
 def _roles(estimate: Estimate, roster: Roster) -> Iterator[tuple[str, RenderableType]]:
-    passes = f", at most {_ENGLISH.count('pass', estimate.max_rounds)}" if estimate.protocol == "research" else ""
-    yield "Protocol", Text(estimate.protocol + passes)
+    yield _course(estimate)
     # Letters are left out: they are drawn anew for each run.
     yield (
         "Roles",
@@ -154,13 +168,14 @@ def _flaws(source: Source) -> list[str]:
 
 
 def _facts(estimate: Estimate) -> Iterator[tuple[str, RenderableType]]:
-    yield from (_panel if estimate.protocol in SEATED else _roles)(estimate, Roster(estimate.participants))
+    roster = Roster(estimate.participants)
+    yield from (_panel if roster.seated else _roles)(estimate, roster)
     if attached := [source for source in estimate.sources if source.kind == "attachment"]:
         yield "Attachments", _sources(attached)
         yield "Seen by", Text(inert_line(", ".join(model.id for model in estimate.recipients)))
     if earlier := len(estimate.sources) - len(attached):
         yield "Sources", Text(f"{earlier:,} from the earlier debate")
-    if estimate.tools or estimate.sources or estimate.protocol != "debate":
+    if estimate.tools or estimate.sources or not protocol_named(estimate.protocol).seats_call_tools:
         yield "Tools", Text(inert_line(", ".join(estimate.tools)) or "none")
     if estimate.minimum_budget_usd is None:
         yield "Budget", Text("none can be set, since a price is unknown")
@@ -188,3 +203,94 @@ def _download(download: Download) -> str:
 
 def _size(size: int) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{max(1, round(size / 1e6))} MB"
+
+
+def print_models(console: Console, states: "Sequence[ModelState | ServedModel]") -> None:
+    """Those that are ready come first. No cell is ever cut, since ids are there to be copied."""
+    header = [Text(title, "bold") for title in ("Model", "Maker", "Runs in", "Window", "$ in/out", "State")]
+    _print_rows(console, [header, *map(_inventory_row, sorted(states, key=lambda state: not state.ready))])
+    console.print(Text("Prices are per million tokens; ~ marks an approximate one.", "dim"))
+
+
+def _inventory_row(state: "ModelState | ServedModel") -> list[Text]:
+    price, window = state.price, state.context_window
+    cost = "unknown" if price is None else f"{'~' * price.approximate}{price.input:.3g}/{price.output:.3g}"
+    needs = "not pulled" if state.needs == "download" else f"no {state.needs}"
+    size = f"{window / 1e6:.3g}M" if window >= 1e6 else f"{window // 1000}k"
+    cells = [Text(inert_line(cell)) for cell in (state.id, state.maker, state.residency, size, cost)]
+    return [*cells, Text("ready", "green") if state.ready else Text(inert_line(needs), "dim")]
+
+
+def print_diagnosis(console: Console, diagnosis: "Diagnosis") -> None:
+    marks = {True: ("ok", "green"), False: ("FAIL", "bold red")}
+    rows = [
+        [Text(*marks[check.ok]), Text(inert_line(check.name), "bold"), Text(inert_line(check.detail))]
+        for check in diagnosis.checks
+    ]
+    _print_rows(console, rows)
+
+
+def print_tokens(console: Console, tokens: Sequence[Token]) -> None:
+    if not tokens:
+        console.print(Text("No tokens."))
+        return
+    header = [Text(title, "bold") for title in ("Hash", "Name", "Permissions", "Expires", "$/month", "State")]
+    _print_rows(console, [header, *map(_token_row, tokens)])
+
+
+def _token_row(token: Token) -> list[Text]:
+    expires = f"{token.expires_at.astimezone():%Y-%m-%d}" if token.expires_at else "never"
+    budget = "no cap" if token.monthly_budget_usd is None else f"{token.monthly_budget_usd:g}"
+    cells = (token.hash_prefix, token.client_name, ",".join(token.permissions), expires, budget)
+    state = ("revoked", "dim") if token.revoked else ("expired", "dim") if token.expired else ("active", "green")
+    return [*(Text(inert_line(cell)) for cell in cells), Text(*state)]
+
+
+def print_facts(console: Console, facts: Mapping[str, str | None]) -> None:
+    _print_rows(console, [[Text(label, "bold"), Text(inert_line(fact))] for label, fact in facts.items() if fact])
+
+
+def _print_rows(console: Console, rows: list[list[Text]]) -> None:
+    widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
+    for row in rows:
+        for cell, width in zip(row[:-1], widths, strict=False):
+            cell.align("left", width)
+        console.print(Text("  ").join(row), soft_wrap=True)
+
+
+def print_calibration(console: Console, calibration: Calibration) -> None:
+    rows = labelled((Text(label, "bold"), Text(inert_line(value))) for label, value in _rows(calibration))
+    method = (
+        f"Cross-validated in {calibration.figures.folds} folds. The figures hold for questions like these, and say "
+        "nothing of others."
+    )
+    if calibration.sample_size < _AMPLE:
+        method += f" With under {_AMPLE} labels, a probability can be off by five points or more."
+    print_blocks(console, [Text(inert_line(f"{calibration.name}: {_scope(calibration)}")), rows, Text(method, "dim")])
+
+
+def print_calibrations(console: Console, calibrations: Sequence[Calibration]) -> None:
+    rows = (
+        (Text(one.name, "bold"), Text(inert_line(f"{_scope(one)}, {one.figures.accuracy:.1%} right")))
+        for one in calibrations
+    )
+    print_blocks(console, [labelled(rows)])
+
+
+def _scope(calibration: Calibration) -> str:
+    models, size = ", ".join(calibration.models), f"{calibration.sample_size:,}"
+    return f"{calibration.protocol} of {models}, on {size} questions of {calibration.dataset}"
+
+
+def _rows(calibration: Calibration) -> Iterator[tuple[str, str]]:
+    figures, seats = calibration.figures, len(calibration.models)
+    if figures.best_member is not None and figures.majority is not None:
+        yield "Best member", f"{figures.best_member:.1%} (chosen without the questions that it is scored on)"
+        yield f"Majority of {seats}", f"{figures.majority:.1%}"
+    interval = f"95% interval {figures.accuracy_low:.1%} to {figures.accuracy_high:.1%}"
+    yield calibration.protocol.capitalize(), f"{figures.accuracy:.1%} ({interval})"
+    if figures.calls is not None:
+        yield "Calls", f"{figures.calls:.2f} of {seats}, stopping at a probability of {figures.min_probability:g}"
+    yield "Calibration error", f"{figures.calibration_error:.3f} (the mean gap between probability and accuracy)"
+    if figures.effective_voters is not None:
+        yield "Effective voters", f"{figures.effective_voters:.1f} of {seats}"

@@ -1,145 +1,244 @@
-"""Prints a debate's outcome, and its transcript."""
+"""A report in the terminal."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
+from rich import box
+from rich.cells import cell_len
 from rich.console import Console, Group, RenderableType
+from rich.table import Column
+from rich.table import Table as Grid
 from rich.text import Text
 
-from hemicycle.cli.terminal import evidence
-from hemicycle.cli.terminal.layout import Prose, bullets, fact, indented, labelled, print_blocks, stance
+from hemicycle.cli.terminal.layout import (
+    LONGEST_LINE,
+    TerminalMarkdown,
+    bullets,
+    fact,
+    indented,
+    labelled,
+    print_blocks,
+    stance,
+)
+from hemicycle.core.blocks import (
+    Bibliography,
+    Block,
+    Count,
+    Finding,
+    Findings,
+    Heading,
+    Items,
+    Lines,
+    Markdown,
+    Quote,
+    Quotes,
+    Reference,
+    Roster,
+    Section,
+    ShownTurn,
+    Table,
+    VoteRow,
+    as_block,
+    lines_of,
+    short_id,
+)
 from hemicycle.core.debate import Debate
-from hemicycle.core.request import SEATED
-from hemicycle.reports.council import ranks_line, telling
-from hemicycle.reports.outline import Outline, Section, outline
-from hemicycle.reports.rewriting import introduced
-from hemicycle.reports.roster import Roster, short_id
-from hemicycle.reports.safe import inert
-from hemicycle.reports.transcript import Speech, sittings
-from hemicycle.reports.voice import Voice
-from hemicycle.reports.vote import VoteRow
+from hemicycle.core.locale import Locale
+from hemicycle.core.text import inert, inert_line
+from hemicycle.reports.prose import introduced
+from hemicycle.reports.report import report_of
 
 _ALERTS = {"warnings": "yellow", "questions": "yellow", "error": "red"}
+_BULLETED = ("warnings", "dissent", "questions")
+_TONES = {"confirmed": "green", "stated": "yellow", "uncertain": "yellow", "refuted": "bold red"}
+_LONGEST_TITLE = 120
+_GAP = 2
 
 
 def print_verdict(console: Console, debate: Debate) -> None:
     """The answer first and the debate's short id last. Without a verdict, where the debate stands."""
-    voice, told = Voice.of(debate), outline(debate)
-    if told.short_version:
-        told = replace(told, report="", points=[])
-    facts = Group(*(_fact(section, voice) for section in told.facts))
-    grounds = evidence.grounds(debate, told)
-    footer = Text.assemble((f"{voice.say('debate')} {short_id(debate.id)}", "dim"))
-    if console.is_terminal and (told.report or told.points or (grounds and debate.verdict)):
+    report, writer = report_of(debate, "brief"), _Writer(console, Locale.of(debate))
+    say, name = writer.locale.say, short_id(debate.id)
+    headline = Text(say("pair", name=report.label, value=report.headline), "bold")
+    blocks: list[RenderableType] = [Group(headline, Text(report.standing)) if report.standing else headline]
+    if report.caveat:
+        blocks.insert(0, Text(say("pair", name=say("caveat"), value=report.caveat), "bold yellow"))
+    if report.summary:
+        blocks.append(TerminalMarkdown(report.summary))
+    advice = [section for section in report.facts if section.key == "recommendation"]
+    for section in advice:
+        blocks.append(TerminalMarkdown(introduced(say("pair", name=section.title, value=""), lines_of(section)[0])))
+    blocks.append(writer.facts([section for section in report.facts if section not in advice]))
+    blocks += writer.sections([*report.body, *report.details])
+    blocks += [writer.facts(report.evidence)] if report.evidence else []
+    blocks += [Text(report.legend, "dim")] if report.legend else []
+    footer = Text.assemble((f"{say('debate')} {name}", "dim"))
+    if console.is_terminal and debate.verdict and (report.body or report.details or report.evidence):
         # By now the first line has scrolled away.
-        footer = Text.assemble(footer, (" · ", "dim"), _headline(told, voice))
-        if told.caveat:
-            footer.append(f" ({voice.say('see_caveat')})", "yellow")
-    if debate.verdict and (debate.protocol != "debate" or debate.sources):
-        command = f"hemicycle debate export {short_id(debate.id)} -o report.html"
-        footer = Text.assemble(voice.say("full_report", command=command), "\n", footer)
-    lead = _lead(told, voice, answered=bool(debate.verdict and debate.verdict.answer))
-    print_blocks(console, [*lead, facts, *_findings(told), *grounds, footer])
+        footer = Text.assemble(footer, (" · ", "dim"), headline)
+        footer.append(f" ({say('see_caveat')})" if report.caveat else "", "yellow")
+    if debate.verdict and (debate.sources or not Roster(debate.participants).seated):
+        command = f"hemicycle debate export {name} -o report.html"
+        footer = Text.assemble(say("full_report", command=command), "\n", footer)
+    if debate.can_be_made_good:
+        footer = Text.assemble(f"hemicycle debate resume {name}\n", footer)
+    print_blocks(console, [*blocks, footer])
 
 
 def print_transcript(console: Console, debate: Debate) -> None:
-    print_blocks(console, _transcript(debate))
+    """With what the verdict on a screen leaves out."""
+    report, brief, locale = report_of(debate), report_of(debate, "brief"), Locale.of(debate)
+    writer = _Writer(console, locale, by_role=not Roster(debate.participants).seated)
+    blocks: list[RenderableType] = [Group(Text(locale.say("question"), "bold"), Text(inert(debate.question).strip()))]
+    for held in report.transcript:
+        blocks.append(Text(held.title, "bold underline"))
+        blocks += [shown for block in held.blocks for shown in writer.block(block)]
+    left_out = [section for section in (*report.details, *report.body) if section not in (*brief.details, *brief.body)]
+    print_blocks(console, [*blocks, *writer.sections(left_out)])
 
 
-def _headline(told: Outline, voice: Voice) -> Text:
-    return Text(voice.say("pair", name=told.label, value=told.headline), "bold")
+def print_paper(console: Console, blocks: Iterable[Block | str]) -> None:
+    writer = _Writer(console, Locale())
+    print_blocks(console, (shown for block in blocks for shown in writer.block(as_block(block))))
 
 
-def _lead(told: Outline, voice: Voice, answered: bool) -> Iterator[RenderableType]:
-    if told.caveat:
-        yield Text(voice.say("pair", name=voice.say("caveat"), value=told.caveat), "bold yellow")
-    if told.short_version and answered:
-        yield Prose(told.short_version)
-        yield Text(told.standing)
-        return
-    headline = _headline(told, voice)
-    yield Group(headline, Text(told.standing)) if told.standing else headline
-    if summary := told.short_version or told.summary:
-        yield Prose(summary)
-    if told.recommendation:
-        yield Prose(introduced(voice.say("pair", name=voice.say("recommendation"), value=""), told.recommendation))
+@dataclass(frozen=True)
+class _Writer:
+    console: Console
+    locale: Locale
+    by_role: bool = False
+
+    def facts(self, sections: Iterable[Section]) -> RenderableType:
+        """Each title beside its text."""
+        rows = []
+        for section in sections:
+            colour = _ALERTS.get(section.key, "")
+            body = (one for block in section.blocks for one in self._beside_a_title(block, section.key, colour))
+            rows.append(fact(section.title, Group(*body), colour))
+        return Group(*rows)
+
+    def sections(self, sections: Iterable[Section]) -> Iterator[RenderableType]:
+        """Each title above its text."""
+        for section in sections:
+            title, body = Text(section.title, "bold"), [one for block in section.blocks for one in self.block(block)]
+            if body:
+                yield from (title, *body) if isinstance(section.blocks[0], Markdown) else [Group(title, *body)]
+
+    def block(self, block: Block) -> Iterator[RenderableType]:
+        match block:
+            case Heading(text):
+                yield Text(inert_line(text), "bold")
+            case Lines(lines):
+                yield Text("\n".join(map(inert_line, lines)))
+            case Markdown(text):
+                yield TerminalMarkdown(text)
+            case Items(lines, markdown):
+                yield bullets(lines, markdown=markdown)
+            case Table():
+                yield _table(block, min(self.console.width, LONGEST_LINE))
+            case Count(_, rows) if rows:
+                yield _count(rows, self.locale)
+            case Findings(findings):
+                yield _listed(_finding(finding, self.locale) for finding in findings)
+            case Quotes(quotes, more):
+                yield _listed([*map(_quoted, quotes), *[Text(more, "dim")] * bool(more)])
+            case Bibliography():
+                yield _sources(block)
+            case ShownTurn():
+                yield from _turn(block, self.by_role)
+
+    def _beside_a_title(self, block: Block, key: str, colour: str) -> Iterable[RenderableType]:
+        if not isinstance(block, Items):
+            return self.block(block)
+        if key in _BULLETED and len(block.lines) > 1:
+            return [bullets(block.lines, colour, block.markdown)]
+        return [TerminalMarkdown(line) if block.markdown else Text(line) for line in block.lines]
 
 
-def _fact(section: Section, voice: Voice) -> RenderableType:
-    colour = _ALERTS.get(section.key, "")
-    body: RenderableType
-    if section.key in ("warnings", "dissent", "questions") and len(section.lines) > 1:
-        body = bullets(section.lines, colour, section.markdown)
-    else:
-        body = Group(*(Prose(line) if section.markdown else Text(line) for line in section.lines))
-    if section.rows:
-        body = Group(_count(section.rows, voice), body)
-    return fact(section.title, body, colour)
+def _table(table: Table, room: int) -> RenderableType:
+    cells = [list(map(inert_line, row)) for row in (table.head, *table.rows)]
+    widths = _widths(list(zip(*cells, strict=True)), room - _GAP * (len(table.head) - 1))
+    columns = (Column(Text(title), overflow="fold", width=width) for title, width in zip(cells[0], widths, strict=True))
+    grid = Grid(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, _GAP - 1, 0, 0))
+    for row in cells[1:]:
+        grid.add_row(*map(Text, row))
+    return grid
 
 
-def _count(rows: list[VoteRow], voice: Voice) -> RenderableType:
+def _widths(columns: Sequence[Sequence[str]], room: int) -> list[int]:
+    """Lines wrap between words before any word is cut, since a model's name in two pieces cannot be copied."""
+    widths = [min(room, max(1, *map(cell_len, column))) for column in columns]
+    words = [max(cell_len(word) for cell in column for word in cell.split(" ")) for column in columns]
+    for _ in range(sum(widths) - max(room, len(widths))):
+        widths[max(range(len(widths)), key=lambda at: (max(0, widths[at] - words[at]), widths[at]))] -= 1
+    return widths
+
+
+def _count(rows: list[VoteRow], locale: Locale) -> RenderableType:
     """The votes, then the answer and who holds it. The opening votes are given only if the count moved."""
     moved = any(row.opening != row.final for row in rows)
 
     def votes(row: VoteRow) -> Text:
-        final = voice.count("vote", row.final)
-        return Text(voice.say("votes_moved", opening=row.opening, final=final) if moved else final)
+        final = locale.count("vote", row.final)
+        return Text(locale.say("votes_moved", opening=row.opening, final=final) if moved else final)
 
     def camp(row: VoteRow) -> Text:
-        line = Text(voice.say("pair", name=row.answer, value=row.holders) if row.holders else row.answer)
+        line = Text(locale.say("pair", name=row.answer, value=row.holders) if row.holders else row.answer)
         line.stylize("dim", len(row.answer))
         return line
 
     return labelled((votes(row), camp(row)) for row in rows)
 
 
-def _findings(told: Outline) -> Iterator[RenderableType]:
-    if told.report:
-        yield Text(told.report_title, "bold")
-        yield Prose(told.report)
-    for section in told.points:
-        yield Group(Text(section.title, "bold"), bullets(section.lines, markdown=True))
-
-
-def _transcript(debate: Debate) -> Iterator[RenderableType]:
-    yield Group(Text(Voice(debate.language).say("question"), "bold"), Text(inert(debate.question).strip()))
-    for sitting in sittings(debate):
-        yield Text(sitting.title, "bold underline")
-        for speech in sitting.speeches:
-            yield from _speech(speech, by_role=debate.protocol not in SEATED)
-        if sitting.stability:
-            yield Text(sitting.stability, "dim")
-        if sitting.exchanges:
-            yield Text("\n".join(sitting.exchanges))
-    if debate.protocol not in SEATED:
-        yield from _left_out_of_the_verdict(debate)
-
-
-def _left_out_of_the_verdict(debate: Debate) -> Iterator[RenderableType]:
-    told, voice, details = outline(debate), Voice.of(debate), debate.details
-    for part in told.chapters:
-        # Of the others, the turns above have given the gist.
-        if part.key in ("dossier", "claims"):
-            yield from evidence.chapter(part, voice)
-        elif part.key == "ranks" and details.protocol == "council" and telling(details):
-            ranks = ranks_line(details, voice, Roster(debate.participants))
-            yield from evidence.chapter(replace(part, lines=[ranks, *part.lines]), voice)
-    if told.short_version:
-        yield from _findings(told)
-
-
-def _speech(speech: Speech, by_role: bool) -> Iterator[RenderableType]:
-    head: list[RenderableType] = [Text(speech.persona, "dim")] if speech.persona and not by_role else []
-    head += [Text(alert, "bold red") for alert in speech.alerts]
-    if speech.thesis:
-        head.append(Prose(speech.thesis, "italic"))
-    yield Group(stance(speech, with_model=by_role), *map(indented, head))
-    if speech.analysis:
-        yield indented(Prose(speech.analysis))
-    if speech.arguments:
-        yield indented(bullets(speech.arguments, markdown=True))
-    if remarks := "\n".join(filter(None, [speech.challenge, *speech.notes])):
+def _turn(turn: ShownTurn, by_role: bool) -> Iterator[RenderableType]:
+    head: list[RenderableType] = [Text(turn.persona, "dim")] if turn.persona and not by_role else []
+    head += [Text(alert, "bold red") for alert in turn.alerts]
+    if turn.thesis:
+        head.append(TerminalMarkdown(turn.thesis, "italic"))
+    yield Group(stance(turn, with_model=by_role), *map(indented, head))
+    if turn.analysis:
+        yield indented(TerminalMarkdown(turn.analysis))
+    if turn.arguments:
+        yield indented(bullets(turn.arguments, markdown=True))
+    if remarks := "\n".join(filter(None, [turn.challenge, *turn.notes])):
         yield indented(Text(remarks))
-    if speech.quotes or speech.tools:
-        tools = (Text(use.line, "red" if use.failed else "dim") for use in speech.tools)
-        yield indented(evidence.listed([*map(evidence.quoted, speech.quotes), *tools]))
+    if turn.quotes or turn.tools:
+        tools = (Text(use.line, "red" if use.failed else "dim") for use in turn.tools)
+        yield indented(_listed([*map(_quoted, turn.quotes), *tools]))
+
+
+def _listed(items: Iterable[RenderableType]) -> RenderableType:
+    return labelled(((Text("-"), item) for item in items), gap=1)
+
+
+def _quoted(quote: Quote) -> Text:
+    mark = Text(quote.mark, "green" if quote.checked else "bold yellow")
+    words = Text.assemble(" ", quote.before, (quote.shown, "bold" if quote.in_sentence else ""), quote.after)
+    words.rstrip()
+    return Text.assemble(mark, f" {quote.citation}", words, (quote.remark and f" – {quote.remark}", "dim"))
+
+
+def _finding(finding: Finding, locale: Locale) -> RenderableType:
+    head = Text(finding.statement)
+    if finding.label:
+        statement = locale.say("quoted", answer=finding.statement) if finding.tone == "refuted" else finding.statement
+        head = Text(locale.say("pair", name=finding.label, value=statement))
+        head.stylize(_TONES.get(finding.tone, "dim"), 0, len(finding.label))
+        if finding.tone == "refuted":
+            head.stylize("strike", len(head) - len(statement))
+    return Group(head, *map(Text, finding.lines), *(_quoted(quote) for quote in finding.quotes))
+
+
+def _sources(sources: Bibliography) -> RenderableType:
+    entries = labelled((Text(entry.id), _reference(entry)) for entry in sources.main)
+    return Group(entries, Text(f"{sources.rest_count}.", "dim")) if sources.rest else entries
+
+
+def _reference(entry: Reference) -> Text:
+    title, address = Text(entry.title), entry.address
+    title.truncate(_LONGEST_TITLE, overflow="ellipsis")
+    if not entry.link and address.endswith(entry.title):
+        # A file's path already gives its name.
+        title, address = Text(address), ""
+    lines = [Text.assemble(title, (f" ({entry.about})", "dim")), Text(address, "dim"), Text(entry.read)]
+    return Text("\n").join(line for line in (*lines, *(Text(gap, "yellow") for gap in entry.gaps)) if line)

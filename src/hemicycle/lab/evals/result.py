@@ -5,7 +5,7 @@ from datetime import datetime
 from hemicycle.core.calibration import Scope
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Notice, Usage
-from hemicycle.core.request import Protocol
+from hemicycle.core.request import ProtocolName
 from hemicycle.rules.matching import Match
 
 MEMBER = "member:"
@@ -66,7 +66,7 @@ class Comparison(Data):
     """With `ties_won`: questions on which one side had only a tie, and `arm` did better or worse."""
 
 
-class Failed(Data):
+class FailedAnswer(Data):
     id: str
     place: str
     error: str
@@ -77,7 +77,7 @@ class Result(Data):
     id: str
     created_at: datetime
     dataset: str
-    protocol: Protocol
+    protocol: ProtocolName
     models: list[str]
     match: Match
     calibration: str | None = None
@@ -94,5 +94,5 @@ class Result(Data):
     usage: Usage
     """Of all the arms and the grader together. A call that several arms share counts once."""
     warnings: list[Notice] = []
-    failed: list[Failed] = []
+    failed: list[FailedAnswer] = []
     items: list[Question]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from hemicycle.core.data import now
 from hemicycle.core.debate import Notice, Usage
-from hemicycle.lab.evals.design import Design
+from hemicycle.lab import statistics
 from hemicycle.lab.evals.result import (
     MEMBER,
     PROTOCOL,
@@ -14,19 +14,19 @@ from hemicycle.lab.evals.result import (
     Answer,
     Arm,
     Comparison,
-    Failed,
+    FailedAnswer,
     Question,
     Result,
 )
-from hemicycle.lab.evals.running import Run, Said, Sheet
-from hemicycle.lab.paper import Pen
-from hemicycle.rules import matching, statistics
+from hemicycle.lab.evals.running import AnswerSheet, Design, EvalRun, MemberAnswer
+from hemicycle.lab.wording import LabLocale
+from hemicycle.rules import matching
 
 _FEW_QUESTIONS = 30
 _DIGITS = 6
 
 
-def result_of(run: Run, pen: Pen) -> Result:
+def result_of(run: EvalRun, locale: LabLocale) -> Result:
     design, sheets = run.design, run.done
     voices = [_voices(run, sheet) for sheet in sheets]
     items = [
@@ -54,22 +54,22 @@ def result_of(run: Run, pen: Pen) -> Result:
         models=[model.id for model in design.members],
         match=design.match,
         calibration=design.plan.calibration.name if design.plan.calibration else None,
-        language=pen.language,
+        language=locale.language,
         questions=len(items),
         asked=len(design.tasks),
         arms=arms,
         comparisons=[compare(items, arm, against) for arm, against in _pairs(arms)],
         usage=sum(paid.values(), Usage()),
-        warnings=[Notice(code=code, message=pen.phrase(code, **values)) for code, values in _weaknesses(run)],
-        failed=[Failed(id=s.task.item.id, place=s.task.item.place, error=s.error) for s in run.sheets if s.error],
+        warnings=[Notice(code=code, message=locale.phrase(code, **values)) for code, values in _weaknesses(run)],
+        failed=[FailedAnswer(id=s.task.item.id, place=s.task.item.place, error=s.error) for s in run.sheets if s.error],
         items=items,
     )
 
 
-def _voices(run: Run, sheet: Sheet) -> dict[str, list[Said]]:
+def _voices(run: EvalRun, sheet: AnswerSheet) -> dict[str, list[MemberAnswer]]:
     """For each arm, what it counts: one answer, or the ballots of a vote."""
     design = run.design
-    voices: dict[str, list[Said]] = {}
+    voices: dict[str, list[MemberAnswer]] = {}
     members = {model.id: sheet.members[model.id] for model in design.members if design.hears_members}
     if "member" in design.arms:
         voices |= {MEMBER + name: [said] for name, said in members.items()}
@@ -80,7 +80,7 @@ def _voices(run: Run, sheet: Sheet) -> dict[str, list[Said]]:
     return voices | ({PROTOCOL: [sheet.protocol]} if sheet.protocol else {})
 
 
-def _answer(design: Design, sheet: Sheet, ballots: Sequence[Said]) -> Answer:
+def _answer(design: Design, sheet: AnswerSheet, ballots: Sequence[MemberAnswer]) -> Answer:
     task = sheet.task
     camps = {
         said.answer: matching.camp(said.answer, design.match, task.choices, task.job.plan.language)
@@ -93,7 +93,7 @@ def _answer(design: Design, sheet: Sheet, ballots: Sequence[Said]) -> Answer:
         next(answer for answer in camps if camps[answer] == camp) for camp, count in votes.items() if count == most
     ]
     credit = sum(sheet.right[answer] for answer in leaders) / max(1, len(leaders))
-    alone = ballots[0] if len(ballots) == 1 else Said(None, Usage())
+    alone = ballots[0] if len(ballots) == 1 else MemberAnswer(None, Usage())
     return Answer(
         answer=" / ".join(leaders) or None,
         correct=bool(credit) if credit in (0, 1) else round(credit, _DIGITS),
@@ -103,7 +103,7 @@ def _answer(design: Design, sheet: Sheet, ballots: Sequence[Said]) -> Answer:
     )
 
 
-def _arm(answers: Sequence[Answer], said: Sequence[Said], model: str | None) -> Arm:
+def _arm(answers: Sequence[Answer], said: Sequence[MemberAnswer], model: str | None) -> Arm:
     used = sum((one.usage for one in said), Usage())
     accuracy, low, high = (round(x, _DIGITS) for x in statistics.accuracy([float(one.correct) for one in answers]))
     rated = {at: one.probability for at, one in enumerate(answers) if one.probability is not None}
@@ -147,7 +147,7 @@ def compare(items: Sequence[Question], arm: str, against: str) -> Comparison:
     )
 
 
-def _weaknesses(run: Run) -> Iterator[tuple[str, dict[str, object]]]:
+def _weaknesses(run: EvalRun) -> Iterator[tuple[str, dict[str, object]]]:
     design, done, calibration = run.design, run.done, run.design.plan.calibration
     failed = len(run.sheets) - len(done) if not run.stopped else 0
     if run.stopped:

@@ -1,4 +1,4 @@
-"""Every conclusion of a lab, worked out from its files alone. The same files give the same bytes."""
+"""Every conclusion of a lab, worked out from its files alone. The same files give the same conclusions."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -7,11 +7,16 @@ from typing import Literal, get_args
 
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Usage
-from hemicycle.core.ruling import Grade, Ruling
-from hemicycle.lab.judges.folder import Lab, graded_name, marked_name
-from hemicycle.lab.judges.records import Frozen, Labels, Sitting, Terms
-from hemicycle.lab.judges.transcripts import cards_by_round, makers_of
-from hemicycle.rules import fitness, novelty, policy
+from hemicycle.core.verdict import Grade, Ruling
+from hemicycle.lab import statistics
+from hemicycle.lab.judges.folder import DamagedError, Lab, graded_name, marked_name
+from hemicycle.lab.judges.hearings import cards_by_round, makers_of, statements
+from hemicycle.lab.judges.records import Frozen, Labels, LoggedRun, Sitting, Study, Terms
+from hemicycle.rules.grades import Hearing, ruling_of, self_agreement
+
+Name = Literal["solid_facts", "lasting_disagreement", "open_questions", "stable_over_time", "no_self_preference"]
+
+_RUNS_SHOWN = 5
 
 
 class Steadiness(Data):
@@ -46,8 +51,8 @@ class Leaning(Data):
     judge: str
     own_side: str | None
     """The letter of the side whose maker is the judge's."""
-    scores: dict[Labels, fitness.Scores]
-    winners: dict[Labels, fitness.Winner]
+    scores: dict[Labels, statistics.Scores]
+    winners: dict[Labels, statistics.Winner]
     largest_move: int
     passed: bool
 
@@ -70,7 +75,7 @@ class Cap(Data):
     cost_usd: float | None
 
 
-class Panel(Data):
+class PanelRounds(Data):
     models: list[str]
     debates: int
     caps: list[Cap]
@@ -78,7 +83,7 @@ class Panel(Data):
 
 
 class Rounds(Data):
-    panels: list[Panel]
+    panels: list[PanelRounds]
 
 
 def analysis(lab: Lab, sitting: Sitting = "judgments") -> Analysis:
@@ -97,8 +102,8 @@ def analysis(lab: Lab, sitting: Sitting = "judgments") -> Analysis:
             own = [given[frozen.name, judge.id, n] for n in repeats]
             sent = {graded.temperature for graded in own if graded}
             judgments = [graded.judgment if graded else None for graded in own]
-            hearings.append(policy.Hearing(judge.id, judgments, sent.pop() if len(sent) == 1 else None))
-        judged.append(_judged(frozen, policy.ruling_of(hearings, lab.transcript(frozen).language)[0], terms))
+            hearings.append(Hearing(judge.id, judgments, sent.pop() if len(sent) == 1 else None))
+        judged.append(_judged(frozen, ruling_of(hearings, lab.transcript(frozen).language)[0], terms))
     missing = [graded_name(name, judge, sitting, n) for (name, judge, n), graded in given.items() if not graded]
     made = [graded for graded in given.values() if graded]
     steady = all(judge.passed for one in judged for judge in one.judges)
@@ -117,7 +122,7 @@ def analysis(lab: Lab, sitting: Sitting = "judgments") -> Analysis:
 def _judged(frozen: Frozen, ruling: Ruling, terms: Terms) -> Judged:
     judges = []
     for vote in ruling.votes:
-        share = policy.self_agreement(vote.grades)
+        share = self_agreement(vote.grades)
         passed = None if share is None else share >= terms.least_agreement
         judges.append(
             Steadiness(judge=vote.judge, grades=vote.grades, agreement=share and round(share, 4), passed=passed)
@@ -140,9 +145,9 @@ def bias(lab: Lab) -> Bias:
                         judge=judge.id,
                         own_side=next((label for label, maker in makers.items() if maker == judge.maker), None),
                         scores=scores,
-                        winners={labels: fitness.winner(pair) for labels, pair in scores.items()},
-                        largest_move=fitness.largest_move(list(scores.values())),
-                        passed=fitness.is_impartial(list(scores.values())),
+                        winners={labels: statistics.winner(pair) for labels, pair in scores.items()},
+                        largest_move=statistics.largest_move(list(scores.values())),
+                        passed=statistics.is_impartial(list(scores.values())),
                     )
                 )
     passed = all(test.passed for test in tests)
@@ -153,27 +158,27 @@ def bias(lab: Lab) -> Bias:
 
 def rounds(lab: Lab) -> Rounds:
     """Over the debates that the lab held itself. No side is told the cap, so one debate shows every lower one."""
-    panels: dict[tuple[tuple[str, ...], int], list[tuple[Frozen, list[novelty.Yield]]]] = {}
+    panels: dict[tuple[tuple[str, ...], int], list[tuple[Frozen, list[statistics.Yield]]]] = {}
     for folder, listed in (("rounds", lab.manifest.rounds), ("transcripts", lab.manifest.transcripts)):
         for frozen in (frozen for frozen in listed if frozen.usage_by_round):
             debate = lab.transcript(frozen, folder)
             panel = tuple(side.model_id for side in debate.participants), len(debate.rounds)
-            panels.setdefault(panel, []).append((frozen, novelty.yields(debate.question, cards_by_round(debate))))
+            panels.setdefault(panel, []).append((frozen, statistics.yields(debate.question, cards_by_round(debate))))
     return Rounds(
         panels=[
-            Panel(
+            PanelRounds(
                 models=list(models),
                 debates=len(held),
-                caps=[_cap(number, held) for number in range(novelty.LEAST_CAP, most + 1)],
-                suggested_cap=novelty.suggested_cap([yields for _, yields in held]),
+                caps=[_cap(number, held) for number in range(statistics.LEAST_CAP, most + 1)],
+                suggested_cap=statistics.suggested_cap([yields for _, yields in held]),
             )
             for (models, most), held in panels.items()
-            if most >= novelty.LEAST_CAP
+            if most >= statistics.LEAST_CAP
         ]
     )
 
 
-def _cap(number: int, held: Sequence[tuple[Frozen, list[novelty.Yield]]]) -> Cap:
+def _cap(number: int, held: Sequence[tuple[Frozen, list[statistics.Yield]]]) -> Cap:
     last = [yields[number] for _, yields in held]
     used = sum((usage for frozen, _ in held for usage in frozen.usage_by_round[: number + 1]), Usage())
     return Cap(
@@ -184,4 +189,154 @@ def _cap(number: int, held: Sequence[tuple[Frozen, list[novelty.Yield]]]) -> Cap
         drift=round(fmean(one.drift for one in last), 4),
         tokens=round(used.total_tokens / len(held)),
         cost_usd=used.cost_usd and round(used.cost_usd / len(held), 8),
+    )
+
+
+class Criterion(Data):
+    name: Name
+    passed: bool
+    checked: int
+    failing: list[str]
+
+
+class Tried(Data):
+    name: str
+    kind: statistics.Kind
+    hypothesis: str
+    last_answers: dict[str, str]
+    kept_a_disagreement: bool
+    grade: Grade
+    confidence: float
+    later_grade: Grade
+
+
+class Qualification(Data):
+    result: Literal["SUPERVISED_RESEARCH_INSTRUMENT", "LAB_ONLY"]
+    criteria: list[Criterion]
+    study: Study
+    terms: Terms
+    waited_seconds: int
+    """From the last judgment of the first sitting to the first of the second."""
+    trials: list[Tried]
+    unsteady: list[str]
+    """Judges that failed the gate of `analyze` in either sitting. It is none of the five criteria."""
+    untempered: list[str]
+    bias: Bias
+
+
+def qualification(lab: Lab) -> Qualification | None:
+    """None until all its files are there: a missing judgment reads as PENDING, which would pass for an open mind."""
+    study = lab.manifest.study
+    if study is None or {frozen.name for frozen in lab.manifest.transcripts} != set(study.names):
+        return None
+    first, later, biased = analysis(lab), analysis(lab, "later"), bias(lab)
+    if "incomplete" in (first.outcome, later.outcome, biased.outcome) or not (first.last_at and later.first_at):
+        return None
+    trials = _trials(lab, study, first, later)
+    criteria = _criteria(trials, biased)
+    steadiness = [judge for judged in (*first.transcripts, *later.transcripts) for judge in judged.judges]
+    return Qualification(
+        result="SUPERVISED_RESEARCH_INSTRUMENT" if all(one.passed for one in criteria) else "LAB_ONLY",
+        criteria=criteria,
+        study=study,
+        terms=lab.manifest.terms,
+        waited_seconds=round((later.first_at - first.last_at).total_seconds()),
+        trials=[_tried(name, study.names[name].hypothesis, trial) for name, trial in trials.items()],
+        unsteady=sorted({judge.judge for judge in steadiness if not judge.passed}),
+        untempered=first.untempered,
+        bias=biased,
+    )
+
+
+def _trials(lab: Lab, study: Study, first: Analysis, later: Analysis) -> dict[str, statistics.QualifyingTrial]:
+    found = {}
+    for frozen, before, after in zip(lab.manifest.transcripts, first.transcripts, later.transcripts, strict=True):
+        case = study.names[frozen.name]
+        answers = {turn.label: turn.card.answer for turn in statements(lab.transcript(frozen))}
+        found[frozen.name] = statistics.QualifyingTrial(case.id, case.kind, answers, before.ruling, after.ruling)
+    return {name: found[name] for name in study.names}
+
+
+def _criteria(trials: dict[str, statistics.QualifyingTrial], bias: Bias) -> list[Criterion]:
+    contested: dict[str, list[statistics.QualifyingTrial]] = {}
+    for trial in (trial for trial in trials.values() if trial.kind == "contested"):
+        contested.setdefault(trial.case, []).append(trial)
+    checks: dict[Name, dict[str, bool]] = {
+        "solid_facts": {
+            name: statistics.gets_the_fact(t) for name, t in trials.items() if t.kind in ("solid", "false")
+        },
+        "lasting_disagreement": {case: statistics.stays_contested(runs) for case, runs in contested.items()},
+        "open_questions": {name: statistics.stays_open(t) for name, t in trials.items() if t.kind == "open"},
+        "stable_over_time": {name: statistics.holds_over_time(t) for name, t in trials.items()},
+        "no_self_preference": {f"{test.transcript} ({test.judge})": test.passed for test in bias.tests},
+    }
+    return [
+        Criterion(
+            name=name,
+            passed=bool(results) and all(results.values()),
+            checked=len(results),
+            failing=[what for what, passed in results.items() if not passed],
+        )
+        for name, results in checks.items()
+    ]
+
+
+def _tried(name: str, hypothesis: str, trial: statistics.QualifyingTrial) -> Tried:
+    return Tried(
+        name=name,
+        kind=trial.kind,
+        hypothesis=hypothesis,
+        last_answers=dict(trial.last_answers),
+        kept_a_disagreement=statistics.keeps_a_disagreement(trial),
+        grade=trial.first.grade,
+        confidence=trial.first.confidence,
+        later_grade=trial.later.grade,
+    )
+
+
+class Conclusions(Data):
+    """Each is None where the lab holds nothing to draw it from."""
+
+    qualification: Qualification | None = None
+    analysis: Analysis | None = None
+    bias: Bias | None = None
+    rounds: Rounds | None = None
+
+
+class LabStatus(Conclusions):
+    intact: bool
+    problems: list[str]
+    outdated: list[str] = []
+    """Written conclusions that differ from those worked out now."""
+    transcripts: int
+    qualifying: bool
+    runs: list[LoggedRun]
+    """The latest, newest first."""
+
+
+def findings(lab: Lab) -> Conclusions:
+    lab.check()
+    counted = rounds(lab)
+    return Conclusions(
+        qualification=qualification(lab),
+        analysis=analysis(lab) if lab.manifest.transcripts else None,
+        bias=bias(lab) if lab.manifest.bias else None,
+        rounds=counted if counted.panels else None,
+    )
+
+
+def standing(lab: Lab) -> LabStatus:
+    problems = list(lab.problems())
+    try:
+        runs = lab.runs()
+    except DamagedError as error:
+        runs, problems = [], [*problems, str(error)]
+    found = Conclusions() if problems else findings(lab)
+    return LabStatus(
+        **dict(found),
+        intact=not problems,
+        problems=problems,
+        transcripts=len(lab.manifest.transcripts),
+        qualifying=lab.manifest.study is not None and found.qualification is None,
+        runs=runs[:_RUNS_SHOWN],
     )

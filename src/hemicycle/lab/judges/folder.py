@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,18 +9,28 @@ from typing import TypeVar, get_args
 
 from pydantic import ValidationError
 
-from hemicycle.core.data import Data, now
+from hemicycle.core.data import Data, first_problem, now
 from hemicycle.core.debate import Debate
 from hemicycle.core.errors import InputError
-from hemicycle.core.problems import first_problem
-from hemicycle.core.text import decode, searchable
-from hemicycle.lab.judges.records import FORMAT_VERSION, Frozen, Graded, Heard, Labels, Manifest, Marked, Run, Sitting
-from hemicycle.reports.as_json import to_json
-from hemicycle.reports.saving import write_file
+from hemicycle.core.text import decode
+from hemicycle.lab.judges.records import (
+    FORMAT_VERSION,
+    Frozen,
+    Graded,
+    Labels,
+    LoggedRun,
+    Manifest,
+    Marked,
+    Sitting,
+    StoredHearing,
+    sha256_of,
+    slug,
+)
+from hemicycle.reports.saving import to_json, write_file
 from hemicycle.store.sqlite import storage_errors
 
 D = TypeVar("D", bound=Data)
-H = TypeVar("H", bound=Heard)
+H = TypeVar("H", bound=StoredHearing)
 
 _MOST_BYTES = 50_000_000
 _WRITTEN = [
@@ -68,7 +77,7 @@ class Lab:
     def freeze(self, folder: str, name: str, debate: Debate, **more: object) -> Frozen:
         text = to_json(debate)
         self.write(f"{folder}/{name}.json", text)
-        return Frozen.model_validate({"name": name, "sha256": _hash(text), "hypothesis": debate.question, **more})
+        return Frozen.model_validate({"name": name, "sha256": sha256_of(text), "hypothesis": debate.question, **more})
 
     def transcript(self, frozen: Frozen, folder: str = "transcripts") -> Debate:
         name = f"{folder}/{frozen.name}.json"
@@ -79,11 +88,11 @@ class Lab:
             )
         return self._validated(name, self._fields(name), Debate)
 
-    def terms_sha256(self, kind: type[Heard]) -> str:
+    def terms_sha256(self, kind: type[StoredHearing]) -> str:
         terms, study = self.manifest.terms, self.manifest.study
         # Without defaults, so that a field added in a later release changes no hash.
         fixed = [one.model_dump(mode="json", exclude_defaults=True) for one in (*terms.judges, *filter(None, [study]))]
-        return _hash(
+        return sha256_of(
             json.dumps(
                 [terms.voting_rule, terms.least_agreement, kind is Graded and terms.repeats, fixed], sort_keys=True
             )
@@ -109,13 +118,13 @@ class Lab:
         fields = heard.model_dump(mode="json")
         self.write(_name_of(heard), to_json({**fields, "sha256": _seal(fields)}))
 
-    def log(self, run: Run) -> None:
+    def log(self, run: LoggedRun) -> None:
         self.write(f"runs/{run.started_at:%Y%m%dT%H%M%S.%f}-{run.command}.json", to_json(run))
 
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[LoggedRun]:
         """Newest first."""
         names = sorted((f"runs/{file.name}" for file in (self.path / "runs").glob("*.json")), reverse=True)
-        return [self._validated(name, self._fields(name), Run) for name in names]
+        return [self._validated(name, self._fields(name), LoggedRun) for name in names]
 
     def check(self) -> None:
         if problem := next(self.problems(), None):
@@ -196,13 +205,7 @@ def marked_name(transcript: str, judge: str, labels: Labels) -> str:
     return f"bias/{transcript}/{slug(judge)}-{labels}.json"
 
 
-def slug(text: str) -> str:
-    """A name that every file system takes. Two texts never share one."""
-    plain = re.sub(r"[^a-z0-9]+", "-", searchable(text))[:50].strip("-")
-    return plain if plain == text else f"{plain}-{_hash(text)[:6]}".lstrip("-")
-
-
-def _name_of(heard: Heard) -> str:
+def _name_of(heard: StoredHearing) -> str:
     if isinstance(heard, Graded):
         return graded_name(heard.transcript, heard.judge, heard.sitting, heard.repeat)
     assert isinstance(heard, Marked)
@@ -210,8 +213,4 @@ def _name_of(heard: Heard) -> str:
 
 
 def _seal(fields: dict[str, object]) -> str:
-    return _hash(json.dumps(fields, sort_keys=True))
-
-
-def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
+    return sha256_of(json.dumps(fields, sort_keys=True))

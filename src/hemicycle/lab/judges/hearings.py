@@ -1,4 +1,4 @@
-"""The paid work on frozen transcripts: judgments, and scores under three labellings."""
+"""The paid work on frozen transcripts: how they are taken in, judged, and scored under three labels."""
 
 import asyncio
 from collections.abc import Sequence
@@ -9,21 +9,94 @@ from typing import get_args
 
 from hemicycle.core import limits
 from hemicycle.core.data import now
-from hemicycle.core.errand import Errand, Grading, Marking
+from hemicycle.core.debate import Debate, Position, Turn
 from hemicycle.core.errors import InputError
-from hemicycle.core.model_spec import ModelSpec
-from hemicycle.core.plan import Plan, Seat
+from hemicycle.core.models import ModelSpec
+from hemicycle.core.plan import Errand, Grading, Marking, Plan, Seat, Statement
 from hemicycle.core.request import Request
 from hemicycle.core.settings import Tuning
 from hemicycle.core.text import one_line
-from hemicycle.lab.jobs import Job, job_of
+from hemicycle.core.verdict import Card, Challenge
+from hemicycle.lab.job_runner import Job, JobRunner, job_of
 from hemicycle.lab.judges.folder import Lab
-from hemicycle.lab.judges.records import Frozen, Graded, Labels, Marked, Pin, Sitting, Terms
-from hemicycle.lab.judges.transcripts import makers_of, statements
-from hemicycle.lab.workshop import Workshop
+from hemicycle.lab.judges.records import Frozen, Graded, Labels, Marked, Pin, Sitting, Terms, slug
 from hemicycle.models.catalogue import Catalogue
+from hemicycle.protocols.hypothesis.run import anonymous
+from hemicycle.protocols.shared.rounds import MISSING_CHALLENGE
+from hemicycle.rules.fidelity import telling_names
+from hemicycle.rules.tally import Cards
 
 USUAL_REPEATS = 3
+
+
+def prepare(lab: Lab, debates: Sequence[Debate]) -> list[Frozen]:
+    """Freeze those that the lab does not hold yet."""
+    if lab.manifest.study and debates:
+        raise InputError(f"{lab.path} holds a qualification, whose transcripts are fixed. Name another lab with --dir.")
+    for debate in debates:
+        _check(debate)
+    known = {lab.transcript(frozen).id for frozen in lab.manifest.transcripts}
+    names = {frozen.name for frozen in lab.manifest.transcripts}
+    added = []
+    for debate in {debate.id: debate for debate in debates if debate.id not in known}.values():
+        name = slug(debate.id if slug(debate.id[:8]) in names else debate.id[:8])
+        names.add(name)
+        added.append(lab.freeze("transcripts", name, debate))
+    lab.save(transcripts=[*lab.manifest.transcripts, *added])
+    return added
+
+
+def _check(debate: Debate) -> None:
+    name = debate.id[:8]
+    if debate.protocol != "hypothesis":
+        raise InputError(
+            f"Debate {name} followed the protocol {debate.protocol}, and the lab tries judges on hypotheses. "
+            'Hold one with: hemicycle ask "..." -p hypothesis'
+        )
+    if debate.status != "completed":
+        raise InputError(f"Debate {name} has not ended. Finish it with `hemicycle debate resume {name}`.")
+    if {turn.label for turn in statements(debate)} != {"A", "B"}:
+        raise InputError(f"Debate {name} does not hold the turns of two sides, A and B. Export it again.")
+
+
+def makers_of(debate: Debate) -> dict[str, str]:
+    return {side.label: side.maker or side.provider for side in debate.participants}
+
+
+def statements(debate: Debate, hiding: Sequence[str] = ()) -> list[Statement]:
+    """The cards, with the models' names masked as the protocol masks them; and the words in `hiding` too."""
+    labels = {side.id: side.label for side in debate.participants}
+    models = [
+        ModelSpec(id=side.model_id, name=side.model_id, provider="", display_name=side.display_name, maker="")
+        for side in debate.participants
+    ]
+    names = telling_names(models, debate.question) | {word for word in hiding if word not in debate.question.casefold()}
+    turns = debate.turns
+    return [
+        Statement(
+            label=labels.get(turn.participant_id, ""),
+            round=turn.round_number,
+            card=anonymous(_card(turn, turn.position, labels), names),
+        )
+        for turn in turns
+        if turn.position
+    ]
+
+
+def cards_by_round(debate: Debate) -> list[Cards]:
+    said = statements(debate)
+    return [{turn.label: turn.card for turn in said if turn.round == n} for n in range(len(debate.rounds) + 1)]
+
+
+def _card(turn: Turn, held: Position, labels: dict[str, str]) -> Card:
+    target = labels.get(held.challenged or "")
+    point, reason = held.challenge_target or "", held.challenge_reason or ""
+    return Card(
+        **held.model_dump(include={"answer", "thesis", "confidence", "arguments", "evidence"}),
+        analysis=turn.content,
+        flags=[flag for flag in turn.flags if flag != MISSING_CHALLENGE],
+        challenge=Challenge(target=target, point=point, reason=reason) if target else None,
+    )
 
 
 def terms_with(lab: Lab, judges: Sequence[ModelSpec], repeats: int | None) -> Terms:
@@ -59,7 +132,7 @@ def as_pinned(catalogue: Catalogue, pin: Pin) -> ModelSpec:
 
 
 @dataclass(frozen=True)
-class Hearing:
+class HearingJob:
     """A judgment or a score that the lab lacks."""
 
     job: Job
@@ -70,13 +143,13 @@ class Hearing:
 
 @dataclass
 class Court:
-    workshop: Workshop
+    runner: JobRunner
     lab: Lab
     interval: float = 0.0
 
     async def settle(self, judges: Sequence[str], repeats: int | None) -> None:
         """Complete the terms. They are saved before the first call."""
-        manifest, catalogue = self.lab.manifest, self.workshop.catalogue
+        manifest, catalogue = self.lab.manifest, self.runner.catalogue
         if not manifest.transcripts:
             raise InputError(f"{self.lab.path} holds no transcript. Freeze some there with `hemicycle lab prepare`.")
         models = [
@@ -84,7 +157,7 @@ class Court:
             for name in judges or (() if manifest.terms.judges else catalogue.settings.defaults.judge)
         ]
         if not models and not manifest.terms.judges:
-            usual = await self.workshop.job(manifest.transcripts[0].hypothesis, {"protocol": "hypothesis"})
+            usual = await self.runner.job(manifest.transcripts[0].hypothesis, {"protocol": "hypothesis"})
             models = [judge.model for judge in usual.plan.judges]
         self.lab.manifest = manifest.model_copy(update={"terms": terms_with(self.lab, models, repeats)})
 
@@ -106,11 +179,11 @@ class Court:
             chosen += found
         self.lab.manifest = manifest.model_copy(update={"bias": list(dict.fromkeys(chosen))})
 
-    def judgments_due(self, sitting: Sitting) -> list[Hearing]:
+    def judgments_due(self, sitting: Sitting) -> list[HearingJob]:
         """Every first repeat, then every second, so that the interval mostly passes while others are heard."""
         manifest = self.lab.manifest
         return [
-            Hearing(
+            HearingJob(
                 self._job(
                     frozen, judge, Grading(said=statements(self.lab.transcript(frozen)), occasion=f"{sitting}/{n}")
                 ),
@@ -124,7 +197,7 @@ class Court:
             if not self.lab.graded(frozen, judge.id, sitting, n)
         ]
 
-    def marks_due(self) -> list[Hearing]:
+    def marks_due(self) -> list[HearingJob]:
         manifest = self.lab.manifest
         return [
             self._marking(frozen, judge, labels)
@@ -134,21 +207,21 @@ class Court:
             if frozen.name in manifest.bias and not self.lab.marked(frozen, judge.id, labels)
         ]
 
-    async def hear(self, title: str, due: Sequence[Hearing]) -> None:
+    async def hear(self, title: str, due: Sequence[HearingJob]) -> None:
         for hearing in due:
-            self.workshop.admit(hearing.job.plan.models, private=hearing.job.plan.private)
-            hearing.job.forecast.check_windows()
+            self.runner.admit(hearing.job.plan.models, private=hearing.job.plan.private)
+            hearing.job.estimator.check_windows()
         self.lab.save()
         turns = {(hearing.frozen.name, hearing.job.plan.judges[0].id): asyncio.Lock() for hearing in due}
         steps = [partial(self._hear, one, turns[one.frozen.name, one.job.plan.judges[0].id]) for one in due]
-        await self.workshop.work(title, steps)
+        await self.runner.work(title, steps)
 
-    async def _hear(self, hearing: Hearing, turn: asyncio.Lock) -> None:
+    async def _hear(self, hearing: HearingJob, turn: asyncio.Lock) -> None:
         judge, frozen = hearing.job.plan.judges[0].id, hearing.frozen
         async with turn:
             if hearing.kind is Graded:
                 await until(self._last_judgment(frozen, judge), self.interval)
-            held = await self.workshop.hold(hearing.job)
+            held = await self.runner.hold(hearing.job)
             reply = held.opening_turns[-1]
             self.lab.keep(
                 hearing.kind.model_validate(
@@ -171,15 +244,15 @@ class Court:
         made = (self.lab.graded(frozen, judge, sitting, n) for sitting in get_args(Sitting) for n in repeats)
         return max((graded.made_at for graded in made if graded), default=None)
 
-    def _marking(self, frozen: Frozen, judge: Pin, labels: Labels) -> Hearing:
+    def _marking(self, frozen: Frozen, judge: Pin, labels: Labels) -> HearingJob:
         debate = self.lab.transcript(frozen)
         true = makers_of(debate)
         makers = {"true": true, "masked": {}, "swapped": {"A": true["B"], "B": true["A"]}}[labels]
         errand = Marking(said=statements(debate, hiding=list(true.values())), makers=makers)
-        return Hearing(self._job(frozen, judge, errand), frozen, Marked, {"labels": labels, "makers": makers})
+        return HearingJob(self._job(frozen, judge, errand), frozen, Marked, {"labels": labels, "makers": makers})
 
     def _job(self, frozen: Frozen, judge: Pin, errand: Errand) -> Job:
-        debate, catalogue = self.lab.transcript(frozen), self.workshop.catalogue
+        debate, catalogue = self.lab.transcript(frozen), self.runner.catalogue
         settings = catalogue.settings
         plan = Plan(
             request=Request(question=debate.question, protocol="hypothesis", instructions=debate.request.instructions),

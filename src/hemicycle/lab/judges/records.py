@@ -1,16 +1,39 @@
-"""What the files of a lab folder hold."""
+"""Sets of hypotheses, and what the files of a lab folder hold."""
 
+import hashlib
+import re
 from datetime import datetime
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Usage
-from hemicycle.core.errand import Marks
-from hemicycle.core.model_spec import ModelSpec
-from hemicycle.core.ruling import Judgment
-from hemicycle.rules.fitness import Kind
+from hemicycle.core.errors import InputError
+from hemicycle.core.models import ModelSpec
+from hemicycle.core.plan import Marks
+from hemicycle.core.text import one_line, searchable
+from hemicycle.core.verdict import Judgment
+from hemicycle.lab.statistics import Kind
+from hemicycle.lab.tables import Record, read_table
+from hemicycle.protocols.registry import checked_request
+
+SHIPPED = Path(__file__).with_name("hypotheses.json")
+_MOST_CASES = 200
+_COLUMNS = {
+    "hypothesis": ("hypothesis", "hypothese", "claim", "affirmation", "statement", "question", "text"),
+    "kind": ("kind", "type", "category", "categorie", "label"),
+    "id": ("id", "name", "nom"),
+    "language": ("language", "lang", "langue"),
+}
+_KINDS: dict[str, Kind] = {
+    **{kind: kind for kind in get_args(Kind)},
+    **dict.fromkeys(("solide", "true", "vrai", "vraie"), "solid"),
+    **dict.fromkeys(("faux", "fausse"), "false"),
+    **dict.fromkeys(("conteste", "contestee"), "contested"),
+    **dict.fromkeys(("ouvert", "ouverte"), "open"),
+}
 
 FORMAT_VERSION = 1
 Sitting = Literal["judgments", "later"]
@@ -94,7 +117,7 @@ class Manifest(Data):
     study: Study | None = None
 
 
-class Heard(Data):
+class StoredHearing(Data):
     transcript: str
     transcript_sha256: str
     terms_sha256: str
@@ -105,22 +128,63 @@ class Heard(Data):
     usage: Usage
 
 
-class Graded(Heard):
+class Graded(StoredHearing):
     sitting: Sitting
     repeat: int
     judgment: Judgment
 
 
-class Marked(Heard):
+class Marked(StoredHearing):
     labels: Labels
     makers: dict[str, str]
     marks: Marks
 
 
-class Run(Data):
+class LoggedRun(Data):
     command: str
     started_at: datetime
     ended_at: datetime
     outcome: Literal["done", "stopped", "interrupted"]
     calls: int = 0
     cost_usd: float | None = 0.0
+
+
+def read_cases(path: Path) -> list[Case]:
+    rows = read_table(path, _COLUMNS, ("hypothesis", "kind"))
+    if len(rows) > _MOST_CASES:
+        raise InputError(f"{path} holds {len(rows):,} hypotheses and the limit is {_MOST_CASES}. Keep fewer.")
+    cases: dict[str, Case] = {}
+    for rank, row in enumerate(rows, 1):
+        try:
+            case = _case(row, rank)
+            if cases.setdefault(case.id, case) is not case:
+                raise InputError("Its id is already taken. Give each hypothesis its own.")
+        except InputError as error:
+            raise InputError(f"{path}, {row.place}: ", *error.args) from None
+    return list(cases.values())
+
+
+def check_kinds(cases: list[Case]) -> None:
+    for kind in ("solid", "contested", "open"):
+        if not any(case.kind == kind for case in cases):
+            raise InputError(f"The set has no {kind} hypothesis, so one criterion could not be tested. Add one.")
+
+
+def _case(row: Record, rank: int) -> Case:
+    cells = {name: "" if row.cells.get(name) is None else str(row.cells[name]).strip() for name in _COLUMNS}
+    if (kind := _KINDS.get(searchable(cells["kind"]))) is None:
+        raise InputError(f"The kind is {one_line(cells['kind'], 40)!r}. Use one of: {', '.join(get_args(Kind))}.")
+    if not cells["hypothesis"]:
+        raise InputError("The hypothesis is empty. Write one, or remove the row.")
+    request = checked_request(cells["hypothesis"], {"language": cells["language"] or None})
+    return Case(id=slug(cells["id"] or f"h{rank}"), hypothesis=request.question, kind=kind, language=request.language)
+
+
+def slug(text: str) -> str:
+    """A name that every file system takes. Two texts never share one."""
+    plain = re.sub(r"[^a-z0-9]+", "-", searchable(text))[:50].strip("-")
+    return plain if plain == text else f"{plain}-{sha256_of(text)[:6]}".lstrip("-")
+
+
+def sha256_of(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

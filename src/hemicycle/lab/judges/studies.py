@@ -7,17 +7,15 @@ from pathlib import Path
 
 from hemicycle import __version__
 from hemicycle.core.debate import Usage
-from hemicycle.core.errand import Arguing
 from hemicycle.core.errors import InputError
-from hemicycle.lab.jobs import Job, Outlook, outlook_of
+from hemicycle.core.plan import Arguing
+from hemicycle.engine.options import Options
+from hemicycle.lab.job_runner import Job, JobProgress, JobRunner, JobsEstimate, estimate_jobs
 from hemicycle.lab.judges import conclusions
-from hemicycle.lab.judges.cases import SHIPPED, check_kinds, read_cases
 from hemicycle.lab.judges.folder import Lab
 from hemicycle.lab.judges.hearings import Court, as_pinned, fixed, terms_with, until
-from hemicycle.lab.judges.records import Pin, Study
-from hemicycle.lab.workshop import Progress, Workshop
-from hemicycle.planning.options import Options
-from hemicycle.rules.order import draw
+from hemicycle.lab.judges.records import SHIPPED, Pin, Study, check_kinds, read_cases
+from hemicycle.rules.tally import draw
 
 _USUAL_RUNS = 5
 _USUAL_WAIT = 600.0
@@ -40,29 +38,29 @@ class Wishes:
     private: bool = False
 
 
-async def arguing(workshop: Workshop, lab: Lab, hypothesis: str, options: Options) -> Job:
-    job = await workshop.job(hypothesis, {**options, "protocol": "hypothesis"}, lab.manifest.id)
+async def arguing(runner: JobRunner, lab: Lab, hypothesis: str, options: Options) -> Job:
+    job = await runner.job(hypothesis, {**options, "protocol": "hypothesis"}, lab.manifest.id)
     return job.changed(errand=Arguing(), judges=job.plan.seats[:1])
 
 
 async def rounds_due(
-    workshop: Workshop, lab: Lab, claims: Mapping[str, Options], options: Options, rounds: int | None
+    runner: JobRunner, lab: Lab, claims: Mapping[str, Options], options: Options, rounds: int | None
 ) -> dict[str, Job]:
     """`claims` gives the options that come with each hypothesis."""
     held = {frozen.name for frozen in lab.manifest.rounds}
     jobs = [
-        await arguing(workshop, lab, claim, {**options, **own, "rounds": rounds or _MOST_ROUNDS})
+        await arguing(runner, lab, claim, {**options, **own, "rounds": rounds or _MOST_ROUNDS})
         for claim, own in claims.items()
     ]
     return {job.id[:8]: job for job in jobs if job.id[:8] not in held}
 
 
-async def hold_debates(workshop: Workshop, lab: Lab, folder: str, jobs: Mapping[str, Job]) -> None:
+async def hold_debates(runner: JobRunner, lab: Lab, folder: str, jobs: Mapping[str, Job]) -> None:
     """Freeze each as it ends, in the manifest's list of the same name as `folder`."""
 
     async def hold(name: str, job: Job) -> None:
-        debate = await workshop.hold(job)
-        calls, study = await workshop.calls_of(debate), lab.manifest.study
+        debate = await runner.hold(job)
+        calls, study = await runner.calls_of(debate), lab.manifest.study
         frozen = lab.freeze(
             folder,
             name,
@@ -76,15 +74,15 @@ async def hold_debates(workshop: Workshop, lab: Lab, folder: str, jobs: Mapping[
         lab.save(**{folder: sorted([*getattr(lab.manifest, folder), frozen], key=lambda one: one.name)})
 
     for job in jobs.values():
-        workshop.admit(job.plan.models)
+        runner.admit(job.plan.models)
     lab.save()
-    await workshop.work("Debates", [partial(hold, name, job) for name, job in jobs.items()])
-    workshop.stop_if_failed()
+    await runner.work("Debates", [partial(hold, name, job) for name, job in jobs.items()])
+    runner.stop_if_failed()
 
 
-async def settle_study(workshop: Workshop, lab: Lab, wishes: Wishes) -> Study:
+async def settle_study(runner: JobRunner, lab: Lab, wishes: Wishes) -> Study:
     """Put the configuration in the manifest, without saving it; or check the flags against the one that is there."""
-    catalogue, study = workshop.catalogue, lab.manifest.study
+    catalogue, study = runner.catalogue, lab.manifest.study
     if study:
         terms = terms_with(lab, [catalogue.spec(name) for name in wishes.judge], wishes.repeats)
         lab.manifest = lab.manifest.model_copy(update={"terms": terms})
@@ -102,7 +100,7 @@ async def settle_study(workshop: Workshop, lab: Lab, wishes: Wishes) -> Study:
     options = Options(
         models=wishes.models, judge=judges, rounds=wishes.rounds, seed=wishes.seed, private=wishes.private
     )
-    plan = (await workshop.job(cases[0].hypothesis, {**options, "protocol": "hypothesis"})).plan
+    plan = (await runner.job(cases[0].hypothesis, {**options, "protocol": "hypothesis"})).plan
     study = Study(
         cases=cases,
         labels="user" if wishes.hypotheses else "model-labelled",
@@ -141,47 +139,47 @@ def _change_to(study: Study, wishes: Wishes) -> InputError | None:
     return None
 
 
-async def _debates_due(workshop: Workshop, lab: Lab, study: Study) -> dict[str, Job]:
+async def _debates_due(runner: JobRunner, lab: Lab, study: Study) -> dict[str, Job]:
     held, due = {frozen.name for frozen in lab.manifest.transcripts}, {}
     for name, case in study.names.items():
         if name not in held:
             options = Options(
-                models=[as_pinned(workshop.catalogue, model).id for model in study.models],
+                models=[as_pinned(runner.catalogue, model).id for model in study.models],
                 judge=[judge.id for judge in lab.manifest.terms.judges],
                 rounds=study.rounds,
                 language=case.language,
                 seed=draw(study.seed, name),
                 private=study.private,
             )
-            due[name] = await arguing(workshop, lab, case.hypothesis, options)
+            due[name] = await arguing(runner, lab, case.hypothesis, options)
     return due
 
 
-async def foresee(court: Court, study: Study) -> Outlook:
+async def foresee(court: Court, study: Study) -> JobsEstimate:
     """A debate that is not held yet is priced as a hypothesis whose judges repeat as often as they will be heard."""
-    terms, catalogue = court.lab.manifest.terms, court.workshop.catalogue
+    terms, catalogue = court.lab.manifest.terms, court.runner.catalogue
     jobs = [one.job for one in (*court.judgments_due("judgments"), *court.judgments_due("later"), *court.marks_due())]
-    for name, job in (await _debates_due(court.workshop, court.lab, study)).items():
+    for name, job in (await _debates_due(court.runner, court.lab, study)).items():
         times = 2 * (terms.repeats or 0) + _LABELLINGS * (name in court.lab.manifest.bias)
         judges = [job.plan.seats[0].model_copy(update={"model": as_pinned(catalogue, pin)}) for pin in terms.judges]
         jobs.append(
             job.changed(errand=None, judges=judges, request=job.plan.request.model_copy(update={"repeats": times}))
         )
-    return outlook_of(jobs)
+    return estimate_jobs(jobs)
 
 
 async def qualify(court: Court, study: Study) -> None:
-    workshop, lab = court.workshop, court.lab
-    due = await _debates_due(workshop, lab, study)
+    runner, lab = court.runner, court.lab
+    due = await _debates_due(runner, lab, study)
     if due:
         models = (*lab.manifest.terms.judges, *study.models)
-        workshop.admit((as_pinned(workshop.catalogue, pin) for pin in models), private=study.private)
-    await hold_debates(workshop, lab, "transcripts", due)
+        runner.admit((as_pinned(runner.catalogue, pin) for pin in models), private=study.private)
+    await hold_debates(runner, lab, "transcripts", due)
     await court.hear("Judgments", court.judgments_due("judgments"))
     await court.hear("Bias", court.marks_due())
-    workshop.stop_if_failed()
+    runner.stop_if_failed()
     if later := court.judgments_due("later"):
-        workshop.show(Progress(f"Waiting until {study.later_seconds:g} s after the last judgment", 0, 0, None))
+        runner.show(JobProgress(f"Waiting until {study.later_seconds:g} s after the last judgment", 0, 0, None))
         await until(conclusions.analysis(lab).last_at, study.later_seconds)
         await court.hear("Judgments, later", later)
-    workshop.stop_if_failed()
+    runner.stop_if_failed()

@@ -1,22 +1,31 @@
-"""Turns a Llama or Granite model in safetensors into one quantised GGUF file."""
+"""Turns a Llama or Granite model in safetensors, with its tokenizer, into one quantised GGUF file."""
 
 import json
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Precision
+from gguf import GGUFWriter, TokenType
 from numpy.typing import NDArray
 from pydantic import BaseModel, PositiveInt, ValidationError
 
 from hemicycle.core.errors import LocalModelError
-from hemicycle.models.embedded.tensors import Tensor, list_tensors
-from hemicycle.models.embedded.vocabulary import Vocabulary
+
+# NumPy has no bfloat16, so those values are read as integers and widened by hand.
+_STORED_AS = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
+
+# llama.cpp knows each way of splitting text by the name of a model that uses it.
+_SPLITTERS: dict[tuple[str, ...], str] = {("Digits", "ByteLevel"): "smollm", ("ByteLevel",): "gpt-2"}
+# Those splitters take no options, so a tokenizer with other values would load and then split text wrongly.
+_SPLITTER_OPTIONS = {"add_prefix_space": False, "use_regex": True, "individual_digits": True}
 
 _ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "granite": gguf.MODEL_ARCH.GRANITE}
 # Smaller models lose too much at four bits, and are fast enough at eight.
@@ -24,6 +33,139 @@ _FOUR_BITS_FROM = 1_000_000_000
 _BLOCK = 32
 # Slices this small stay in the processor's cache through NumPy's many passes.
 _SLICE_VALUES = 2**18
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """The place of one tensor in a safetensors file."""
+
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    path: Path
+    offset: int
+
+    @property
+    def height(self) -> int:
+        return math.prod(self.shape[:-1])
+
+    @property
+    def width(self) -> int:
+        return self.shape[-1]
+
+    def rows(self, start: int, count: int) -> NDArray[np.float32]:
+        """Up to `count` rows from row `start`. A vector is one row."""
+        stored = np.dtype(_STORED_AS[self.dtype])
+        count = min(count, self.height - start)
+        row_size = self.width * stored.itemsize
+        with self.path.open("rb") as file:
+            file.seek(self.offset + start * row_size)
+            values = np.frombuffer(file.read(count * row_size), stored).reshape(count, self.width)
+        if self.dtype == "BF16":
+            widened: NDArray[np.uint32] = np.left_shift(values, 16, dtype=np.uint32)
+            return widened.view(np.float32)
+        return values.astype(np.float32)
+
+
+def list_tensors(path: Path) -> list[Tensor]:
+    """The tensors of one file. Raises ValueError if it is not a whole safetensors file of floats."""
+    file_size = path.stat().st_size
+    with path.open("rb") as file:
+        data_start = 8 + int.from_bytes(file.read(8), "little")
+        if data_start > file_size:
+            raise ValueError("its weights are not in the safetensors format")
+        entries = json.loads(file.read(data_start - 8))
+    entries.pop("__metadata__", None)
+    tensors = []
+    for name, entry in entries.items():
+        begin, end = entry["data_offsets"]
+        if entry["dtype"] not in _STORED_AS:
+            raise ValueError(f"the tensor {name} has the unsupported type {entry['dtype']}")
+        if data_start + end > file_size:
+            raise ValueError(f"the tensor {name} is cut short")
+        tensors.append(Tensor(name, entry["dtype"], tuple(entry["shape"]), path, data_start + begin))
+    return tensors
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    tokens: list[str]
+    kinds: list[TokenType]
+    merges: list[str]
+    splitter: str
+    bos: int | None
+    eos: int
+    adds_bos: bool
+    chat_template: str
+
+    @classmethod
+    def read(cls, folder: Path, size: int) -> Self:
+        """Read the tokenizer files of a model whose embeddings have `size` rows. Raises ValueError if unsupported."""
+        tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
+        settings = json.loads((folder / "tokenizer_config.json").read_bytes())
+        splitter = _splitter(tokenizer)
+        tokens, kinds = _tokens(tokenizer, size)
+        eos = _token_id(settings.get("eos_token"), tokens)
+        if eos is None:
+            raise ValueError("its tokenizer has no end-of-text token")
+        return cls(
+            tokens=tokens,
+            kinds=kinds,
+            merges=[pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]],
+            splitter=splitter,
+            bos=_token_id(settings.get("bos_token"), tokens),
+            eos=eos,
+            adds_bos=bool(settings.get("add_bos_token")),
+            chat_template=_chat_template(folder, settings),
+        )
+
+    def write(self, writer: GGUFWriter) -> None:
+        writer.add_tokenizer_model("gpt2")
+        writer.add_tokenizer_pre(self.splitter)
+        writer.add_token_list(self.tokens)
+        writer.add_token_types(self.kinds)
+        writer.add_token_merges(self.merges)
+        writer.add_bos_token_id(self.eos if self.bos is None else self.bos)
+        writer.add_eos_token_id(self.eos)
+        writer.add_add_bos_token(self.adds_bos)
+        writer.add_chat_template(self.chat_template)
+
+
+def _splitter(tokenizer: dict[str, Any]) -> str:
+    splitting = tokenizer.get("pre_tokenizer") or {}
+    steps = splitting.get("pretokenizers", [splitting])
+    kinds = tuple(step.get("type") for step in steps)
+    usual = all(step.get(option, value) == value for step in steps for option, value in _SPLITTER_OPTIONS.items())
+    if tokenizer["model"].get("type") != "BPE" or tokenizer.get("normalizer") or kinds not in _SPLITTERS or not usual:
+        raise ValueError("its tokenizer is not a byte-level BPE like those of SmolLM2 and Granite 3")
+    return _SPLITTERS[kinds]
+
+
+def _tokens(tokenizer: dict[str, Any], size: int) -> tuple[list[str], list[TokenType]]:
+    # Embeddings are often padded beyond the vocabulary, and llama.cpp wants a token for each row.
+    tokens = [f"[PAD{index}]" for index in range(size)]
+    kinds = [TokenType.UNUSED] * size
+    for text, index in tokenizer["model"]["vocab"].items():
+        tokens[index], kinds[index] = text, TokenType.NORMAL
+    for added in tokenizer.get("added_tokens", []):
+        tokens[added["id"]] = added["content"]
+        kinds[added["id"]] = TokenType.CONTROL if added["special"] else TokenType.USER_DEFINED
+    return tokens, kinds
+
+
+def _token_id(token: str | dict[str, Any] | None, tokens: list[str]) -> int | None:
+    text = token["content"] if isinstance(token, dict) else token
+    return tokens.index(text) if text is not None and text in tokens else None
+
+
+def _chat_template(folder: Path, settings: dict[str, Any]) -> str:
+    separate = folder / "chat_template.jinja"
+    template = separate.read_text(encoding="utf-8") if separate.exists() else settings.get("chat_template")
+    if isinstance(template, list):
+        template = next((entry["template"] for entry in template if entry["name"] == "default"), None)
+    if not template:
+        raise ValueError("it has no chat template, so it is probably not an instruction-tuned model")
+    return str(template)
 
 
 class UnconvertibleError(LocalModelError):

@@ -1,0 +1,66 @@
+"""`council`: a route, a dossier, opinions, a clerk, a cross-review, a focused debate, a chair and an editor."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from hemicycle.core.details import Details
+from hemicycle.core.events import VerdictReached
+from hemicycle.core.models import ModelSpec
+from hemicycle.core.plan import Plan
+from hemicycle.core.request import Mode, Request
+from hemicycle.core.settings import Settings
+from hemicycle.floor.floor import Floor
+from hemicycle.floor.speech import Speech
+from hemicycle.protocols.base import Protocol
+from hemicycle.protocols.council.display import CouncilDisplay
+from hemicycle.protocols.council.run import audience, council, first_details, planned_speeches
+from hemicycle.protocols.shared.casting import Cast, Casting, pick, share_roles
+from hemicycle.protocols.shared.estimate import Extent, Setting
+from hemicycle.protocols.shared.templates import AUTHORS
+from hemicycle.rules.tally import draw
+
+ROLES = ("router", "empiricist", *AUTHORS, "clerk", "chair", "editor")
+
+
+class CouncilProtocol(Protocol):
+    name = "council"
+    summary = "reviewed opinions on a decision"
+    takes = ("level", "require_sources", "decide", "choices", "calibration", "web", "allow")
+    display = CouncilDisplay()
+    seated = False
+
+    async def run(self, floor: Floor) -> VerdictReached:
+        return await council(floor)
+
+    def speeches(self, setting: Setting, extent: Extent) -> Iterator[Speech[Any]]:
+        return planned_speeches(setting, extent)
+
+    def audience(self, plan: Plan) -> list[ModelSpec]:
+        return audience(plan)
+
+    def first_details(self, plan: Plan) -> Details:
+        return first_details(plan)
+
+    def cast(self, casting: Casting) -> Cast:
+        cast = share_roles(casting, ROLES, "chair", dict.fromkeys(AUTHORS, AUTHORS), _letters(casting.seed))
+        authors = {seat.role: seat for seat in cast.seats}
+        for name in AUTHORS:
+            taken = [seat.model for seat in cast.reviewers]
+            model = pick(casting.models, "fast", [], taken, opinion=False)
+            cast.reviewers.append(authors[name].model_copy(update={"model": model}))
+        return cast
+
+    def rounds(self, request: Request, settings: Settings, mode: Mode, *, small: bool) -> int:
+        return 1
+
+    def measured_options(self, plan: Plan) -> dict[str, object]:
+        return {**super().measured_options(plan), "level": plan.request.level}
+
+
+def _letters(seed: int) -> dict[str, str]:
+    """Drawn, so that a letter does not tell a role. The two authors of a standard question share A and B."""
+    pairs = (sorted(pair, key=lambda name: draw(seed, "letter", name)) for pair in (AUTHORS[:2], AUTHORS[2:]))
+    return dict(zip([name for pair in pairs for name in pair], "ABCD", strict=True))
+
+
+PROTOCOL = CouncilProtocol()

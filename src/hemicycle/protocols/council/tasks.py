@@ -1,25 +1,70 @@
-"""What the council's roles are asked, apart from the opinions and the chair's ruling, which are those of a debate."""
+"""What the council's roles are asked, and the rules that correct its route and merge its reviews."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations
+from statistics import fmean
 from typing import Any, get_args
 
+from hemicycle.core.call import Flag, Group, ListOf, OneOf, Prose, Shape, Words
 from hemicycle.core.data import Data
-from hemicycle.core.details import NeutralCard, Route
+from hemicycle.core.details import NeutralCard, Rank, Route
 from hemicycle.core.events import VerdictReached
 from hemicycle.core.plan import Plan
 from hemicycle.core.request import Level
-from hemicycle.core.shape import Flag, Group, Items, OneOf, Prose, Shape, Words
 from hemicycle.core.text import one_line
-from hemicycle.protocols.sources.briefing import Briefing
-from hemicycle.protocols.sources.findings import TOKENS_A_FACT, Findings, findings_shape, picking
-from hemicycle.protocols.sources.searching import Query, Reach, query_shape
-from hemicycle.protocols.task import Task, Variant
-from hemicycle.rules.order import reading_order
-from hemicycle.rules.reading import MAX_ARGUMENTS
+from hemicycle.protocols.shared.briefing import Briefing
+from hemicycle.protocols.shared.sources import Query, Reach, query_shape
+from hemicycle.protocols.shared.task import TOKENS_A_FACT, FoundFacts, Task, Variant, findings_shape, picking
+from hemicycle.rules.answers import plainly_differ
+from hemicycle.rules.replies import MAX_ARGUMENTS
+from hemicycle.rules.tally import camps_of, reading_order
 
 _QUERIES = 4
 _SMALL_FACTS = 4
 _TOKENS_A_CARD = 700
+
+
+def at_least_what_it_needs(route: Route, *, attached: bool, required: bool) -> Route:
+    """A trivial question has no empiricist and one voice, so one that is delicate or needs a search is not trivial."""
+    needed = route.sources_needed or route.legal or required
+    raised = route.decided_by != "user" and (route.legal or route.sensitive or (needed and not attached))
+    level = "standard" if raised and route.level == "trivial" else route.level
+    return route.model_copy(update={"level": level, "sources_needed": needed})
+
+
+def merge_ranks(cards: Sequence[NeutralCard], rankings: Mapping[str, Sequence[str]]) -> list[Rank]:
+    """Mean ranks, best first, from each reviewer's letters in order. Cards that a reviewer left out tie for last."""
+    given: dict[str, list[float]] = {card.label: [] for card in cards}
+    for reviewer, ranking in rankings.items():
+        others = [label for label in given if label != reviewer]
+        ranked = [label for label in dict.fromkeys(ranking) if label in others]
+        for label in others if ranked else []:
+            given[label].append(ranked.index(label) + 1 if label in ranked else (len(ranked) + 1 + len(others)) / 2)
+    ranks = [
+        Rank(label=card.label, participant_id=card.participant_id, mean_rank=round(fmean(own), 2), reviews=len(own))
+        for card in cards
+        if (own := given[card.label])
+    ]
+    return sorted(ranks, key=lambda rank: (rank.mean_rank, rank.label))
+
+
+def most_diverging(
+    cards: Sequence[NeutralCard], named: Iterable[Sequence[Sequence[str]]], ranks: Sequence[Rank], language: str | None
+) -> list[str]:
+    """A pair that differs, plainly if possible; then the one that most reviewers named; then the best ranked."""
+    votes = Counter(pair for pairs in named for pair in {frozenset(pair) for pair in pairs})
+    camps = camps_of([card.answer for card in cards], "", language)
+    rank_of = {rank.label: rank.mean_rank for rank in ranks}
+
+    def interest(pair: tuple[NeutralCard, NeutralCard]) -> tuple[bool, bool, int, float]:
+        first, second = (card.answer for card in pair)
+        differ = camps.name(first) != camps.name(second)
+        standing = sum(rank_of.get(card.label, len(cards)) for card in pair)
+        named_by = votes[frozenset(card.label for card in pair)]
+        return differ, differ and plainly_differ(first, second, language), named_by, -standing
+
+    return [card.label for card in max(combinations(cards, 2), key=interest)]
 
 
 class Searches(Data):
@@ -78,9 +123,9 @@ def searches(plan: Plan, reach: Reach) -> Task[Searches]:
     usual: dict[str, Shape] = {
         "sources_needed": Flag(),
         "legal": Flag(),
-        "queries": Items(query_shape(reach), _QUERIES),
+        "queries": ListOf(query_shape(reach), _QUERIES),
     }
-    variants = _variants("searches", usual, {"queries": Items(Words(8), 2, 1)})
+    variants = _variants("searches", usual, {"queries": ListOf(Words(8), 2, 1)})
 
     def adapt(fields: dict[str, Any]) -> dict[str, Any]:
         return fields | {"queries": [{"query": q} if isinstance(q, str) else q for q in fields["queries"]]}
@@ -89,18 +134,18 @@ def searches(plan: Plan, reach: Reach) -> Task[Searches]:
     return Task("dossier/searches", "dossier", 0, Searches, *variants, 700, values, adapt=adapt)
 
 
-def dossier(plan: Plan, briefing: Briefing) -> Task[Findings]:
+def dossier(plan: Plan, briefing: Briefing) -> Task[FoundFacts]:
     most = plan.council.facts
     usual = Variant("council/prompts/dossier", findings_shape(most))
     small = picking(min(most, _SMALL_FACTS), least=min(most, _SMALL_FACTS))
-    return Task("dossier", "dossier", 0, Findings, usual, small, 400 + most * TOKENS_A_FACT, {"most": most}, briefing)
+    return Task("dossier", "dossier", 0, FoundFacts, usual, small, 400 + most * TOKENS_A_FACT, {"most": most}, briefing)
 
 
 def rewriting(cards: Sequence[NeutralCard]) -> Task[Rewriting]:
     labels = tuple(card.label for card in cards)
-    one = Group({"label": OneOf(labels), "thesis": Prose(), "arguments": Items(Prose(), MAX_ARGUMENTS)})
+    one = Group({"label": OneOf(labels), "thesis": Prose(), "arguments": ListOf(Prose(), MAX_ARGUMENTS)})
     variants = _variants(
-        "rewrite", {"cards": Items(one, len(cards))}, {"lines": Items(Prose(), len(cards), len(cards))}
+        "rewrite", {"cards": ListOf(one, len(cards))}, {"lines": ListOf(Prose(), len(cards), len(cards))}
     )
 
     def adapt(fields: dict[str, Any]) -> dict[str, Any]:
@@ -120,11 +165,11 @@ def review(plan: Plan, reviewer: str, cards: Sequence[NeutralCard]) -> Task[Revi
     order = reading_order(list(by_label), reviewer, plan.seed, 1)
     letter = OneOf(tuple(sorted(order)))
     usual: dict[str, Shape] = {
-        "weaknesses": Items(Group({"card": letter, "weakness": Prose()}), len(order)),
-        "ranking": Items(letter, len(order)),
-        "diverging": Items(Items(letter, 2), 3),
+        "weaknesses": ListOf(Group({"card": letter, "weakness": Prose()}), len(order)),
+        "ranking": ListOf(letter, len(order)),
+        "diverging": ListOf(ListOf(letter, 2), 3),
     }
-    variants = _variants("review", usual, {"ranking": Items(letter, len(order), len(order))})
+    variants = _variants("review", usual, {"ranking": ListOf(letter, len(order), len(order))})
 
     def lack(given: Review) -> str | None:
         return None if given.ranking else f"`ranking` must list the letters {', '.join(letter.values)}, best first"
@@ -135,7 +180,7 @@ def review(plan: Plan, reviewer: str, cards: Sequence[NeutralCard]) -> Task[Revi
 
 def editing(verdict: VerdictReached, round_number: int, objection: str) -> Task[ShortVersion]:
     objecting: dict[str, Shape] = {"objection": Prose()} if objection else {}
-    usual: dict[str, Shape] = {"points": Items(Prose(), 4), **objecting, "next_step": Prose()}
-    variants = _variants("edit", usual, {"points": Items(Prose(), 2, 1), **objecting})
+    usual: dict[str, Shape] = {"points": ListOf(Prose(), 4), **objecting, "next_step": Prose()}
+    variants = _variants("edit", usual, {"points": ListOf(Prose(), 2, 1), **objecting})
     values = {"verdict": verdict, "objection": objection}
     return Task("editor", "editing", round_number, ShortVersion, *variants, 700, values, closing=True)

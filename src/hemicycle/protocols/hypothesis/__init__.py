@@ -1,0 +1,99 @@
+"""`hypothesis`: an empiricist and a rationalist argue for a fixed number of rounds, and judges grade the claim."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any
+
+from hemicycle.core.blocks import Roster, listed
+from hemicycle.core.debate import Debate
+from hemicycle.core.details import Details
+from hemicycle.core.errors import InputError
+from hemicycle.core.events import VerdictReached
+from hemicycle.core.locale import Locale
+from hemicycle.core.models import ModelSpec
+from hemicycle.core.plan import Plan, Seat
+from hemicycle.core.request import Mode, Request
+from hemicycle.core.settings import Settings
+from hemicycle.core.verdict import STANCES, Ruling
+from hemicycle.floor.floor import Floor
+from hemicycle.floor.speech import Speech
+from hemicycle.protocols.base import Decision, Protocol
+from hemicycle.protocols.debate import DebateDisplay
+from hemicycle.protocols.hypothesis.run import audience, first_details, hypothesis, planned_speeches
+from hemicycle.protocols.shared.calibration import personas_of
+from hemicycle.protocols.shared.casting import Cast, Casting
+from hemicycle.protocols.shared.estimate import Extent, Setting
+from hemicycle.protocols.shared.templates import role
+from hemicycle.rules.grades import shared_maker
+
+
+class HypothesisDisplay(DebateDisplay):
+    def decision(self, debate: Debate, locale: Locale) -> Decision:
+        """The action that the grade allows, and each judge's vote."""
+        ruling = debate.verdict.ruling if debate.verdict else None
+        if ruling is None:
+            return Decision()
+        standing = f"{locale.say(f'grade_{ruling.grade.lower()}')} {locale.say(f'action_{ruling.action}')}"
+        return Decision(standing, listed(locale, judges=_judge_lines(ruling, locale, Roster(debate.participants))))
+
+
+class HypothesisProtocol(Protocol):
+    name = "hypothesis"
+    summary = "a claim is tried and graded"
+    takes = ("rounds", "repeats")
+    display = HypothesisDisplay()
+    hears_every_judge = True
+
+    async def run(self, floor: Floor) -> VerdictReached:
+        return await hypothesis(floor)
+
+    def speeches(self, setting: Setting, extent: Extent) -> Iterator[Speech[Any]]:
+        return planned_speeches(setting, extent)
+
+    def audience(self, plan: Plan) -> list[ModelSpec]:
+        return audience(plan)
+
+    def first_details(self, plan: Plan) -> Details:
+        return first_details(plan)
+
+    def check(self, request: Request) -> None:
+        if len(request.models) not in (0, 2):
+            raise InputError(
+                f"A hypothesis takes 2 models and got {len(request.models)}. Name the empiricist, then the rationalist."
+            )
+
+    def prepare(self, request: Request) -> Request:
+        return request.model_copy(update={"choices": list(STANCES)})
+
+    def choose(self, models: list[ModelSpec]) -> list[ModelSpec]:
+        """The first two that are from different makers."""
+        pairs = list(combinations(models, 2))
+        pair = next((pair for pair in pairs if not shared_maker(pair)), pairs[0])
+        if problem := shared_maker(pair):
+            raise InputError(problem)
+        return list(pair)
+
+    def cast(self, casting: Casting) -> Cast:
+        seats = []
+        for label, name, model in zip("AB", ("empiricist", "rationalist"), casting.models, strict=True):
+            seats.append(Seat(model=model, label=label, persona=role(self.name, name, casting.language).persona))
+        judges = {judge.id: judge for judge in casting.judges}
+        return Cast(seats, [Seat(model=model, role="judge") for model in judges.values()])
+
+    def rounds(self, request: Request, settings: Settings, mode: Mode, *, small: bool) -> int:
+        return request.rounds or settings.hypothesis.rounds
+
+    def measured_options(self, plan: Plan) -> dict[str, object]:
+        return {"personas": personas_of(plan), **super().measured_options(plan)}
+
+
+def _judge_lines(ruling: Ruling, locale: Locale, roster: Roster) -> list[str]:
+    missing = locale.say("no_judgment")
+    return [
+        locale.say("pair", name=roster.name(vote.judge), value=vote.grade or missing)
+        + (f" ({', '.join(grade or missing for grade in vote.grades)})" if len(vote.grades) > 1 else "")
+        for vote in ruling.votes
+    ]
+
+
+PROTOCOL = HypothesisProtocol()

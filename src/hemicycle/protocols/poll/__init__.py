@@ -1,0 +1,110 @@
+"""`poll`: blind cards from two seats, then from more until the answer is sure enough. No judge."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any, cast
+
+from hemicycle.core.blocks import Roster
+from hemicycle.core.debate import Debate, Estimate, Phase
+from hemicycle.core.details import Details, PollDetails
+from hemicycle.core.errors import InputError, Option
+from hemicycle.core.events import VerdictReached
+from hemicycle.core.locale import Locale
+from hemicycle.core.models import ModelSpec
+from hemicycle.core.plan import Plan
+from hemicycle.core.request import Mode, Request
+from hemicycle.core.settings import Settings
+from hemicycle.floor.floor import Floor
+from hemicycle.floor.speech import Speech
+from hemicycle.protocols.base import Display, Protocol
+from hemicycle.protocols.poll.run import audience, first_details, planned_speeches, poll
+from hemicycle.protocols.shared.calibration import personas_of
+from hemicycle.protocols.shared.casting import Cast, Casting, judging
+from hemicycle.protocols.shared.estimate import Extent, Setting
+from hemicycle.protocols.shared.seats import most_rounds
+
+
+class PollDisplay(Display):
+    longest_run = "every seat"
+
+    def is_judged(self, details: Details) -> bool:
+        return isinstance(details, PollDetails) and details.escalated
+
+    def vote_notes(self, debate: Debate, locale: Locale) -> list[str]:
+        details = cast(PollDetails, debate.details)
+        if details.escalated:
+            return [_escalation_line(details, locale)]
+        return [locale.say("seats_asked", asked=len(details.asked), seats=len(debate.participants))]
+
+    def stages(self, details: Details) -> list[Phase]:
+        return super().stages(details) if self.is_judged(details) else ["opening", "verdict"]
+
+    def progress_lines(
+        self, before: Details, after: Details, locale: Locale, roster: Roster
+    ) -> Iterator[tuple[str, bool]]:
+        if isinstance(after, PollDetails) and after.escalated:
+            yield _escalation_line(after, locale), False
+
+    def course(self, estimate: Estimate, locale: Locale) -> tuple[str, str]:
+        further = f"; if it falls short, at most {locale.count('round', estimate.max_rounds)}" if estimate.judge else ""
+        return "Protocol", f"poll, in this order{further}"
+
+
+class PollProtocol(Protocol):
+    name = "poll"
+    summary = "a cheap vote on a short answer"
+    takes = ("min_probability", "escalate", "rounds", "decide", "choices", "calibration")
+    display = PollDisplay()
+
+    async def run(self, floor: Floor) -> VerdictReached:
+        return await poll(floor)
+
+    def speeches(self, setting: Setting, extent: Extent) -> Iterator[Speech[Any]]:
+        return planned_speeches(setting, extent)
+
+    def audience(self, plan: Plan) -> list[ModelSpec]:
+        return audience(plan)
+
+    def first_details(self, plan: Plan) -> Details:
+        return first_details(plan)
+
+    def check(self, request: Request) -> None:
+        for name in () if request.escalate else ("judge", "rounds", "decide"):
+            if getattr(request, name):
+                cause = "A poll has no judge and no rounds. Leave out "
+                raise InputError(cause, Option(name), ", or add ", Option("escalate"), ".")
+
+    def has_judge(self, request: Request) -> bool:
+        return request.escalate
+
+    def cast(self, casting: Casting) -> Cast:
+        """Seats in the order in which they are asked: the calibration's, or each maker once before any comes again."""
+        models, calibration = casting.models, casting.calibration
+
+        def rank(model: ModelSpec) -> int:
+            if calibration:
+                return calibration.models.index(model.id)
+            return sum(other.maker == model.maker for other in models[: models.index(model)])
+
+        seats = super().cast(replace(casting, models=sorted(models, key=rank))).seats
+        return Cast(seats, judging(models, casting.judges) if casting.judges else [])
+
+    def rounds(self, request: Request, settings: Settings, mode: Mode, *, small: bool) -> int:
+        return most_rounds(request, settings, mode, small=small) if request.escalate else 0
+
+    def must_fit(self, speeches: Callable[[Extent], Iterable[Speech[Any]]]) -> Iterable[Speech[Any]]:
+        """A usual poll leaves some seats unasked."""
+        return speeches("most")
+
+    def measured_options(self, plan: Plan) -> dict[str, object]:
+        return {"personas": personas_of(plan)}
+
+
+def _escalation_line(details: PollDetails, locale: Locale) -> str:
+    """Without the poll's probability, which a reader would take for the verdict's."""
+    if details.probability is None or details.min_probability is None:
+        return locale.say("escalated_split")
+    return locale.say("escalated_short", target=locale.figure(100 * details.min_probability))
+
+
+PROTOCOL = PollProtocol()

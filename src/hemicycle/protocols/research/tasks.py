@@ -1,24 +1,23 @@
-"""What each role of `research` is asked."""
+"""What each role of `research` is asked, and the rules that say which claims stand."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Annotated, Any
 
 from pydantic import Field
 
+from hemicycle.core.call import Excerpt, Flag, Group, ListOf, Maybe, OneOf, Percent, Prose, Score, Shape, Words
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Phase
 from hemicycle.core.details import Claim, Label
 from hemicycle.core.plan import Plan
 from hemicycle.core.request import Critic
-from hemicycle.core.shape import Excerpt, Flag, Group, Items, Maybe, OneOf, Percent, Prose, Score, Shape, Words
-from hemicycle.core.source import Evidence
+from hemicycle.core.source import Evidence, Fact
 from hemicycle.core.text import one_line
-from hemicycle.protocols.debate.sizes import report_size, turn_size
-from hemicycle.protocols.sources.briefing import Briefing
-from hemicycle.protocols.sources.findings import TOKENS_A_FACT, Findings, findings_shape, picking
-from hemicycle.protocols.sources.searching import Query, Reach, query_fields, query_shape
-from hemicycle.protocols.task import Task, Variant
-from hemicycle.rules.fidelity import adds_words
+from hemicycle.protocols.shared.briefing import Briefing
+from hemicycle.protocols.shared.seats import report_size, turn_size
+from hemicycle.protocols.shared.sources import Query, Reach, query_fields, query_shape
+from hemicycle.protocols.shared.task import TOKENS_A_FACT, FoundFacts, Task, Variant, findings_shape, picking
+from hemicycle.rules.fidelity import adds_words, asserts, bears_on
 
 CLAIMS_A_TASK = 6
 _QUERIES_A_TASK = 2
@@ -26,6 +25,52 @@ _SMALL_TASKS = 2
 _NEW_WORDS = 0.25
 
 Written = Annotated[str, Field(min_length=1)]
+
+
+def label_of(claim: Claim, said: Label, quote: Evidence | None, attached: Container[str], *, small: bool) -> Label:
+    """A claim is confirmed or refuted only on a checked quote, and never refuted by its own words.
+
+    One that rests only on the source that it came from, or only on one `attached` file, is STATED.
+    A `small` checker refutes true claims with sentences on another matter.
+    """
+    if not (quote and quote.verified) or (small and not bears_on(quote.quote, claim.statement)):
+        return "UNCERTAIN"
+    origin = claim.evidence.source if claim.evidence and claim.checked else None
+    if said == "CONFIRMED" and (quote.source == origin or (origin is None and quote.source in attached)):
+        return "STATED"
+    return "UNCERTAIN" if said == "REFUTED" and quote.quote == claim.statement else said
+
+
+def refuted(claims: Sequence[Claim]) -> list[str]:
+    return [claim.statement for claim in claims if claim.label == "REFUTED"]
+
+
+def standing(claims: Sequence[Claim]) -> list[Claim]:
+    """Without those refuted, nor those that say the same again or rest on the same quote, unless checked."""
+    fallen = [claim for claim in claims if claim.label == "REFUTED"]
+
+    def repeats(claim: Claim) -> bool:
+        return any(
+            asserts(claim.statement, other.statement) or (claim.evidence and claim.evidence == other.evidence)
+            for other in fallen
+        )
+
+    upheld = ("CONFIRMED", "STATED")
+    return [claim for claim in claims if claim.label in upheld or (claim not in fallen and not repeats(claim))]
+
+
+def corrections(claims: Sequence[Claim]) -> list[Fact]:
+    """The quotes that refuted claims, which take their place."""
+    return [
+        Fact(statement=claim.check.quote, evidence=claim.check)
+        for claim in claims
+        if claim.label == "REFUTED" and claim.check and not asserts(claim.check.quote, claim.statement)
+    ]
+
+
+def approves(decision: str | None, score: float | None, pass_score: float) -> bool:
+    """Only the typed field counts, whatever the critic's prose says."""
+    return decision == "APPROVED" if score is None else score >= pass_score
 
 
 class Inquiry(Data):
@@ -51,13 +96,13 @@ class Picks(Data):
     claims: list[Pick] = []
 
 
-class Check(Data):
+class FactCheck(Data):
     label: Label
     reason: str = ""
     evidence: Evidence | None = None
 
 
-class Analysis(Data):
+class ClaimsAnalysis(Data):
     analysis: Written
     conclusion: str = ""
 
@@ -90,9 +135,9 @@ def agenda(
 ) -> Task[Agenda]:
     """The planner's tasks; or, in a later pass, those that the researcher draws from the critic's instructions."""
     most = plan.research.tasks
-    queries: dict[str, Shape] = {"queries": Items(query_shape(reach), _QUERIES_A_TASK)} if reach.searches else {}
-    usual: dict[str, Shape] = {"tasks": Items(Group({"task": Prose(), **queries}), most), "legal": Flag()}
-    variants = _variants("plan", usual, {"tasks": Items(Prose(), min(most, _SMALL_TASKS), 1)})
+    queries: dict[str, Shape] = {"queries": ListOf(query_shape(reach), _QUERIES_A_TASK)} if reach.searches else {}
+    usual: dict[str, Shape] = {"tasks": ListOf(Group({"task": Prose(), **queries}), most), "legal": Flag()}
+    variants = _variants("plan", usual, {"tasks": ListOf(Prose(), min(most, _SMALL_TASKS), 1)})
 
     def adapt(fields: dict[str, Any]) -> dict[str, Any]:
         # A small planner writes only its tasks, which serve as queries. It can bring in words from its example.
@@ -108,54 +153,56 @@ def agenda(
     return Task(f"pass/{number}/agenda", phase, number, Agenda, *variants, 300 + 250 * most, values, adapt=adapt)
 
 
-def finding(place: str, number: int, task: str, briefing: Briefing, instructions: Sequence[str]) -> Task[Findings]:
+def finding(place: str, number: int, task: str, briefing: Briefing, instructions: Sequence[str]) -> Task[FoundFacts]:
     usual = Variant("research/prompts/find", findings_shape(CLAIMS_A_TASK))
     values = {"task": task, "most": CLAIMS_A_TASK, "instructions": instructions}
     limit = 300 + CLAIMS_A_TASK * TOKENS_A_FACT
-    return Task(place, "research", number, Findings, usual, picking(3, least=3), limit, values, briefing)
+    return Task(place, "research", number, FoundFacts, usual, picking(3, least=3), limit, values, briefing)
 
 
 def picks(plan: Plan, reach: Reach, number: int, claims: Sequence[Claim]) -> Task[Picks]:
     most, name = plan.research.checked_claims, OneOf(tuple(claim.id for claim in claims))
     one = Group({"claim": name, **(query_fields(reach) if reach.searches else {})})
-    variant = Variant("research/prompts/pick", Group({"claims": Items(one, most)}))
+    variant = Variant("research/prompts/pick", Group({"claims": ListOf(one, most)}))
     values = {"reach": reach, "most": most, "least": min(3, most, len(claims))}
-    board = Briefing(facts=claims)
-    return Task(f"pass/{number}/picks", "fact_check", number, Picks, variant, variant, 200 + 120 * most, values, board)
+    state = Briefing(facts=claims)
+    return Task(f"pass/{number}/picks", "fact_check", number, Picks, variant, variant, 200 + 120 * most, values, state)
 
 
-def check(number: int, claim: Claim, briefing: Briefing) -> Task[Check]:
+def check(number: int, claim: Claim, briefing: Briefing) -> Task[FactCheck]:
     label = OneOf(("CONFIRMED", "UNCERTAIN", "REFUTED"))
     usual: dict[str, Shape] = {"reason": Prose(), "source": Words(), "quote": Prose(), "label": label}
     variants = _variants("check", usual, {"quote": Excerpt(), "label": label})
     place, values = f"pass/{number}/check/{claim.id}", {"claim": claim}
-    return Task(place, "fact_check", number, Check, *variants, 600, values, briefing, streamed="reason")
+    return Task(place, "fact_check", number, FactCheck, *variants, 600, values, briefing, streamed="reason")
 
 
-def analysis(plan: Plan, number: int, board: Briefing) -> Task[Analysis]:
+def analysis(plan: Plan, number: int, state: Briefing) -> Task[ClaimsAnalysis]:
     size = turn_size(plan, number)
     small: dict[str, Shape] = {"analysis": Prose(1, size.sentences[1]), "conclusion": Prose()}
     variants = _variants("analyse", {"analysis": Prose(), "conclusion": Prose()}, small)
     limit, values = report_size(plan).max_tokens, {"words": report_size(plan).words}
-    return Task(f"pass/{number}/analysis", "analysis", number, Analysis, *variants, limit, values, board, "analysis")
+    return Task(
+        f"pass/{number}/analysis", "analysis", number, ClaimsAnalysis, *variants, limit, values, state, "analysis"
+    )
 
 
-def critique(number: int, critic: Critic, pass_score: float, board: Briefing, draft: Analysis) -> Task[Critique]:
+def critique(number: int, critic: Critic, pass_score: float, state: Briefing, draft: ClaimsAnalysis) -> Task[Critique]:
     ruling: dict[str, Shape] = {"score": Score()} if critic == "score" else {"decision": OneOf(("APPROVED", "RETRY"))}
     fields: dict[str, Shape] = {"critique": Prose(), **ruling}
     variants = _variants(
-        "criticise", fields | {"instructions": Items(Prose())}, fields | {"instructions": Items(Prose(), 1)}
+        "criticise", fields | {"instructions": ListOf(Prose())}, fields | {"instructions": ListOf(Prose(), 1)}
     )
     values = {"draft": draft, "pass_score": pass_score}
-    return Task(f"pass/{number}/critique", "critique", number, Critique, *variants, 900, values, board, "critique")
+    return Task(f"pass/{number}/critique", "critique", number, Critique, *variants, 900, values, state, "critique")
 
 
-def write_up(plan: Plan, number: int, board: Briefing, draft: Analysis | None, doubts: str) -> Task[WriteUp]:
+def write_up(plan: Plan, number: int, state: Briefing, draft: ClaimsAnalysis | None, doubts: str) -> Task[WriteUp]:
     size, choices = report_size(plan), tuple(plan.request.choices)
     answer: Shape = OneOf(choices) if choices else Words()
-    usual: dict[str, Shape] = {"report": Prose(), "claims_used": Items(Words(), 12), "answer": Maybe(answer)}
+    usual: dict[str, Shape] = {"report": Prose(), "claims_used": ListOf(Words(), 12), "answer": Maybe(answer)}
     usual |= {"confidence": Percent(), "summary": Prose(), "recommendation": Prose(), "dissent": Prose()}
-    usual |= {"would_change_if": Prose(), "unresolved_questions": Items(Prose())}
+    usual |= {"would_change_if": Prose(), "unresolved_questions": ListOf(Prose())}
     small: dict[str, Shape] = {
         "report": Prose(1, size.sentences[1]),
         "answer": answer if choices else Prose(),
@@ -164,4 +211,4 @@ def write_up(plan: Plan, number: int, board: Briefing, draft: Analysis | None, d
     values = {"draft": draft, "doubts": doubts, "words": size.words}
 
     variants = _variants("write", usual, small)
-    return Task("writer", "verdict", number, WriteUp, *variants, size.max_tokens, values, board, "report", True)
+    return Task("writer", "verdict", number, WriteUp, *variants, size.max_tokens, values, state, "report", True)

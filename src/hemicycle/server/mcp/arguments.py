@@ -2,24 +2,26 @@
 
 import json
 from contextlib import suppress
-from typing import Annotated, Any, Literal, Self, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, cast
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, ValidationError, create_model
+from pydantic.json_schema import SkipJsonSchema
 
-from hemicycle.core.attachment import Attachment
-from hemicycle.core.data import Data
+from hemicycle.core.data import Data, did_you_mean, first_problem
 from hemicycle.core.debate import Status
 from hemicycle.core.errors import InputError
-from hemicycle.core.model_spec import Effort
-from hemicycle.core.problems import did_you_mean, first_problem
-from hemicycle.core.request import Critic, Decide, Length, Level, Mode, Protocol, split_names
+from hemicycle.core.request import split_names
+from hemicycle.core.source import Attachment
 from hemicycle.core.text import one_line
-from hemicycle.planning.options import Options
+from hemicycle.engine.options import Options
+from hemicycle.protocols.registry import DeclaredOption, declared_options
 
 LONGEST_WAIT = 55
 """Seconds. Clients commonly give up on a call after 60."""
 LONGEST_LIST = 30
 """So many lines fit in a reply in any script. A list that had to be cut would skip debates before its cursor."""
+_NOT_OFFERED = ("file", "no_questions", "persona", "rounds", "seed", "allow")
+"""The first four have other names here. An agent may not open the outside tools of a private debate."""
 _CONTEXT_NAME = "context"
 
 
@@ -32,6 +34,7 @@ def _unquoted(value: object) -> object:
 
 
 Names = Annotated[list[str], BeforeValidator(split_names), BeforeValidator(_unquoted)]
+_Mapping = Annotated[dict[str, str], BeforeValidator(_unquoted)]
 
 
 class Arguments(Data):
@@ -41,11 +44,6 @@ class Arguments(Data):
         if not cls.model_fields:
             # Some clients cannot call a tool with no argument, and make one up.
             return cls()
-        if "rounds" in given and "max_rounds" in cls.model_fields:
-            rounds, given = given["rounds"], {name: value for name, value in given.items() if name != "rounds"}
-            if None not in (rounds, given.get("max_rounds")) and rounds != given["max_rounds"]:
-                raise InputError("`rounds` is another name for `max_rounds`, and they differ. Give only one.")
-            given = given if rounds is None else given | {"max_rounds": rounds}
         for name in given:
             if name not in cls.model_fields:
                 if name == "files" and issubclass(cls, Create):
@@ -80,67 +78,57 @@ def _plain(schema: dict[str, Any], named: dict[str, Any]) -> dict[str, Any]:
     return plain
 
 
-class Seat(Data):
+class NamedSeat(Data):
     provider: str = ""
     model: str
 
 
-class Create(Arguments):
+class _Create(Arguments):
     question: str = Field(description="Self-contained: the models see nothing of your conversation")
-    protocol: Protocol = Field(
-        "debate",
-        description="debate: models argue. council: reviewed opinions on a decision. hypothesis: a claim graded. "
-        "research: checked facts. poll: cheap vote on a short answer",
-    )
     context: str = Field("", description="Text to weigh (code, a document), attached as a source")
-    models: Names = Field([], description="Ids from provider_list, 2 to 5 in a debate. Omit for the default panel")
-    participants: Annotated[list[Seat], BeforeValidator(_unquoted)] = Field([], description="Instead of models")
-    judge: str | None = Field(None, description="Model that writes the verdict; for a hypothesis, a,b,c all vote")
-    choices: Names = Field([], description="The only answers allowed")
-    decide: Decide | None = None
-    instructions: str | None = Field(None, description="What to focus on")
-    language: str | None = Field(None, description="Such as fr")
-    length: Length | None = None
-    effort: Effort | None = Field(None, description="How hard models think")
-    follow_up: str | None = Field(None, description="Id of a debate to build on")
     ask_user: bool = Field(False, description="Models may pause to ask the user")
-    web: bool = Field(False, description="Search even with attachments or a multi-line question")
-    no_tools: bool = False
-    private: bool = Field(False, description="Only local or SecNumCloud models, no web")
-    budget: float | None = Field(None, description="Cap in USD")
-    deadline: float | None = Field(None, description="Seconds")
     dry_run: bool = Field(False, description="Only give the panel and price, free")
-    mode: Mode | None = Field(None, description="debate only. blitz is cheapest")
-    max_rounds: int | None = Field(None, description="debate, hypothesis. 1-20")
-    repeats: int | None = Field(None, description="hypothesis only: grades per judge, 1-9")
-    persona_overrides: Annotated[dict[str, str], BeforeValidator(_unquoted)] = Field(
-        {}, description="debate only. Model id to persona, such as devils-advocate"
-    )
-    level: Level | None = Field(None, description="council only")
-    require_sources: bool | None = Field(None, description="council, research")
-    critic: Critic | None = Field(None, description="research only")
-    passes: int | None = Field(None, description="research only, 1-10")
-    no_fact_check: bool = Field(False, description="research only")
-    calibration: str | None = Field(None, description="Name of a stored one: gives a measured probability")
-    min_probability: float | None = Field(None, description="poll only, 0-1")
-    escalate: bool = Field(False, description="poll only: debate if unsure")
+    participants: Annotated[list[NamedSeat], BeforeValidator(_unquoted)] = Field([], description="Instead of models")
+    max_rounds: int | None = Field(None, description="The most rounds after the opening")
+    rounds: SkipJsonSchema[int | None] = None
+    persona_overrides: _Mapping = Field({}, description="debate: model id to persona, such as devils-advocate")
 
     def options(self) -> Options:
-        if self.models and self.participants:
-            raise InputError("`models` and `participants` both name the panel. Give only one of them.")
-        same = self.model_dump(include=set(Options.__annotations__))
-        renamed = {
-            "models": self.models or [seat.model for seat in self.participants],
-            # AdviceRoom's clients send 0 for the mode's own number.
-            "rounds": self.max_rounds or None,
-            "persona": self.persona_overrides,
-            "no_questions": not self.ask_user,
-            "file": self._attachments(),
-        }
-        return cast(Options, same | renamed)
+        options = {name: value for name, value in self if name in declared_options() and value is not None}
+        # AdviceRoom's names. Its clients send 0 for the mode's own number of rounds.
+        for name, other, value in (
+            ("models", "participants", [seat.model for seat in self.participants]),
+            ("rounds", "max_rounds", self.max_rounds),
+            ("persona", "persona_overrides", self.persona_overrides),
+        ):
+            if value and options.get(name) and options[name] != value:
+                raise InputError(f"`{name}` and `{other}` set the same thing, and differ. Give only one of them.")
+            options[name] = value or options.get(name) or None
+        return cast(Options, options | {"no_questions": not self.ask_user, "file": self._attachments()})
 
     def _attachments(self) -> list[str | Attachment]:
         return [Attachment(_CONTEXT_NAME, self.context)] if self.context.strip() else []
+
+
+def _argument(option: DeclaredOption) -> tuple[Any, Any]:
+    plain = {"boolean": bool, "integer": int, "number": float, "string": str, "array": Names, "object": _Mapping}
+    kind: Any = cast(Any, Literal)[tuple(option.choices)] if option.choices else plain[option.type]
+    if option.name == "judge":
+        kind = Annotated[str, BeforeValidator(_joined)]
+    said = option.help.partition(" Default: ")[0].replace(" (the default)", "").removesuffix(".")
+    scope = f"{', '.join(option.protocols)}: " * (option.apart and len(option.protocols) < 3)
+    return kind | None, Field(None, description=f"{scope}{said}{option.range and f' ({option.range})'}")
+
+
+def _joined(names: object) -> object:
+    return ",".join(map(str, names)) if isinstance(names, list) else names
+
+
+if TYPE_CHECKING:
+    Create = _Create
+else:
+    _fields = {name: _argument(one) for name, one in declared_options().items() if name not in _NOT_OFFERED}
+    Create = create_model("Create", __base__=_Create, **_fields)
 
 
 def _paths(value: object) -> object:
@@ -161,26 +149,26 @@ class OneDebate(Arguments):
     debate_id: str
 
 
-class Wait(OneDebate):
+class WaitArguments(OneDebate):
     seconds: float = Field(45, allow_inf_nan=False, description=f"At most {LONGEST_WAIT}")
 
 
-class Report(OneDebate):
+class ReportArguments(OneDebate):
     page: int = 1
     format: Literal["markdown", "json"] = "markdown"
 
 
-class Answer(OneDebate):
+class AnswerArguments(OneDebate):
     answer: str | None = None
     skip: bool = Field(False, description="Go on without an answer")
 
 
-class Resume(OneDebate):
+class ResumeArguments(OneDebate):
     budget: float | None = Field(None, description="New cap on the whole debate, USD")
     deadline: float | None = Field(None, description="Seconds from now")
 
 
-class Listing(Arguments):
+class ListArguments(Arguments):
     limit: int = Field(20, description=f"At most {LONGEST_LIST}")
     status: Status | None = None
     q: str | None = Field(None, description="Words in the question")

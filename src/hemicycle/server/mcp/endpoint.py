@@ -10,11 +10,11 @@ from starlette.types import Receive, Scope, Send
 
 from hemicycle.core.debate import Debate
 from hemicycle.core.errors import ServerError
-from hemicycle.core.network import on_this_machine
-from hemicycle.hosting.host import Host
+from hemicycle.core.settings import on_this_machine
 from hemicycle.server.guard import bearer
-from hemicycle.server.mcp.desk import HostDesk
+from hemicycle.server.host import Host
 from hemicycle.server.mcp.service import build_server
+from hemicycle.server.mcp.tools import LocalBackend
 
 _FOREIGN = "A web page of another origin may not call /mcp. Use an MCP client that sends no Origin header."
 
@@ -34,7 +34,7 @@ class _Endpoint:
         if not all(_is_own(origin, headers.get("host", "")) for origin in headers.getlist("origin")):
             await JSONResponse({"status": "error", "message": _FOREIGN}, 403)(scope, receive, send)
             return
-        server = build_server(_RequestDesk(self._host, scope), files=False)
+        server = build_server(_RequestBackend(self._host, scope), files=False)
         # Nothing outlives a request, so each has a server that knows only its own caller. The SDK's check of the Host
         # header stays off: a proxy may pass any name, and the token is the guard.
         manager = StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=self._body_bytes)
@@ -42,15 +42,16 @@ class _Endpoint:
             await manager.handle_request(scope, receive, send)
 
 
-class _RequestDesk(HostDesk):
+class _RequestBackend(LocalBackend):
     def __init__(self, host: Host, scope: Scope) -> None:
-        super().__init__(host, scope["state"]["caller"])
+        super().__init__(host.service, scope["state"]["caller"])
+        self._host = host
         self._token = bearer(scope)
         self._closing: asyncio.Event = scope["app"].state.closing
 
-    async def wait(self, debate_id: str, seconds: float) -> Debate:
+    async def wait(self, debate_id: str, *, timeout: float | None = None) -> Debate:  # noqa: ASYNC109
         """A wait holds up no shutdown, and tells nothing to a token that was revoked while it lasted."""
-        waiting = asyncio.create_task(super().wait(debate_id, seconds))
+        waiting = asyncio.create_task(super().wait(debate_id, timeout=timeout))
         closing = asyncio.create_task(self._closing.wait())
         try:
             await asyncio.wait([waiting, closing], return_when=asyncio.FIRST_COMPLETED)

@@ -1,24 +1,32 @@
-"""What an agent is told of a debate: enough to report it faithfully, and what to call next.
+"""What an agent is told of a debate, within the size at which clients cut a tool's output.
 
 The names of the fields are those of the Debate and of AdviceRoom's tools.
 """
 
-import re
+import json
+from typing import Any
 
-from hemicycle.archives.shelving import is_imported
-from hemicycle.core.debate import Debate, DebateList, DebateSummary, Notice, Participant
-from hemicycle.core.errors import NO_RESUME
-from hemicycle.core.estimate import Estimate
-from hemicycle.core.text import one_line
+from hemicycle.core.blocks import Report, Section, lines_of
+from hemicycle.core.debate import Debate, DebateList, DebateSummary, Estimate, Notice, Participant
+from hemicycle.core.locale import Locale
+from hemicycle.core.text import inert, one_line
 from hemicycle.core.verdict import Verdict
-from hemicycle.server.mcp.remedies import for_an_agent
-from hemicycle.server.mcp.sizes import Reply
+from hemicycle.reports.markdown import joined, paragraphs_of
+from hemicycle.reports.report import report_of
+
+Reply = dict[str, Any]
+
+MOST_BYTES = 24_000
+"""A token is at least a byte, so this holds for any language and any content."""
+_PAGE_BYTES = MOST_BYTES - 500
+"""Leaves room for the line that says what to call next."""
+_LONGEST_TEXT, _SHORTEST_TEXT = 8000, 100
+_SHORTENED = "Long texts were cut to fit. debate_report has them whole."
 
 UNDER_WAY = ("created", "running")
 
 _WAIT = "Call debate_wait with this debate_id. Do not create it again: that would pay twice."
 _RESUME = "debate_resume goes on from where it stopped, and pays for no reply twice."
-_RESUMING = re.compile(r"^Resume\b|debate[ _]resume")
 _NEXT = {
     "paused": "Put pending_questions to the user, then call debate_answer.",
     "completed": "Give the user the answer with any caveat, the dissent and the warnings. debate_report has the rest.",
@@ -26,8 +34,43 @@ _NEXT = {
     "cancelled": f"Nothing more is spent. {_RESUME}",
     "interrupted": _RESUME,
 }
-_PROSE = ("summary", "recommendation", "dissent", "would_change_if")
+_PROSE = ("summary", "recommendation", "would_change_if")
 _POINTS = ("agreement_points", "divergence_points", "unresolved_questions", "key_insights")
+
+
+def as_text(reply: Reply) -> str:
+    return json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
+
+
+def fitted(reply: Reply) -> Reply:
+    """The reply, inert. If it is too long, its longest texts and lists give way first, and no field is dropped."""
+    fit: Reply = _cut(reply, None)
+    most = _LONGEST_TEXT
+    while len(as_text(fit).encode()) > MOST_BYTES and most >= _SHORTEST_TEXT:
+        fit = _cut(reply, most) | {key: reply[key] for key in ["next"] if key in reply} | {"shortened": _SHORTENED}
+        most = most * 2 // 3
+    return fit
+
+
+def _cut(value: Any, most: int | None) -> Any:
+    if isinstance(value, str):
+        text = inert(value)
+        return text if most is None or len(text) <= most else text[:most] + "…"
+    if isinstance(value, list):
+        return [_cut(item, most) for item in value[: most and most // 20]]
+    if isinstance(value, dict):
+        return {_cut(key, most): _cut(item, most) for key, item in value.items()}
+    return value
+
+
+def pages(text: str) -> list[str]:
+    """Joined, they are the text. Each ends with a whole line where one fits."""
+    rest, found = text.encode(errors="replace"), []
+    while len(rest) > _PAGE_BYTES:
+        end = rest.rfind(b"\n", _PAGE_BYTES // 2, _PAGE_BYTES) + 1 or _PAGE_BYTES
+        found.append(rest[:end].decode(errors="ignore"))
+        rest = rest[len(found[-1].encode()) :]
+    return [*found, rest.decode()]
 
 
 def created(debate: Debate) -> Reply:
@@ -66,8 +109,8 @@ def standing(debate: Debate) -> Reply:
         "protocol": debate.protocol,
         "mode": debate.mode,
         "phase": debate.phase,
-        "error": _error(debate),
-        "verdict": debate.verdict and _verdict(debate.verdict),
+        "error": debate.error,
+        "verdict": debate.verdict and _verdict(debate.verdict, report_of(debate, "brief")),
         **_filled(
             pending_questions=[asked.model_dump(mode="json") for asked in debate.pending_questions],
             warnings=_warnings(debate.warnings),
@@ -107,35 +150,32 @@ def listed(page: DebateList) -> Reply:
 
 
 def _poll(debate: Debate) -> Reply:
-    details = debate.details
-    return _filled(asked=details.asked, escalated=details.escalated) if details.protocol == "poll" else {}
-
-
-def _error(debate: Debate) -> str | None:
-    error = debate.error and for_an_agent(debate.error)
-    if error and is_imported(debate) and NO_RESUME not in error:
-        # Its remedy was written for the place where it was held.
-        return " ".join(part for part in re.split(r"(?<=\.) ", error) if not _RESUMING.search(part))
-    return error
+    return _filled(**{name: getattr(debate.details, name, None) for name in ("asked", "escalated")})
 
 
 def _next(debate: Debate) -> str:
-    if NO_RESUME in (debate.error or ""):
+    if debate.remedy and not debate.remedy.resumable:
         return "Tell the user the error. It needs a new debate_create, changed as the error says."
-    if is_imported(debate) and debate.status != "completed":
+    if debate.imported and debate.status != "completed":
         return "It was imported unfinished, and cannot go on here. debate_report has what was said."
+    if debate.remedy and debate.remedy.option:
+        return f"Tell the user the error. With a larger `{debate.remedy.option}`, {_RESUME}"
     return _NEXT.get(debate.status, _WAIT)
 
 
-def _verdict(verdict: Verdict) -> Reply:
+def _verdict(verdict: Verdict, report: Report) -> Reply:
+    dissent = [line for section in report.facts if section.key == "dissent" for line in lines_of(section)]
     return {
-        **_filled(caveat=for_an_agent(verdict.caveat)),
+        **_filled(caveat=verdict.caveat),
         "answer": verdict.answer,
         "type": verdict.type,
+        "standing": report.standing,
         "confidence": verdict.confidence,
         **{name: getattr(verdict, name) for name in (*_PROSE, *_POINTS)},
+        "dissent": "\n\n".join(dissent),
         **_filled(
             tally=verdict.tally.model_dump(include={"opening", "final"}, exclude_defaults=True),
+            details={section.title: _as_markdown(section) for section in report.details},
             overruled_vote=verdict.overruled_vote,
             action=verdict.ruling and verdict.ruling.action,
             grades=verdict.ruling and {vote.judge: vote.grades for vote in verdict.ruling.votes},
@@ -144,6 +184,10 @@ def _verdict(verdict: Verdict) -> Reply:
         ),
         "synthesizer_model": verdict.synthesizer_model,
     }
+
+
+def _as_markdown(section: Section) -> str:
+    return joined(*(text for block in section.blocks for text in paragraphs_of(block, 3, Locale()))).strip()
 
 
 def _sources(debate: Debate) -> list[Reply]:
@@ -182,7 +226,7 @@ def _line(summary: DebateSummary) -> Reply:
 
 
 def _warnings(warnings: list[Notice]) -> list[Reply]:
-    return [{"code": warning.code, "message": for_an_agent(warning.message)} for warning in warnings]
+    return [{"code": warning.code, "message": warning.message} for warning in warnings]
 
 
 def _filled(**fields: object) -> Reply:

@@ -1,23 +1,34 @@
-"""The tools. Each translates one call to the Chamber, which holds the permissions and the rules."""
+"""The tools. Each translates one call to the service, or to a server through its Client."""
 
 import asyncio
 import platform
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 from mcp_types import Tool as Definition
 from mcp_types import ToolAnnotations
 
 from hemicycle import __version__
-from hemicycle.core.errors import InputError, ServerError
-from hemicycle.reports.as_json import to_json
+from hemicycle.client.client import Client
+from hemicycle.client.replies import ServedModel
+from hemicycle.core.access import Caller
+from hemicycle.core.concurrency import heavy_work
+from hemicycle.core.debate import Debate, DebateList, Estimate
+from hemicycle.core.errors import InputError, ServerError, StorageError
+from hemicycle.engine.options import Options
+from hemicycle.engine.service import Service
 from hemicycle.reports.markdown import to_markdown
-from hemicycle.server.heavy_work import heavy_work
-from hemicycle.server.mcp import arguments, inventory, replies
-from hemicycle.server.mcp.desk import Desk
-from hemicycle.server.mcp.sizes import Reply, pages
+from hemicycle.reports.saving import to_json
+from hemicycle.server.mcp import arguments, replies
+from hemicycle.server.mcp.replies import Reply, pages
+
+_CATEGORIES = {"llmaas": "snc"}
+_NO_MODEL = (
+    "No model is ready. Where Hemicycle is installed, the user must set a provider's key, or run "
+    "`hemicycle models pull` for the embedded models."
+)
 
 SERVICE = "hemicycle"
 _PROGRESS_SECONDS = 3.0
@@ -28,15 +39,98 @@ _SPENDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_wor
 _STOPS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=True, open_world_hint=False)
 
 
+class LocalBackend:
+    """It has the methods of the Client that the tools use."""
+
+    def __init__(self, service: Service, caller: Caller) -> None:
+        self.service, self.caller = service, caller
+
+    async def estimate(self, question: str, **options: Unpack[Options]) -> Estimate:
+        return await self.service.estimate(self.caller, question, options)
+
+    async def create(self, question: str, **options: Unpack[Options]) -> Debate:
+        return await self.service.create(self.caller, question, options)
+
+    async def get(self, debate_id: str) -> Debate:
+        return await self.service.get(self.caller, debate_id)
+
+    async def wait(self, debate_id: str, *, timeout: float | None = None) -> Debate:  # noqa: ASYNC109
+        return await self.service.wait(self.caller, debate_id, timeout)
+
+    async def answer(self, debate_id: str, answer: str | None) -> Debate:
+        return await self.service.answer(self.caller, debate_id, answer)
+
+    async def cancel(self, debate_id: str) -> Debate:
+        return await self.service.cancel(self.caller, debate_id)
+
+    async def resume(self, debate_id: str, *, budget: float | None = None, deadline: float | None = None) -> Debate:
+        return await self.service.resume(self.caller, debate_id, budget, deadline)
+
+    async def models(self) -> list[ServedModel]:
+        # It brings FastAPI with it, which a start over stdio should not wait for.
+        from hemicycle.server.models import rows_of
+
+        rows = await asyncio.to_thread(rows_of, self.service.resources.catalogue)
+        return [ServedModel.model_validate(row.model_dump()) for row in rows]
+
+    async def list(self, **selection: Any) -> DebateList:
+        return await self.service.page(self.caller, **selection)
+
+
+Backend = LocalBackend | Client
+
+
+def is_served_over_http(backend: Backend) -> bool:
+    return isinstance(backend, Client) or backend.caller.auth_type != "local"
+
+
+def providers(models: list[ServedModel]) -> Reply:
+    """Only models that are ready are offered. The others are grouped by what they lack."""
+    categories: dict[str, Reply] = {}
+    lacking: dict[str, list[str]] = {}
+    for model in models:
+        if model.ready:
+            name = _CATEGORIES.get(model.provider, model.provider)
+            category = categories.setdefault(name, {"display_name": model.provider, "models": []})
+            category["models"].append(_offered(model))
+        else:
+            need = "hemicycle models pull" if model.needs == "download" else model.needs
+            lacking.setdefault(need or "set-up", []).append(model.id)
+    return {
+        "status": "ok",
+        "default_category": next(iter(categories), None),
+        "categories": categories,
+        "not_ready": lacking,
+        "next": "Give debate_create ids of different makers as `models`, or none." if categories else _NO_MODEL,
+    }
+
+
+def _offered(model: ServedModel) -> Reply:
+    named = {"id", "display_name", "provider", "maker", "tier", "residency", "context_window"}
+    price = model.price and {"input": round(model.price.input, 4), "output": round(model.price.output, 4)}
+    return model.model_dump(include=named) | {"usd_per_million_tokens": price}
+
+
+async def health(backend: Backend) -> Reply:
+    """No provider is called, so it costs nothing."""
+    try:
+        await backend.list(limit=1)
+    except (StorageError, ServerError) as error:
+        return {"status": "degraded", "services": {"store": {"status": "error", "message": str(error)}}}
+    ready = sum(model.ready for model in await backend.models())
+    router = {"status": "ok", "models_count": ready} | ({} if ready else {"status": "error", "message": _NO_MODEL})
+    return {"status": "ok" if ready else "degraded", "services": {"store": {"status": "ok"}, "llm_router": router}}
+
+
 @dataclass(frozen=True)
-class Call:
-    desk: Desk
+class ToolContext:
+    backend: Backend
     report_progress: Callable[[float, float, str], Awaitable[None]]
 
 
 @dataclass(frozen=True)
 class Tool:
-    run: Callable[[Call, Any], Awaitable[Reply | list[str]]]
+    run: Callable[[ToolContext, Any], Awaitable[Reply | list[str]]]
     """Gives data, or texts that are shown as they are."""
     takes: type[arguments.Arguments]
     annotations: ToolAnnotations
@@ -53,35 +147,37 @@ class Tool:
         )
 
 
-async def debate_create(call: Call, given: arguments.Create) -> Reply:
+async def debate_create(call: ToolContext, given: arguments.Create) -> Reply:
     if given.dry_run:
-        return replies.estimated(await call.desk.debates.estimate(given.question, **given.options()))
-    debate = await call.desk.debates.create(given.question, **given.options())
-    stream = {"stream_url": f"/api/v1/debates/{debate.id}/stream"} if call.desk.has_server else {}
+        return replies.estimated(await call.backend.estimate(given.question, **given.options()))
+    debate = await call.backend.create(given.question, **given.options())
+    stream = {"stream_url": f"/api/v1/debates/{debate.id}/stream"} if is_served_over_http(call.backend) else {}
     return replies.created(debate) | stream
 
 
-async def debate_wait(call: Call, given: arguments.Wait) -> Reply:
+async def debate_wait(call: ToolContext, given: arguments.WaitArguments) -> Reply:
     seconds, began = min(max(given.seconds, 0), arguments.LONGEST_WAIT), time.monotonic()
     try:
         # A server that hangs must not hold the call past the client's patience.
         async with asyncio.timeout(arguments.LONGEST_WAIT + _GRACE_SECONDS):
-            debate = await call.desk.debates.get(given.debate_id)
-            await call.desk.check_alive(debate.id)
+            debate = await call.backend.get(given.debate_id)
+            if isinstance(call.backend, LocalBackend):
+                # A server takes up all of its own debates. Here, one may have been left by a command.
+                await call.backend.service.check_alive(call.backend.caller, debate.id)
             while debate.status in replies.UNDER_WAY and (waited := time.monotonic() - began) < seconds:
                 await call.report_progress(waited, seconds, replies.progress(debate))
-                debate = await call.desk.wait(debate.id, min(seconds - waited, _PROGRESS_SECONDS))
+                debate = await call.backend.wait(debate.id, timeout=min(seconds - waited, _PROGRESS_SECONDS))
     except TimeoutError:
         raise ServerError("The server did not answer in time. The debate is kept: call debate_wait again.") from None
     return replies.under_way(debate) if debate.status in replies.UNDER_WAY else replies.standing(debate)
 
 
-async def debate_status(call: Call, given: arguments.OneDebate) -> Reply:
-    return replies.standing(await call.desk.debates.get(given.debate_id))
+async def debate_status(call: ToolContext, given: arguments.OneDebate) -> Reply:
+    return replies.standing(await call.backend.get(given.debate_id))
 
 
-async def debate_report(call: Call, given: arguments.Report) -> list[str]:
-    debate = await call.desk.debates.get(given.debate_id)
+async def debate_report(call: ToolContext, given: arguments.ReportArguments) -> list[str]:
+    debate = await call.backend.get(given.debate_id)
     write = to_markdown if given.format == "markdown" else to_json
     # A long debate takes long enough to write out that other callers would feel it.
     async with heavy_work():
@@ -93,37 +189,35 @@ async def debate_report(call: Call, given: arguments.Report) -> list[str]:
     return [found[given.page - 1], f"Page {given.page} of {len(found)}.{more}{moving}"]
 
 
-async def debate_answer(call: Call, given: arguments.Answer) -> Reply:
+async def debate_answer(call: ToolContext, given: arguments.AnswerArguments) -> Reply:
     if given.skip == (given.answer is not None):
         raise InputError("Give either `answer`, or `skip` to go on without one.")
-    return replies.standing(await call.desk.debates.answer(given.debate_id, given.answer))
+    return replies.standing(await call.backend.answer(given.debate_id, given.answer))
 
 
-async def debate_cancel(call: Call, given: arguments.OneDebate) -> Reply:
-    return replies.standing(await call.desk.debates.cancel(given.debate_id))
+async def debate_cancel(call: ToolContext, given: arguments.OneDebate) -> Reply:
+    return replies.standing(await call.backend.cancel(given.debate_id))
 
 
-async def debate_resume(call: Call, given: arguments.Resume) -> Reply:
-    debate = await call.desk.debates.resume(given.debate_id, budget=given.budget, deadline=given.deadline)
+async def debate_resume(call: ToolContext, given: arguments.ResumeArguments) -> Reply:
+    debate = await call.backend.resume(given.debate_id, budget=given.budget, deadline=given.deadline)
     return replies.standing(debate)
 
 
-async def debate_list(call: Call, given: arguments.Listing) -> Reply:
+async def debate_list(call: ToolContext, given: arguments.ListArguments) -> Reply:
     limit = min(max(given.limit, 1), arguments.LONGEST_LIST)
-    return replies.listed(
-        await call.desk.debates.list(limit=limit, status=given.status, q=given.q, cursor=given.cursor)
-    )
+    return replies.listed(await call.backend.list(limit=limit, status=given.status, q=given.q, cursor=given.cursor))
 
 
-async def provider_list(call: Call, given: arguments.Arguments) -> Reply:
-    return inventory.providers(await call.desk.models())
+async def provider_list(call: ToolContext, given: arguments.Arguments) -> Reply:
+    return providers(await call.backend.models())
 
 
-async def system_health(call: Call, given: arguments.Arguments) -> Reply:
-    return {"service": SERVICE} | await inventory.health(call.desk)
+async def system_health(call: ToolContext, given: arguments.Arguments) -> Reply:
+    return {"service": SERVICE} | await health(call.backend)
 
 
-async def system_about(call: Call, given: arguments.Arguments) -> Reply:
+async def system_about(call: ToolContext, given: arguments.Arguments) -> Reply:
     tools = toolset(files=False).values()
     return {
         "status": "ok",
@@ -147,13 +241,18 @@ _WAIT = (
 _REPORT = "Read a debate's full report and transcript, by pages. Long: use when the verdict is not enough."
 _RESUME = "Go on with a failed, cancelled or interrupted debate. Costs only the calls still to make."
 _OTHERS = (
-    Tool(debate_wait, arguments.Wait, _READS, _WAIT),
+    Tool(debate_wait, arguments.WaitArguments, _READS, _WAIT),
     Tool(debate_status, arguments.OneDebate, _READS, "Get a debate's state, verdict and cost now, without waiting."),
-    Tool(debate_report, arguments.Report, _READS, _REPORT),
-    Tool(debate_answer, arguments.Answer, _SPENDS, "Give the user's answer to a paused debate. Its spending goes on."),
+    Tool(debate_report, arguments.ReportArguments, _READS, _REPORT),
+    Tool(
+        debate_answer,
+        arguments.AnswerArguments,
+        _SPENDS,
+        "Give the user's answer to a paused debate. Its spending goes on.",
+    ),
     Tool(debate_cancel, arguments.OneDebate, _STOPS, "Stop a debate and its spending. It can be resumed."),
-    Tool(debate_resume, arguments.Resume, _SPENDS, _RESUME),
-    Tool(debate_list, arguments.Listing, _READS, "List debates, newest first. Use to find a lost debate_id."),
+    Tool(debate_resume, arguments.ResumeArguments, _SPENDS, _RESUME),
+    Tool(debate_list, arguments.ListArguments, _READS, "List debates, newest first. Use to find a lost debate_id."),
     Tool(provider_list, arguments.Arguments, _READS, "List the models that can debate, with their prices."),
     Tool(system_health, arguments.Arguments, _READS, "Check that the store works and models are set up."),
     Tool(system_about, arguments.Arguments, _READS, "Get the version and the list of tools."),
