@@ -132,17 +132,18 @@ def test_its_seats_are_shown_the_attachments(run, server, tmp_path):
     assert ["by the Seine" in asked.text for asked in server.requests if asks_for_risks(asked)] == [True, True]
 
 
-def test_its_debates_still_open_once_it_is_removed(run, bench, server):
+def test_its_debates_still_open_once_it_is_removed(run, bench, server, monkeypatch):
     debate_id = run(*ASK, "--json").json["id"]
     server.script("j", Act(status=401, message="No."))
     server.script("a", Act(status=401, message="No."))
     run(*ASK)
     stopped = bench.latest_id()
 
-    shown = bench.run("debate", "show", debate_id).out
+    monkeypatch.delenv("PYTHONPATH")
+    shown = run("debate", "show", debate_id).out
     assert ("Answer: Paris" in shown, "premortem adds cannot be shown" in shown) == (True, True)
-    assert RISKS[0] in bench.run("debate", "export", debate_id, "--format", "json").out
-    refused = bench.run("debate", "resume", stopped)
+    assert RISKS[0] in run("debate", "export", debate_id, "--format", "json").out
+    refused = run("debate", "resume", stopped)
     assert refused.status == 2
     assert "no protocol 'premortem' here. Install its package" in refused.err
 
