@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from hemicycle.core.verdict import Verdict
     from hemicycle.engine.options import Options
     from hemicycle.models.scripted import ScriptedModel
+    from hemicycle.reports.exports import to_github, to_sarif
     from hemicycle.reports.html import to_html
     from hemicycle.reports.markdown import to_markdown
 
@@ -62,8 +63,10 @@ __all__ = [
     "Verdict",
     "__version__",
     "ask",
+    "to_github",
     "to_html",
     "to_markdown",
+    "to_sarif",
 ]
 
 _MODULES = {
@@ -79,6 +82,8 @@ _MODULES = {
     "Verdict": "core.verdict",
     "Options": "engine.options",
     "ScriptedModel": "models.scripted",
+    "to_github": "reports.exports",
+    "to_sarif": "reports.exports",
     "to_html": "reports.html",
     "to_markdown": "reports.markdown",
 } | {name: "core.errors" for name in __all__ if name.endswith("Error")}

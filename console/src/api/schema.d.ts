@@ -139,7 +139,7 @@ export interface paths {
         };
         /**
          * Export
-         * @description The whole debate, as a file to save.
+         * @description The whole debate, as a file to save; or a review's findings, as `sarif` or `github`.
          */
         get: operations["export_admin_api_debates__debate_id__export_get"];
         put?: never;
@@ -449,7 +449,7 @@ export interface paths {
         };
         /**
          * Export
-         * @description The whole debate, as a file to save.
+         * @description The whole debate, as a file to save; or a review's findings, as `sarif` or `github`.
          */
         get: operations["export_api_v1_debates__debate_id__export_get"];
         put?: never;
@@ -1048,6 +1048,35 @@ export interface components {
              */
             skipped: string[];
         };
+        /**
+         * Author
+         * @description A seat's own words.
+         */
+        Author: {
+            /** Participant Id */
+            participant_id: string;
+            /** Maker */
+            maker: string;
+            /** Title */
+            title: string;
+            /** Detail */
+            detail: string;
+            /**
+             * Severity
+             * @enum {string}
+             */
+            severity: "critical" | "high" | "medium" | "low";
+            /**
+             * Quote
+             * @default
+             */
+            quote: string;
+            /**
+             * Fix
+             * @default
+             */
+            fix: string;
+        };
         /** Bibliography */
         Bibliography: {
             /** Main */
@@ -1081,7 +1110,7 @@ export interface components {
             /** Name */
             name: string;
             /** Protocol */
-            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll") | string;
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string;
             /** Models */
             models: string[];
             /** Dataset */
@@ -1227,6 +1256,32 @@ export interface components {
             total_tokens: number;
             prompt_tokens_details: components["schemas"]["PromptDetails"];
         };
+        /** Check */
+        Check: {
+            /** Participant Id */
+            participant_id: string;
+            /**
+             * Stance
+             * @enum {string}
+             */
+            stance: "holds" | "refuted" | "unsure";
+            /**
+             * Reason
+             * @default
+             */
+            reason: string;
+            /**
+             * Source
+             * @default
+             */
+            source: string;
+            /**
+             * Quote
+             * @default
+             */
+            quote: string;
+            location?: components["schemas"]["Location"] | null;
+        };
         /**
          * Claim
          * @description A finding of the researcher.
@@ -1250,6 +1305,23 @@ export interface components {
              */
             reason: string;
             check?: components["schemas"]["Evidence"] | null;
+        };
+        /** CodeLine */
+        CodeLine: {
+            /** Number */
+            number: number;
+            /**
+             * Sign
+             * @default
+             */
+            sign: string;
+            /** Text */
+            text: string;
+            /**
+             * Quoted
+             * @default false
+             */
+            quoted: boolean;
         };
         /**
          * ConfigBody
@@ -1334,7 +1406,7 @@ export interface components {
              * Protocol
              * @default debate
              */
-            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll") | string;
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string;
             /**
              * Mode
              * @enum {string}
@@ -1465,7 +1537,7 @@ export interface components {
              * Protocol
              * @default debate
              */
-            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll") | string;
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string;
             /**
              * Mode
              * @enum {string}
@@ -1564,7 +1636,7 @@ export interface components {
              */
             private: boolean;
             /** Details */
-            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"] | components["schemas"]["PollDetails"] | components["schemas"]["CustomDetails"];
+            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"] | components["schemas"]["PollDetails"] | components["schemas"]["ReviewDetails"] | components["schemas"]["CustomDetails"];
             /**
              * Metadata
              * @default {}
@@ -1665,6 +1737,11 @@ export interface components {
              * @default false
              */
             apart: boolean;
+            /**
+             * Local
+             * @default false
+             */
+            local: boolean;
         };
         /** Deleted */
         Deleted: {
@@ -1705,6 +1782,11 @@ export interface components {
              * @default false
              */
             has_lines: boolean;
+            /**
+             * Repository
+             * @default false
+             */
+            repository: boolean;
             /**
              * Slides
              * @default false
@@ -1759,7 +1841,7 @@ export interface components {
              * Protocol
              * @default debate
              */
-            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll") | string;
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string;
             /**
              * Mode
              * @enum {string}
@@ -2092,6 +2174,16 @@ export interface components {
             /** Temperature */
             temperature?: number | null;
         };
+        /** LeftOut */
+        LeftOut: {
+            /** Path */
+            path: string;
+            /**
+             * Reason
+             * @enum {string}
+             */
+            reason: "binary" | "generated" | "lock_file" | "secret";
+        };
         /**
          * Lines
          * @description Each is a short paragraph.
@@ -2116,7 +2208,7 @@ export interface components {
              * Protocol
              * @default debate
              */
-            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll") | string;
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string;
             /**
              * Mode
              * @enum {string}
@@ -2176,6 +2268,29 @@ export interface components {
              * @default store
              */
             source: string;
+        };
+        /**
+         * Location
+         * @description Only code sets it, from a quote. It has no line if the quote stands at several, or if there is no quote.
+         */
+        Location: {
+            /** Source */
+            source: string;
+            /** Path */
+            path: string;
+            /** Line */
+            line?: number | null;
+            /** End Line */
+            end_line?: number | null;
+            /** Page */
+            page?: number | null;
+            /** Side */
+            side?: ("new" | "old") | null;
+            /**
+             * In Diff
+             * @default false
+             */
+            in_diff: boolean;
         };
         /** LoggedRequest */
         LoggedRequest: {
@@ -2324,9 +2439,9 @@ export interface components {
             config?: components["schemas"]["ConfigBody"] | null;
             /**
              * Protocol
-             * @description debate: models argue. council: reviewed opinions on a decision. hypothesis: a claim is tried and graded. research: facts are looked up and checked. poll: a cheap vote on a short answer.
+             * @description debate: models argue. council: reviewed opinions on a decision. hypothesis: a claim is tried and graded. research: facts are looked up and checked. poll: a cheap vote on a short answer. review: every fault in a diff or a document.
              */
-            protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll") | null;
+            protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | null;
             /**
              * Models
              * @description The panel, by id or as provider:model. A debate seats 2 to 5.
@@ -2469,6 +2584,11 @@ export interface components {
              * @description Debate if the poll ends unsure. It then takes a judge and rounds.
              */
             escalate?: boolean | null;
+            /**
+             * No Cross Check
+             * @description Do not have lone findings checked.
+             */
+            no_cross_check?: boolean | null;
         };
         /**
          * NewLimits
@@ -2511,6 +2631,10 @@ export interface components {
             seated: boolean;
             /** Hears Every Judge */
             hears_every_judge: boolean;
+            /** Judged */
+            judged: boolean;
+            /** Needs Question */
+            needs_question: boolean;
             /** Own Options */
             own_options: string[];
         };
@@ -2782,7 +2906,7 @@ export interface components {
             /** Question */
             question: string;
             /** Protocol */
-            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll") | string;
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string;
             /**
              * Status
              * @enum {string}
@@ -3047,7 +3171,7 @@ export interface components {
              * Protocol
              * @default debate
              */
-            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll") | string;
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string;
             /**
              * Models
              * @default []
@@ -3225,6 +3349,124 @@ export interface components {
              */
             type: string;
         };
+        /** ReviewDetails */
+        ReviewDetails: {
+            /**
+             * Protocol
+             * @default review
+             * @constant
+             */
+            protocol: "review";
+            /**
+             * Judge
+             * @default
+             */
+            judge: string;
+            /**
+             * Cross Check
+             * @default true
+             */
+            cross_check: boolean;
+            /**
+             * Files
+             * @default []
+             */
+            files: string[];
+            /**
+             * Parts
+             * @default 0
+             */
+            parts: number;
+            /**
+             * Parts Read
+             * @default 0
+             */
+            parts_read: number;
+            /** Merged By */
+            merged_by?: string | null;
+            /**
+             * Left Out
+             * @default []
+             */
+            left_out: components["schemas"]["LeftOut"][];
+            /**
+             * Unread
+             * @default []
+             */
+            unread: string[];
+            /**
+             * Fixed
+             * @default []
+             */
+            fixed: components["schemas"]["ReviewFinding"][];
+            /**
+             * Unseen
+             * @default []
+             */
+            unseen: components["schemas"]["ReviewFinding"][];
+        };
+        /** ReviewFinding */
+        ReviewFinding: {
+            /** Id */
+            id: string;
+            /** Title */
+            title: string;
+            /**
+             * Detail
+             * @default
+             */
+            detail: string;
+            /**
+             * Severity
+             * @enum {string}
+             */
+            severity: "critical" | "high" | "medium" | "low";
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "corroborated" | "confirmed" | "single" | "disputed" | "refuted";
+            location?: components["schemas"]["Location"] | null;
+            /**
+             * Quote
+             * @default
+             */
+            quote: string;
+            /** Quote Found */
+            quote_found?: boolean | null;
+            /**
+             * Fix
+             * @default
+             */
+            fix: string;
+            /**
+             * Raised By
+             * @default []
+             */
+            raised_by: components["schemas"]["Author"][];
+            /**
+             * Checks
+             * @default []
+             */
+            checks: components["schemas"]["Check"][];
+            /** Since */
+            since?: ("new" | "open") | null;
+            /**
+             * Code
+             * @default []
+             */
+            code: components["schemas"]["CodeLine"][];
+            /**
+             * Before
+             * @default
+             */
+            before: string;
+            /**
+             * After
+             * @default
+             */
+            after: string;
+        };
         /** Round */
         Round: {
             /** Number */
@@ -3353,7 +3595,70 @@ export interface components {
             /** Title */
             title: string;
             /** Blocks */
-            blocks: (components["schemas"]["Heading"] | components["schemas"]["Lines"] | components["schemas"]["Markdown"] | components["schemas"]["Items"] | components["schemas"]["Table"] | components["schemas"]["Count"] | components["schemas"]["Findings"] | components["schemas"]["Quotes"] | components["schemas"]["Bibliography"] | components["schemas"]["ShownTurn"])[];
+            blocks: (components["schemas"]["Heading"] | components["schemas"]["Lines"] | components["schemas"]["Markdown"] | components["schemas"]["Items"] | components["schemas"]["Table"] | components["schemas"]["Count"] | components["schemas"]["Findings"] | components["schemas"]["Quotes"] | components["schemas"]["Bibliography"] | components["schemas"]["ShownTurn"] | components["schemas"]["ShownFindings"])[];
+        };
+        /**
+         * ShownFinding
+         * @description A finding of a review.
+         */
+        ShownFinding: {
+            /** Id */
+            id: string;
+            /**
+             * Severity
+             * @enum {string}
+             */
+            severity: "critical" | "high" | "medium" | "low";
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "corroborated" | "confirmed" | "single" | "disputed" | "refuted";
+            /** Labels */
+            labels: string[];
+            /** Title */
+            title: string;
+            /** Place */
+            place: string;
+            /** Code */
+            code: components["schemas"]["ShownLine"][];
+            /** Passage */
+            passage: string[];
+            /** Detail */
+            detail: string;
+            /** Fix */
+            fix: string;
+            /** Notes */
+            notes: string[];
+            /** Other Words */
+            other_words: string[];
+        };
+        /** ShownFindings */
+        ShownFindings: {
+            /** Findings */
+            findings: components["schemas"]["ShownFinding"][];
+            /**
+             * Folded
+             * @default
+             */
+            folded: string;
+            /**
+             * Type
+             * @default review
+             * @constant
+             */
+            type: "review";
+        };
+        /** ShownLine */
+        ShownLine: {
+            /** Number */
+            number: number;
+            /** Sign */
+            sign: string;
+            /** Text */
+            text: string;
+            /** Quoted */
+            quoted: boolean;
         };
         /**
          * ShownTurn
@@ -3431,7 +3736,7 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "attachment" | "page" | "search_result" | "law" | "tool";
+            kind: "attachment" | "page" | "search_result" | "law" | "tool" | "repository";
             /** Title */
             title: string;
             /** Address */
@@ -4024,6 +4329,11 @@ export interface components {
              */
             trust: components["schemas"]["Trust"];
             ruling?: components["schemas"]["Ruling"] | null;
+            /**
+             * Findings
+             * @default []
+             */
+            findings: components["schemas"]["ReviewFinding"][];
             /** Synthesizer Model */
             synthesizer_model?: string | null;
             /**
@@ -4358,10 +4668,10 @@ export interface components {
              * Protocol
              * @default debate
              */
-            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll") | string;
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string;
             request: components["schemas"]["Request"];
             /** Details */
-            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"] | components["schemas"]["PollDetails"] | components["schemas"]["CustomDetails"];
+            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"] | components["schemas"]["PollDetails"] | components["schemas"]["ReviewDetails"] | components["schemas"]["CustomDetails"];
             /**
              * Parent Id
              * @default null
@@ -4414,7 +4724,7 @@ export interface components {
              */
             type: "details";
             /** Details */
-            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"] | components["schemas"]["PollDetails"] | components["schemas"]["CustomDetails"];
+            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"] | components["schemas"]["PollDetails"] | components["schemas"]["ReviewDetails"] | components["schemas"]["CustomDetails"];
         };
         /** ErrorRaised */
         ErrorRaised: {
@@ -5012,6 +5322,11 @@ export interface components {
             /** @default null */
             ruling: components["schemas"]["Ruling"] | null;
             /**
+             * Findings
+             * @default []
+             */
+            findings: components["schemas"]["ReviewFinding"][];
+            /**
              * Synthesizer Model
              * @default null
              */
@@ -5166,7 +5481,7 @@ export interface operations {
                 limit?: number;
                 cursor?: string | null;
                 status?: ("created" | "running" | "paused" | "completed" | "error" | "cancelled" | "interrupted") | null;
-                protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll") | string | null;
+                protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string | null;
                 q?: string | null;
             };
             header?: never;
@@ -5364,7 +5679,7 @@ export interface operations {
     export_admin_api_debates__debate_id__export_get: {
         parameters: {
             query?: {
-                format?: "markdown" | "html" | "json";
+                format?: "markdown" | "html" | "json" | "sarif" | "github";
             };
             header?: never;
             path: {
@@ -5720,7 +6035,7 @@ export interface operations {
                 limit?: number;
                 cursor?: string | null;
                 status?: ("created" | "running" | "paused" | "completed" | "error" | "cancelled" | "interrupted") | null;
-                protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll") | string | null;
+                protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string | null;
                 q?: string | null;
             };
             header?: never;
@@ -5918,7 +6233,7 @@ export interface operations {
     export_api_v1_debates__debate_id__export_get: {
         parameters: {
             query?: {
-                format?: "markdown" | "html" | "json";
+                format?: "markdown" | "html" | "json" | "sarif" | "github";
             };
             header?: never;
             path: {

@@ -15,7 +15,7 @@ import { Badge, Notice, Pending, Problem } from "../ui/parts";
 import { answered, keyFor } from "./attempts";
 import { type Draft, draftFor, keep } from "./drafts";
 import { readFiles } from "./files";
-import { type Change, requestOf, unreadableIn } from "./form";
+import { type Change, isComplete, requestOf, unreadableIn } from "./form";
 import { Options } from "./Options";
 import { Price, usePrice } from "./Price";
 import { type Offer, useOffer } from "./protocols";
@@ -69,7 +69,7 @@ function OwnComposer({ offer, parent }: { offer: Offer; parent?: Debate }) {
       className="space-y-3"
       onSubmit={(event) => {
         event.preventDefault();
-        if (!busy && question.trim()) start.mutate(written);
+        if (!busy && isComplete(offer, question, form)) start.mutate(written);
       }}
       onKeyDown={(event) => {
         if (event.key === "Enter" && event.target instanceof HTMLInputElement) event.preventDefault();
@@ -84,10 +84,10 @@ function OwnComposer({ offer, parent }: { offer: Offer; parent?: Debate }) {
       <div className="rounded-xl border border-edge bg-card shadow-xs has-[textarea:focus]:border-accent has-[textarea:focus]:ring-1 has-[textarea:focus]:ring-accent">
         <textarea
           aria-label={t(parent ? "followUp" : "question")}
-          placeholder={t(parent ? "followUpHint" : "questionHint")}
+          placeholder={named("hint", form.protocol, t(parent ? "followUpHint" : "questionHint"))}
           className={`block field-sizing-content max-h-[50vh] w-full resize-none bg-transparent p-4 outline-none ${parent ? "min-h-16" : "min-h-32 text-lg"}`}
           dir="auto"
-          required
+          required={!isComplete(offer, "", form)}
           autoFocus={!parent}
           value={question}
           onKeyDown={submitOnCtrlEnter}

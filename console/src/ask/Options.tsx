@@ -94,7 +94,7 @@ export function Options({ offer, question, form, change, forcedPrivate }: Props)
         {oneOf("effort", ["none", "low", "medium", "high", "max"])}
         {number("budget")}
         {ownOptions(offer, form.protocol).map(({ name, help, type, choices }) => (
-          <Field key={name} label={help || name}>
+          <Field key={name} label={named("option", name, help || name)}>
             {(id) => {
               const values = type === "boolean" ? ["true", "false"] : choices;
               const onChange = (event: { target: { value: string } }) =>
@@ -105,7 +105,9 @@ export function Options({ offer, question, form, change, forcedPrivate }: Props)
                 <select {...shared}>
                   <option value="">{t("automatic")}</option>
                   {values.map((value) => (
-                    <option key={value}>{value}</option>
+                    <option key={value} value={value}>
+                      {type === "boolean" ? named("answer", value) : value}
+                    </option>
                   ))}
                 </select>
               );

@@ -6,14 +6,14 @@ import type { Reply } from "../api/types";
 import { useWords } from "../text";
 import { useSettled } from "../ui/hooks";
 import { Notice, Problem } from "../ui/parts";
-import { type Change, type Form, requestOf, signatureOf, unreadableIn } from "./form";
+import { type Change, type Form, isComplete, requestOf, signatureOf, unreadableIn } from "./form";
 import { type Offer, protocolIn } from "./protocols";
 
 /** A few more words hardly change the price, and each estimate sends the files again. */
 const CHARACTERS_A_STEP = 200;
 
 export function usePrice(offer: Offer, question: string, form: Form, parent?: string) {
-  const steps = Math.ceil(question.trim().length / CHARACTERS_A_STEP);
+  const steps = Math.ceil(question.trim().length / CHARACTERS_A_STEP) || Number(isComplete(offer, question, form));
   const alone = protocolIn(offer, form.protocol)?.seated && form.models.length === 1;
   const wanted = `${steps} ${question.trim().includes("\n")} ${signatureOf(form)}`;
   const asked = steps > 0 && !alone && !unreadableIn(offer, form);

@@ -82,7 +82,12 @@ export function requestOf(offer: Offer, question: string, form: Form, parent?: s
 }
 
 /** A protocol that may escalate has a judge and rounds only if it does. */
-export const isJudged = (offer: Offer, form: Form) => form.escalate || !takes(offer, form.protocol, "escalate");
+export const isJudged = (offer: Offer, form: Form) =>
+  takes(offer, form.protocol, "escalate") ? form.escalate : protocolIn(offer, form.protocol)?.judged;
+
+/** A review needs only its material. */
+export const isComplete = (offer: Offer, question: string, form: Form) =>
+  Boolean(question.trim()) || (form.files.length > 0 && protocolIn(offer, form.protocol)?.needs_question === false);
 
 /** Only seats that debate in a mode put questions to the user. */
 export const mayAsk = (offer: Offer, form: Form) => takes(offer, form.protocol, "mode");

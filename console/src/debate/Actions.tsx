@@ -16,6 +16,7 @@ const FORMATS = [
   ["markdown", "md", "Markdown"],
   ["html", "html", "HTML"],
   ["json", "json", "JSON"],
+  ["sarif", "sarif", "SARIF"],
 ] as const;
 
 export function QuestionBox({ debate }: { debate: Debate }) {
@@ -126,7 +127,7 @@ export function Cancel({ debate }: { debate: Debate }) {
   );
 }
 
-export function Exports({ id }: { id: string }) {
+export function Exports({ id, findings }: { id: string; findings?: boolean }) {
   const { t } = useWords();
   const save = useMutation({
     mutationFn: ([format, suffix]: (typeof FORMATS)[number]) =>
@@ -134,7 +135,7 @@ export function Exports({ id }: { id: string }) {
   });
   return (
     <div role="group" aria-label={t("export")} className="flex flex-wrap gap-2">
-      {FORMATS.map((format) => (
+      {FORMATS.filter(([format]) => findings || format !== "sarif").map((format) => (
         <button key={format[0]} className="button" onClick={() => save.mutate(format)}>
           <Download className="size-4" />
           {format[2]}

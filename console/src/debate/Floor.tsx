@@ -6,7 +6,7 @@ import { Section } from "../ui/parts";
 import { Prose } from "../ui/Prose";
 import { Charts } from "./Charts";
 import { Hemicycle } from "./Hemicycle";
-import { type Camp, isSeated, isUnjudged, lastTurn, rankIn, turnsOf } from "./reading";
+import { type Camp, isReview, isSeated, isUnjudged, lastTurn, rankIn, turnsOf } from "./reading";
 import { SeatName, ToolLine, TurnBody } from "./Turn";
 import type { Live, Speaking } from "./useLive";
 
@@ -20,7 +20,7 @@ export function Floor({ debate, camps, live }: { debate: Debate; camps: Camp[]; 
   const shown = debate.participants.filter(
     (seat) => seat.role === "seat" || speeches(seat).length || lastTurn(turns, seat.id),
   );
-  const voting = shown.some((seat) => seat.label);
+  const voting = !isReview(debate) && shown.some((seat) => seat.label);
   return (
     <div className={`grid items-start gap-4 ${voting ? "lg:grid-cols-[22rem_1fr]" : ""}`}>
       <div className="min-w-0 space-y-4" hidden={!voting}>

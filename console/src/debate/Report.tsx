@@ -7,6 +7,7 @@ import type { Debate, Reply } from "../api/types";
 import { useWords } from "../text";
 import { Badge, Folded, Notice, Section, Table, type Tone } from "../ui/parts";
 import { Prose } from "../ui/Prose";
+import { Findings } from "./Findings";
 import { type Camp, colourOf, rankIn } from "./reading";
 import { Points } from "./Turn";
 
@@ -113,6 +114,8 @@ function Shown({ block, title, camps }: { block: Block; title: string; camps: Ca
           ))}
         </Table>
       );
+    case "review":
+      return <Findings block={block} />;
     case "count":
       return <Count count={block} camps={camps} />;
     case "findings":

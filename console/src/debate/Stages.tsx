@@ -25,6 +25,8 @@ export function Stages({
   const { details, rounds } = debate;
   const further: Record<string, string | false | null> = {
     reading: sections && t("sections", { done: Math.min(sections.done, sections.total), total: sections.total }),
+    opening:
+      "parts" in details && Number(details.parts) > 0 && `${Number(details.parts_read)}/${Number(details.parts)}`,
     debate: "max_rounds" in details && `${rounds.length}/${Math.max(rounds.length, Number(details.max_rounds))}`,
   };
   return (
@@ -37,7 +39,7 @@ export function Stages({
             className="flex items-center gap-1 rounded-full border border-line px-2.5 py-1 text-soft aria-[current]:border-accent aria-[current]:bg-accent aria-[current]:text-on-accent"
           >
             {rank < at && <Check className="size-3.5 text-good" />}
-            {named("phase", stage)}
+            {named(`phase.${debate.protocol}`, stage, named("phase", stage))}
             {rank === at && further[stage] && ` · ${further[stage]}`}
           </li>
         ))}

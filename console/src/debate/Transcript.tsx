@@ -12,9 +12,9 @@ export const Transcript = memo(function Transcript({ debate, camps }: { debate: 
   const modelName = useModelName();
   const ranks = new Map(camps.map((camp) => [keyOf(camp.answer), camp.rank]));
   const titleOf = ({ round_number: number, phase }: Turn) =>
-    isSeated(debate) && number
+    isSeated(debate) && number && phase === "debate"
       ? t("round", { number })
-      : `${"max_passes" in details && number ? `${t("pass", { number })} · ` : ""}${named("phase", phase)}`;
+      : `${"max_passes" in details && number ? `${t("pass", { number })} · ` : ""}${named(`phase.${debate.protocol}`, phase, named("phase", phase))}`;
   const parts = [{ number: 0, turns: debate.opening_turns, stability_score: null }, ...debate.rounds].flatMap(
     (round) => {
       const told = round.turns.filter(

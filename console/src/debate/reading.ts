@@ -6,7 +6,9 @@ export const isLive = (status: string) => ["created", "running", "paused"].inclu
 /** Whether each model has one seat, and they speak in rounds. */
 export const isSeated = ({ participants }: Debate) => participants.every(({ role }) => role === "seat");
 
-export const isUnjudged = ({ details }: Debate) => "escalated" in details && !details.escalated;
+export const isUnjudged = ({ details }: Debate) => !details.judge || ("escalated" in details && !details.escalated);
+
+export const isReview = ({ protocol }: { protocol: string }) => protocol === "review";
 
 export const turnsOf = (debate: Debate) => [...debate.opening_turns, ...debate.rounds.flatMap((round) => round.turns)];
 

@@ -9,7 +9,7 @@ import { Cancel, Delete, Exports, QuestionBox, Stopped } from "../debate/Actions
 import { Charts } from "../debate/Charts";
 import { Floor } from "../debate/Floor";
 import { Hemicycle } from "../debate/Hemicycle";
-import { type Camp, campsOf, isLive } from "../debate/reading";
+import { type Camp, campsOf, isLive, isReview } from "../debate/reading";
 import { Answer, Blocks, Card, factOf, type Report, useReport } from "../debate/Report";
 import { Sources } from "../debate/Sources";
 import { Stages } from "../debate/Stages";
@@ -143,10 +143,13 @@ function Decided({ debate, report, camps }: { debate: Debate; report: Report; ca
   const { t } = useWords();
   const vote = factOf(report, "vote");
   const may = useMay("write");
+  const details = report.details.map((part) => <Card key={part.key} part={part} />);
+  // Findings need the whole width, for the code beside them.
+  const wide = isReview(debate);
   return (
     <div className="grid items-start gap-4 lg:grid-cols-[1fr_22rem] lg:grid-rows-[auto_1fr]">
       <Answer report={report} camps={camps} />
-      <div className="min-w-0 space-y-4 lg:row-span-2">
+      <div className={`min-w-0 space-y-4 ${wide ? "" : "lg:row-span-2"}`}>
         {vote && (
           <Section card title={vote.title}>
             <Hemicycle debate={debate} camps={camps} />
@@ -156,18 +159,17 @@ function Decided({ debate, report, camps }: { debate: Debate; report: Report; ca
         <Card part={factOf(report, "trust")} />
         <Card part={factOf(report, "warnings")} />
       </div>
-      <div className="min-w-0 space-y-4">
+      <div className={`min-w-0 space-y-4 ${wide ? "col-span-full" : ""}`}>
+        {wide && details}
         <Sources debate={debate} />
-        {report.details.map((part) => (
-          <Card key={part.key} part={part} />
-        ))}
+        {!wide && details}
         {may && (
           <Section title={t("followUp")}>
             <Composer parent={debate} />
           </Section>
         )}
         <Section title={t("export")}>
-          <Exports id={debate.id} />
+          <Exports id={debate.id} findings={wide} />
         </Section>
         {debate.rounds.length > 1 && (
           <div className="grid gap-4 empty:hidden sm:grid-cols-2">

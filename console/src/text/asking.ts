@@ -28,6 +28,17 @@ export const asking = {
     "For a short answer: two models vote blind, and others only if needed.",
     "Pour une réponse courte : deux modèles votent à l’aveugle, et d’autres seulement s’il le faut.",
   ],
+  "use.review": [
+    "Every model lists the faults in a diff or a document, and the others check them.",
+    "Chaque modèle relève les défauts d’un diff ou d’un document, et les autres les vérifient.",
+  ],
+  "hint.review": [
+    "Attach a diff or a document. You may say what matters, such as “We are the buyer”.",
+    "Joignez un diff ou un document. Vous pouvez préciser, par exemple « Nous sommes l’acheteur ».",
+  ],
+  "option.no_cross_check": ["Skip the cross-check", "Sans contre-vérification"],
+  "answer.true": ["Yes", "Oui"],
+  "answer.false": ["No", "Non"],
   "judge.poll": ["Judge", "Juge"],
   calibration: ["Calibration", "Calibration"],
   minProbability: ["Probability to reach, 0 to 1", "Probabilité à atteindre, de 0 à 1"],

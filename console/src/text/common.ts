@@ -58,6 +58,7 @@ export const common = {
   "protocol.council": ["Council", "Conseil"],
   "protocol.hypothesis": ["Hypothesis", "Hypothèse"],
   "protocol.research": ["Research", "Recherche"],
+  "protocol.review": ["Review", "Relecture"],
   "protocol.poll": ["Poll", "Sondage"],
   "residency.local": ["local", "local"],
   "residency.secnumcloud": ["SecNumCloud", "SecNumCloud"],

@@ -32,7 +32,7 @@ export function DebateList({ debates, action }: { debates: Listed[]; action?: (d
               <p className="flex flex-wrap items-center gap-x-2 gap-y-1 text-sm">
                 {verdict?.answer && <strong className="font-semibold">{shortened(verdict.answer, 80)}</strong>}
                 {!verdict && <StatusBadge status={debate.status} />}
-                {verdict && debate.protocol !== "hypothesis" && (
+                {verdict && !["hypothesis", "review"].includes(debate.protocol) && (
                   <Badge>{verdict.overruled_vote ? t("overruled") : named("type", verdict.type)}</Badge>
                 )}
                 {verdict?.caveat && <Badge tone="warn">{t("withCaveat")}</Badge>}

@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from contextlib import suppress
+from dataclasses import dataclass
 from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,22 +23,28 @@ from hemicycle.cli.streams import (
     print_json,
     printing,
     text_from,
+    text_is_piped,
 )
 from hemicycle.core import limits
 from hemicycle.core.errors import InputError, OverLimitError, SearchClosedError
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from hemicycle.core.debate import Debate
+    from hemicycle.core.findings import Severity
     from hemicycle.core.source import Attachment
 
 
 @click.command(cls=AskingCommand, short_help="Put a question to a panel of models.")
 @click.argument("question", nargs=-1, metavar="QUESTION")
 @flags.dry_run
-@click.option("--detach", is_flag=True, help="With a server: start the debate, print its id, and leave.")
+@flags.detach
 @flags.as_json
 @flags.out
 @flags.yes
 @click.option("--gate", cls=OwnOption, heading="Options of hypothesis", is_flag=True, help=flags.GATE_HELP)
+@click.option("--fail-on", cls=OwnOption, heading="Options of review", **flags.FAIL_ON)
 def ask(
     question: tuple[str, ...],
     dry_run: bool,
@@ -46,6 +53,7 @@ def ask(
     out: Path | None,
     yes: bool,
     gate: bool,
+    fail_on: Any,
     **options: Any,
 ) -> int:
     """Put QUESTION to a panel of models and print the verdict. A final "-" attaches standard input.
@@ -56,41 +64,75 @@ def ask(
     git diff | hemicycle ask "Is this change safe to merge?" -
     hemicycle ask "What are the risks for us?" -p council -f contract.pdf
     """
-    options = given_options(options)
-    question, options["file"] = _files_apart(question, list(options["file"]))
-    attaches_input = len(question) > 1 and question[-1] == "-"
-    text = (
-        " ".join(question[:-1]) if attaches_input else text_from(question, "The question", limits.QUESTION_CHARACTERS)
-    )
+    asking = Asking(dry_run, detach, as_json, yes, out=out, gate=gate, fail_on=fail_on)
+    return asking.put(question, given_options(options))
 
-    from hemicycle.protocols.registry import checked_request
 
-    # Before the engine is imported, so that a slip is refused at once.
-    checked_request(text, options)
+@dataclass(frozen=True)
+class Asking:
+    """What a command does with a question, beside the options that go to the panel."""
 
-    if gate and (detach or dry_run or options["protocol"] != "hypothesis"):
-        raise click.UsageError(
-            "--gate waits for the grade of a hypothesis. Use -p hypothesis, with no --detach or --dry-run."
-        )
-    options["file"] = [*map(_read_if_a_pipe, options["file"]), *([piped_attachment()] if attaches_input else [])]
-    if dry_run:
-        return _estimate(text, options, as_json)
+    dry_run: bool
+    detach: bool
+    as_json: bool
+    yes: bool
+    out: Path | None = None
+    gate: bool = False
+    fail_on: "Severity | None" = None
+    form: str | None = None
+    output: Path | None = None
 
-    from hemicycle.cli.run import TerminalRun
+    def put(
+        self, words: tuple[str, ...], options: dict[str, Any], then: "Callable[[Debate], None] | None" = None
+    ) -> int:
+        text, options = self._read(words, options)
+        if self.dry_run:
+            return _estimate(text, options, self.as_json)
 
-    run = TerminalRun(as_json, out, yes, gate)
-    if detach and not run.remote:
-        raise click.UsageError(
-            "--detach needs a server to hold the debate. Run `hemicycle serve`, and set HEMICYCLE_URL."
-        )
-    if detach and out:
-        raise click.UsageError("--detach does not wait for what --out writes. Use `hemicycle debate export` later.")
-    start = run.detach if detach else run.hold
-    while True:
-        try:
-            return start(methodcaller("create", text, **options))
-        except (SearchClosedError, OverLimitError) as refusal:
-            options |= _consent(refusal, text, options)
+        from hemicycle.cli.run import TerminalRun
+
+        run = TerminalRun(self.as_json, self.out, self.yes, self.gate, self.fail_on, self.form, self.output, then)
+        if self.detach and not run.remote:
+            raise click.UsageError(
+                "--detach needs a server to hold the debate. Run `hemicycle serve`, and set HEMICYCLE_URL."
+            )
+        if self.detach and (self.out or self.form):
+            raise click.UsageError(
+                "--detach does not wait for what is to be written. Use `hemicycle debate export` later."
+            )
+        start = run.detach if self.detach else run.hold
+        while True:
+            try:
+                return start(methodcaller("create", text, **options))
+            except (SearchClosedError, OverLimitError) as refusal:
+                options |= _consent(refusal, text, options)
+
+    def _read(self, words: tuple[str, ...], options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+        """The question, and the options with whatever is piped in."""
+        from hemicycle.protocols.registry import checked_request, protocol_named
+
+        words, files = _files_apart(words, list(options["file"]))
+        only_material = not protocol_named(options["protocol"]).needs_question
+        attaches_input = words[-1:] == ("-",) and (len(words) > 1 or only_material)
+        if attaches_input:
+            text = " ".join(words[:-1])
+        elif only_material and not (files or options.get("diff") or options.get("staged")) and text_is_piped():
+            text, attaches_input = " ".join(words), True
+        else:
+            text = text_from(words, "The question", limits.QUESTION_CHARACTERS)
+        # Before the engine is imported, so that a slip is refused at once.
+        checked_request(text, options | {"file": files})
+        if self.gate and (self.detach or self.dry_run or options["protocol"] != "hypothesis"):
+            raise click.UsageError(
+                "--gate waits for the grade of a hypothesis. Use -p hypothesis, with no --detach or --dry-run."
+            )
+        if self.fail_on and (self.detach or self.dry_run or options["protocol"] != "review"):
+            raise click.UsageError(
+                "--fail-on waits for the findings of a review. Use `review`, with no --detach or --dry-run."
+            )
+        return text, options | {
+            "file": [*map(_read_if_a_pipe, files), *([piped_attachment()] if attaches_input else [])]
+        }
 
 
 def _consent(refusal: InputError, text: str, options: dict[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,6 @@ from hemicycle.cli.streams import message_of, note, print_document, print_json, 
 from hemicycle.core import limits
 from hemicycle.core.errors import InputError, StateError
 from hemicycle.core.text import inert_line, one_line
-from hemicycle.reports.saving import to_json, write_file
 
 if TYPE_CHECKING:
     from hemicycle.archives.json_files import Entry
@@ -32,9 +31,6 @@ _S3 = "s3://"
 _MOST_BYTES = 200 * 1024 * 1024
 
 _STATUSES = ["created", "running", "paused", "completed", "error", "cancelled", "interrupted"]
-_FORMAT_OF_SUFFIX = {".html": "html", ".htm": "html", ".json": "json"} | dict.fromkeys(
-    [".md", ".markdown", ".txt", ""], "markdown"
-)
 
 
 @click.command("import")
@@ -308,16 +304,24 @@ def answer(debate_id: str, words: tuple[str, ...], skip: bool, as_json: bool, ou
 @flags.budget
 @flags.deadline
 @flags.gate
+@flags.fail_on
 @flags.as_json
 @flags.out
 @flags.yes
 def resume(
-    debate_id: str, budget: float | None, deadline: float | None, gate: bool, as_json: bool, out: Path | None, yes: bool
+    debate_id: str,
+    budget: float | None,
+    deadline: float | None,
+    gate: bool,
+    fail_on: Any,
+    as_json: bool,
+    out: Path | None,
+    yes: bool,
 ) -> int:
     """Go on with a debate that failed or was stopped. No stored reply is paid for again."""
     from hemicycle.cli.run import TerminalRun
 
-    return TerminalRun(as_json, out, yes, gate).hold(
+    return TerminalRun(as_json, out, yes, gate, fail_on).hold(
         lambda chamber: chamber.resume(debate_id, budget=budget, deadline=deadline)
     )
 
@@ -337,32 +341,16 @@ def cancel(debate_id: str, as_json: bool) -> None:
 
 @debate.command()
 @flags.debate_id
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["markdown", "html", "json"]),
-    help="Default: what the file's name ends in, else markdown.",
-)
-@click.option(
-    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Write to this file."
-)
+@flags.export_format
+@flags.output
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 def export(debate_id: str, form: str | None, output: Path | None, as_json: bool) -> None:
-    """Write a whole debate as Markdown, as one self-contained web page, or as JSON."""
+    """Write a whole debate as Markdown, as one self-contained web page, or as JSON; or a review's findings."""
     from hemicycle.cli.opening import with_chamber
-    from hemicycle.reports.html import to_html
-    from hemicycle.reports.markdown import to_markdown
+    from hemicycle.cli.run import write_export
 
-    form = "json" if as_json else form or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "")
-    if form is None:
-        raise click.UsageError("The file's name must end in .md, .html or .json, unless --format is given.")
-    found = with_chamber(lambda chamber: chamber.get(debate_id))
-    text = to_json(found) if form == "json" else to_html(found) if form == "html" else to_markdown(found)
-    if output is None or str(output) == "-":
-        print_document(text)
-    else:
-        write_file(output, text)
-        note(f"Wrote {output}")
+    form = flags.format_of(form, output, as_json)
+    write_export(with_chamber(lambda chamber: chamber.get(debate_id)), form, output)
 
 
 @debate.command()

@@ -29,7 +29,10 @@ def _column_flags(command: Callable[..., int]) -> Callable[..., int]:
 
 
 @click.command(
-    "eval", cls=AskingCommand, without=["follow_up"], short_help="Measure whether debate helps on your own questions."
+    "eval",
+    cls=AskingCommand,
+    without=["follow_up", "diff", "staged"],
+    short_help="Measure whether debate helps on your own questions.",
 )
 @click.argument("path", required=False, type=click.Path(path_type=Path), metavar="FILE")
 @click.option(
@@ -64,7 +67,8 @@ def evaluate(path: Path | None, example: bool, **options: Any) -> int:
     """Run the labelled questions of FILE through each member alone, their vote, self-consistency and the protocol.
 
     FILE is CSV, JSON, JSON Lines or a spreadsheet, with `question` and `answer`. Give the same command again to go on
-    after a stop, or with a higher --limit: no stored reply is paid for twice.
+    after a stop, or with a higher --limit: no stored reply is paid for twice. For -p review, FILE has `material`
+    and `faults`.
 
     \b
     hemicycle eval --example --limit 4

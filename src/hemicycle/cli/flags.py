@@ -10,6 +10,10 @@ if TYPE_CHECKING:
     from hemicycle.protocols.registry import DeclaredOption
 
 
+_FORMAT_OF_SUFFIX = {".html": "html", ".htm": "html", ".json": "json", ".sarif": "sarif"}
+_FORMAT_OF_SUFFIX |= dict.fromkeys([".md", ".markdown", ".txt", ""], "markdown")
+
+
 class OwnOption(click.Option):
     def __init__(self, *arguments: Any, heading: str, **settings: Any) -> None:
         super().__init__(*arguments, **settings)
@@ -17,9 +21,13 @@ class OwnOption(click.Option):
 
 
 class AskingCommand(click.Command):
-    """It takes the options of a question, `without` some. They are read on first use, which imports the protocols."""
+    """It takes the options of a question, `without` some, or only those of one `protocol`.
 
-    def __init__(self, *arguments: Any, without: Collection[str] = (), **settings: Any) -> None:
+    They are read on first use, which imports the protocols.
+    """
+
+    def __init__(self, *arguments: Any, without: Collection[str] = (), protocol: str = "", **settings: Any) -> None:
+        self._protocol = protocol
         self._without: Collection[str] | None = without
         super().__init__(*arguments, **settings)
 
@@ -29,7 +37,11 @@ class AskingCommand(click.Command):
             from hemicycle.protocols.registry import declared_options
 
             taken, self._without = {*self._without, *(own.name for own in self._params)}, None
-            self._params[:0] = [_flag(option) for option in declared_options().values() if option.name not in taken]
+            options = [option for option in declared_options().values() if option.name not in taken]
+            if self._protocol:
+                own = (one for one in options if self._protocol in (one.protocols or [self._protocol]))
+                options = [option.model_copy(update={"apart": False}) for option in own]
+            self._params[:0] = map(_flag, options)
         return self._params
 
     @params.setter
@@ -113,6 +125,13 @@ def _pair(option: "DeclaredOption", text: str) -> tuple[str, str]:
     return key, value
 
 
+def format_of(form: str | None, output: Path | None, as_json: bool) -> str:
+    form = "json" if as_json else form or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "")
+    if form is None:
+        raise click.UsageError("The file's name must end in .md, .html, .json or .sarif, unless --format is given.")
+    return form
+
+
 PROTOCOLS = ProtocolChoice()
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -126,6 +145,21 @@ out = click.option(
 )
 GATE_HELP = "Exit 10 if acting on the hypothesis needs approval, and 11 if it is blocked."
 gate = click.option("--gate", is_flag=True, help=GATE_HELP)
+FAIL_ON: dict[str, Any] = {
+    "type": click.Choice(["critical", "high", "medium", "low"], case_sensitive=False),
+    "help": "Exit 11 on a corroborated or confirmed finding this grave; 10 on a lone one, or if some was not read.",
+}
+fail_on = click.option("--fail-on", **FAIL_ON)
+export_format = click.option(
+    "--format",
+    "form",
+    type=click.Choice(["markdown", "html", "json", "sarif", "github"]),
+    help="sarif and github are for a review. Default: what the file's name ends in.",
+)
+output = click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Write to this file."
+)
+detach = click.option("--detach", is_flag=True, help="With a server: start the debate, print its id, and leave.")
 yes = click.option("-y", "--yes", is_flag=True, help="Download embedded models without asking.")
 debate_id = click.argument("debate_id", metavar="ID")
 dry_run = click.option("--dry-run", is_flag=True, help="Print the calls, tokens and price, and call nothing.")

@@ -27,6 +27,7 @@ from hemicycle.documents.content import UnreadableError
 from hemicycle.documents.reading import bytes_of
 from hemicycle.engine.options import Options
 from hemicycle.engine.planner import over_limit
+from hemicycle.lab.evals import reviews
 from hemicycle.lab.evals.report import conclusion, eval_report, save
 from hemicycle.lab.evals.result import Result
 from hemicycle.lab.evals.running import EXAMPLE, EvalRun, design_of, foresee
@@ -41,7 +42,7 @@ from hemicycle.lab.judges.report import lab_report, outdated, publish
 from hemicycle.lab.labelled import read_labelled
 from hemicycle.lab.wording import LabLocale, as_markdown
 from hemicycle.models.home import open_home
-from hemicycle.reports.saving import check_folder
+from hemicycle.reports.saving import check_folder, to_json, write_file
 from hemicycle.rules.matching import Match
 from hemicycle.store.files import make_folder
 
@@ -135,6 +136,12 @@ def run_eval(
     **options: Any,
 ) -> int:
     long_run = LongRun.taken_from(options)
+    if options["protocol"] == "review":
+        if path is None or named or arms or match or grader:
+            raise InputError(
+                "The eval of a review takes a FILE, and no --example, --arms, --match, --grader or column."
+            )
+        return _eval_review(long_run, reviews.read_cases(path)[:limit], cast(Options, options), out, as_json)
     source = path or EXAMPLE
     items = read_labelled(source, named)[:limit]
     if out and not long_run.dry_run:
@@ -170,6 +177,30 @@ def run_eval(
     note(f"Eval {result.id[:8]}. Report: {report}")
     if run.stopped or run.runner.failures:
         raise run.stopped or run.runner.failure()
+    return streams.DONE
+
+
+def _eval_review(
+    long_run: LongRun, cases: list[reviews.Case], options: Options, out: Path | None, as_json: bool
+) -> int:
+    if out and not long_run.dry_run:
+        check_folder(out)
+
+    async def work(runner: JobRunner) -> None:
+        jobs = await reviews.jobs_of(runner, cases, options)
+        estimate = estimate_jobs([job for job in jobs if not await runner.finished(job)])
+        if not long_run.goes_ahead(runner, estimate):
+            print_outlook(estimate, as_json)
+            return
+        runner.admit(jobs[0].plan.models, private=jobs[0].plan.private)
+        await runner.claim(f"reviews/{jobs[0].id}")
+        if result := await reviews.measured(runner, cases, jobs):
+            print_result(result, reviews.review_report(result), as_json)
+            if out:
+                write_file(out / "eval-review.json", to_json(result))
+        runner.stop_if_failed()
+
+    long_run.hold(work)
     return streams.DONE
 
 

@@ -14,6 +14,7 @@ from hemicycle.cli.ask import ask
 from hemicycle.cli.debate import debate
 from hemicycle.cli.eval import calibrate, evaluate
 from hemicycle.cli.lab import lab
+from hemicycle.cli.review import review
 from hemicycle.cli.serve import mcp, serve, token, whoami, worker
 from hemicycle.cli.setup import doctor, health, init, models
 from hemicycle.cli.streams import message_of, note
@@ -48,6 +49,7 @@ def hemicycle() -> None:
 
 for command in (
     ask,
+    review,
     debate,
     evaluate,
     calibrate,

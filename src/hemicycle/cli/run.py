@@ -1,6 +1,7 @@
 """Sees a debate through in the terminal: shows it live, puts its questions to the user, and prints how it ended."""
 
 import asyncio
+import os
 import signal
 import sys
 import textwrap
@@ -17,17 +18,20 @@ from prompt_toolkit.output import create_output
 
 from hemicycle.cli import streams
 from hemicycle.cli.opening import AnyChamber, is_remote, progress_notes, with_chamber
-from hemicycle.cli.streams import interactive, message_of, note, print_document, print_json, printing
+from hemicycle.cli.streams import interactive, message_of, note, print_document, print_json, printing, without_commands
 from hemicycle.cli.terminal import layout
 from hemicycle.cli.terminal.live import LiveView
 from hemicycle.cli.terminal.verdict import print_verdict
 from hemicycle.core.blocks import Roster, short_id
 from hemicycle.core.data import now
 from hemicycle.core.debate import Debate
+from hemicycle.core.details import ReviewDetails
 from hemicycle.core.errors import InputError, MissingModelsError, NotFoundError, StateError, StorageError
 from hemicycle.core.events import DebatePaused
+from hemicycle.core.findings import Severity
 from hemicycle.core.locale import Locale, say
-from hemicycle.core.text import inert, inert_line
+from hemicycle.core.text import inert, inert_line, one_line
+from hemicycle.protocols.review import count
 from hemicycle.reports.saving import check_folder, write_file
 
 _LIMITS = {"budget": " --budget USD", "deadline": " --deadline SECONDS"}
@@ -85,10 +89,12 @@ async def _read(prompt: str) -> str:
     return inert(f"{line}\n{rest}".replace("\r", "\n")).strip()
 
 
-def exit_status(debate: Debate, *, gate: bool = False) -> int:
-    if gate and debate.status == "completed":
-        # What was not graded opens no gate.
-        action = debate.verdict.ruling.action if debate.verdict and debate.verdict.ruling else "blocked"
+def exit_status(debate: Debate, *, gate: bool = False, fail_on: Severity | None = None) -> int:
+    if (gate or fail_on) and debate.status == "completed":
+        # What was not graded, or is no review, opens no gate.
+        action = debate.verdict.ruling.action if debate.verdict and debate.verdict.ruling and gate else "blocked"
+        if fail_on and debate.verdict and isinstance(debate.details, ReviewDetails):
+            action = count.gate(debate.verdict.findings, debate.details, fail_on)
         return {"candidate": streams.DONE, "needs_approval": streams.NEEDS_APPROVAL}.get(action, streams.BLOCKED)
     return {"completed": streams.DONE, "paused": streams.WAITING}.get(debate.status, streams.FAILED)
 
@@ -123,6 +129,12 @@ class TerminalRun:
     out: Path | None
     download_unasked: bool
     gate: bool = False
+    fail_on: Severity | None = None
+    form: str | None = None
+    """The format of an export, which goes to `output`; or else takes the place of the verdict on standard output."""
+    output: Path | None = None
+    then: Callable[[Debate], None] | None = None
+    """What else is done with a verdict."""
     debate_id: str | None = None
     waiting: Debate | None = None
     remote: bool = field(default_factory=is_remote)
@@ -131,6 +143,8 @@ class TerminalRun:
         """Run the debate that `begin` starts or restarts, and return the exit status."""
         if self.out:
             check_folder(self.out)
+        if self._writes_a_file and self.output and not self.output.exists():
+            check_folder(self.output.parent)
         try:
             try:
                 debate = with_chamber(lambda chamber: self._attend(chamber, begin))
@@ -151,7 +165,7 @@ class TerminalRun:
             if self.debate_id:
                 error.add_note(f"The debate is kept: hemicycle debate resume {short_id(self.debate_id)}")
             raise
-        return exit_status(debate, gate=self.gate)
+        return exit_status(debate, gate=self.gate, fail_on=self.fail_on)
 
     def detach(self, begin: Begin) -> int:
         """Start a debate on the server, and print its id."""
@@ -171,6 +185,10 @@ class TerminalRun:
         note_that_it_goes_on(debate.id)
         return streams.DONE
 
+    @property
+    def _writes_a_file(self) -> bool:
+        return self.output is not None and str(self.output) != "-"
+
     def _note_interruption(self) -> None:
         if self.waiting:
             note(f"Interrupted. {next_step(self.waiting)}")
@@ -189,6 +207,9 @@ class TerminalRun:
         self.debate_id = debate.id
         if debate.status == "completed":
             return debate
+        if isinstance(debate.details, ReviewDetails):
+            titles = [source.title for source in debate.sources if source.kind == "attachment"]
+            note(Locale.of(debate).say("review_reviewing", names=one_line(", ".join(titles), 200)))
         since = _after_last_turn(debate) if self.remote else began
         with LiveView(layout.err(), since) as view, progress_notes(view.remark):
             async with aclosing(chamber.watch(debate.id, tokens=view.wants_tokens)) as events:
@@ -214,13 +235,17 @@ class TerminalRun:
     def _report(self, debate: Debate) -> None:
         if self.as_json:
             print_json(debate)
-        elif debate.status in ("completed", "paused"):
+        elif debate.status in ("completed", "paused") and (self._writes_a_file or not self.form):
             if sys.stdout.isatty():
                 note("")
             with printing():
                 print_verdict(layout.out(), debate)
         if self.out:
             _write_reports(debate, self.out)
+        if self.form and debate.verdict:
+            write_export(debate, self.form, self.output)
+        if self.then and debate.verdict:
+            self.then(debate)
         if debate.remedy and not debate.remedy.resumable:
             note(f"Error: {debate.error}")
         elif step := next_step(debate):
@@ -232,6 +257,17 @@ def _after_last_turn(debate: Debate) -> datetime | None:
     """Where what is new begins, by the server's clock, which may not agree with ours."""
     turns = debate.turns
     return max(turn.timestamp for turn in turns) + timedelta(microseconds=1) if turns else None
+
+
+def write_export(debate: Debate, form: str, output: Path | None) -> None:
+    from hemicycle.reports.exports import EXPORTS
+
+    text = EXPORTS[form].write(debate)
+    if output is None or str(output) == "-":
+        print_document(without_commands(text) if os.environ.get("GITHUB_ACTIONS") else text)
+    else:
+        write_file(output, text)
+        note(f"Wrote {output}")
 
 
 def _write_reports(debate: Debate, folder: Path) -> None:

@@ -28,14 +28,20 @@ INTERRUPTED = 130
 BROKEN_PIPE = 141
 
 _SHORT_FLAGS = {"file": "-f", "models": "-m", "protocol": "-p"}
+_COMMAND = re.compile(r"^[^\S\n]*::(?=[^\n]*::)|##\[", re.MULTILINE)
 PIPED_NAME = "piped input"
 _NOTHING_PIPED = 'Standard input is empty. Check the command that feeds it, or leave out the final "-".'
+
+
+def without_commands(text: str) -> str:
+    """GitHub Actions obeys a line of its log that starts with ::name, or that holds ##[name]."""
+    return _COMMAND.sub(lambda found: f"{found[0][:-1]} {found[0][-1]}", text)
 
 
 def note(line: str) -> None:
     """One line on standard error, never wrapped, so that a command in it can be copied."""
     with suppress(OSError):
-        print(inert_line(line), file=sys.stderr, flush=True)
+        print(without_commands(inert_line(line)), file=sys.stderr, flush=True)
 
 
 def print_json(data: "BaseModel | dict[str, object]", *, indent: int | None = 2) -> None:
@@ -73,12 +79,12 @@ def text_from(words: tuple[str, ...], what: str, limit: int) -> str:
             raise InputError(_NOTHING_PIPED)
         return "\n\n".join(filter(None, [" ".join(words[:-1]), piped]))
     # Reading it unasked would swallow the rest of the list in `while read q; do hemicycle ask "$q"; done`.
-    if words and _text_is_piped():
+    if words and text_is_piped():
         note('Standard input is not read. To have it read, end the command with "-".')
     return " ".join(words)
 
 
-def _text_is_piped() -> bool:
+def text_is_piped() -> bool:
     if sys.platform == "win32" or not sys.stdin or sys.stdin.isatty():
         return False
     import fcntl

@@ -18,7 +18,8 @@ from hemicycle.core.errors import Action, InputError, NotFoundError, ServerError
 from hemicycle.core.events import Event
 from hemicycle.core.request import NewLimits, ProtocolName, check_length
 from hemicycle.core.text import one_line, storable
-from hemicycle.engine.options import Options, read_options
+from hemicycle.engine.options import Options, read_options, with_local_material
+from hemicycle.protocols.registry import declared_options
 
 _DEBATES = "/api/v1/debates"
 _TOKENS = "/admin/api/tokens"
@@ -180,7 +181,9 @@ class Client:
                 f"The scripted model {one_line(scripted[0].name, 80)} lives in this process, and a server cannot call "
                 "it. Use Chamber, or name the server's models."
             )
-        body = request.model_dump(mode="json", exclude_defaults=True, exclude={"file", "no_questions"})
+        request, files = await with_local_material(request, files)
+        local = {name for name, option in declared_options().items() if option.local}
+        body = request.model_dump(mode="json", exclude_defaults=True, exclude={*local, "no_questions"})
         body["ask_user"] = not request.no_questions
         if not files:
             return body

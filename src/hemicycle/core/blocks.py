@@ -11,6 +11,7 @@ from typing import Literal
 from pydantic import ConfigDict
 
 from hemicycle.core.debate import Debate, Participant
+from hemicycle.core.findings import Severity, Standing
 from hemicycle.core.locale import Locale
 from hemicycle.core.source import Evidence, Fact
 from hemicycle.core.text import inert, inert_line
@@ -264,7 +265,48 @@ class Quotes(_Served):
     type: Literal["quotes"] = "quotes"
 
 
-Block = Heading | Lines | Markdown | Items | Table | Count | Findings | Quotes | Bibliography | ShownTurn
+@dataclass(frozen=True)
+class ShownLine(_Served):
+    number: int
+    sign: str
+    text: str
+    quoted: bool
+
+
+@dataclass(frozen=True)
+class ShownFinding(_Served):
+    """A finding of a review."""
+
+    id: str
+    severity: Severity
+    status: Standing
+    labels: list[str]
+    """Its severity and its status in words; then, in a second review, whether it is new."""
+    title: str
+    place: str
+    code: list[ShownLine]
+    passage: list[str]
+    """In place of code: the words before the quote, the quote, and those after it."""
+    detail: str
+    fix: str
+    """In Markdown, as is the detail."""
+    notes: list[str]
+    """Who raised it, and what the others said of it."""
+    other_words: list[str]
+    """Those of its other authors."""
+
+
+@dataclass(frozen=True)
+class ShownFindings(_Served):
+    findings: list[ShownFinding]
+    folded: str = ""
+    """If they are folded away, what stands in their place."""
+    type: Literal["review"] = "review"
+
+
+Block = (
+    Heading | Lines | Markdown | Items | Table | Count | Findings | Quotes | Bibliography | ShownTurn | ShownFindings
+)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ LEGIFRANCE = "legifrance"
 CALCULATOR = "calculator"
 DATETIME = "datetime"
 READ_DOCUMENT = "read_document"
+READ_REPOSITORY = "read_repository"
 BUILT_IN_OUTSIDE = (WEB_SEARCH, FETCH_PAGE, LEGIFRANCE)
 
 

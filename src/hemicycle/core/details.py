@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Discriminator, Field, Tag
 
 from hemicycle.core.data import Data
+from hemicycle.core.findings import LeftOut, ReviewFinding
 from hemicycle.core.request import BUILT_IN_PROTOCOLS, Critic, Level
 from hemicycle.core.source import Evidence, Fact
 
@@ -141,6 +142,25 @@ class ResearchDetails(Data):
     approved: bool = False
 
 
+class ReviewDetails(Data):
+    protocol: Literal["review"] = "review"
+    judge: str = ""
+    cross_check: bool = True
+    files: list[str] = []
+    """The paths under review."""
+    parts: int = 0
+    """The calls that it takes for every seat to read all the material."""
+    parts_read: int = 0
+    merged_by: str | None = None
+    """The model whose groups were taken. None if code's stood."""
+    left_out: list[LeftOut] = []
+    unread: list[str] = []
+    """What fewer than two seats read, whole or in part."""
+    fixed: list[ReviewFinding] = []
+    unseen: list[ReviewFinding] = []
+    """The earlier review's findings on files that are not in this material."""
+
+
 class CustomDetails(Data):
     """Those of a protocol that a package adds. It may hold any other field that JSON can."""
 
@@ -161,6 +181,7 @@ Details = Annotated[
     | Annotated[HypothesisDetails, Tag("hypothesis")]
     | Annotated[ResearchDetails, Tag("research")]
     | Annotated[PollDetails, Tag("poll")]
+    | Annotated[ReviewDetails, Tag("review")]
     | Annotated[CustomDetails, Tag("custom")],
     Discriminator(_tag_of),
 ]

@@ -10,6 +10,7 @@ from hemicycle.core.call import ToolCall, ToolResult
 from hemicycle.core.data import Data, now
 from hemicycle.core.debate import Phase, Position, Remedy, Status, StopReason, Usage
 from hemicycle.core.details import Details
+from hemicycle.core.findings import ReviewFinding
 from hemicycle.core.request import Mode, ProtocolName, Request
 from hemicycle.core.source import Coverage, Evidence, Fact, Source
 from hemicycle.core.verdict import Ruling, Tally, Trust, VerdictType
@@ -230,6 +231,7 @@ class VerdictReached(_Stored):
     tally: Tally = Tally()
     trust: Trust = Trust()
     ruling: Ruling | None = None
+    findings: list[ReviewFinding] = []
     synthesizer_model: str | None = None
     tokens_used: int = 0
     duration_ms: int = 0

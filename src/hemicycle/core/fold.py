@@ -32,6 +32,7 @@ OF_THE_VERDICT = frozenset(
     | {"judgment_missing", "trial_not_whole", "fallback_judge", "judge_failed", "no_judge", "judge_sat", "chair_sat"}
     | {"never_approved", "refuted_removed", "unverified_quotes", "unknown_citations", "no_sources", "sources_missing"}
     | {"calibration_lapsed", "budget_steps", "deadline_steps", "spending_limit", "monthly_budget"}
+    | {"review_opening_failed", "review_review_failed"}
 )
 """Warnings that go with a verdict. When it is replaced, only those that were raised again remain."""
 
@@ -286,8 +287,9 @@ def _further_read(source: Source, read: e.SourceRead) -> Source:
         [*source.notes, *read.notes],
         key=lambda note: ((note.evidence.page or note.evidence.line or 0) if note.evidence else 0, note.statement),
     )
+    narrowest = max(source.coverage or "whole", read.coverage, key=("whole", "passages", "notes").index)
     changes = {
-        "coverage": max(source.coverage or "whole", read.coverage, key=("whole", "passages", "notes").index),
+        "coverage": "whole" if read.coverage == "whole" else narrowest,
         "pages_read": sorted({*source.pages_read, *read.pages}),
         "characters_read": min(source.characters, source.characters_read + read.characters),
         "notes": notes,

@@ -21,6 +21,8 @@ MAX_ATTACHMENTS = 20
 ATTACHMENT_BYTES = 25 * 1024 * 1024
 ATTACHED_CHARACTERS = 5_000_000
 """Of all the attachments together."""
+REPOSITORY_CHARACTERS = 1_500_000
+"""Of the copy of a repository that goes with its diff."""
 FOLDER_FILES = 500
 FOLDER_ENTRIES = 20_000
 """Of everything that is looked at, so that a home folder given by mistake is refused at once."""

@@ -8,6 +8,7 @@ from hemicycle.core.calibration import Calibration
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Notice
 from hemicycle.core.events import Speaker
+from hemicycle.core.findings import ReviewFinding
 from hemicycle.core.models import ModelSpec
 from hemicycle.core.request import Decide, Length, Mode, Request
 from hemicycle.core.settings import (
@@ -135,6 +136,8 @@ class EarlierDebate(Data):
     report: str = ""
     dissent: str = ""
     clarifications: list[str] = []
+    findings: list[ReviewFinding] | None = None
+    """If it was a review."""
 
 
 class Plan(Data):

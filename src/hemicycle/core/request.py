@@ -15,7 +15,7 @@ from hemicycle.core.errors import InputError, Option
 from hemicycle.core.models import Effort
 from hemicycle.core.text import storable
 
-ProtocolName = Literal["debate", "council", "hypothesis", "research", "poll"] | str
+ProtocolName = Literal["debate", "council", "hypothesis", "research", "poll", "review"] | str
 """One that is built in, or one that a package adds."""
 Mode = Literal["standard", "parallel", "blitz"]
 Decide = Literal["judge", "vote"]
@@ -35,6 +35,8 @@ class About:
     metavar: str = ""
     scope: Literal["all", "most", "some"] = "all"
     """Which protocols take it. Those that take one of "most" or "some" say so, and --help lists "some" apart."""
+    local: bool = False
+    """It names something on the caller's own machine, so a server does not take it."""
 
 
 def split_names(value: object) -> object:
@@ -97,7 +99,7 @@ class Request(Data):
     rounds: Annotated[Rounds | None, About("The most rounds after the opening.", "-r", scope="some")] = None
     choices: Annotated[Names, About("The only answers allowed.", metavar="A,B", scope="most")] = []
     decide: Annotated[Decide | None, About("Who picks the answer. Small models default to vote.", scope="most")] = None
-    file: Annotated[list[Text], About("Attach a file, a folder or a URL.", "-f", "PATH")] = []
+    file: Annotated[list[Text], About("Attach a file, a folder or a URL.", "-f", "PATH", local=True)] = []
     """Paths and URLs as they were given, and the names of attachments given by their content."""
     follow_up: Annotated[
         Text | None, About("Build on an earlier debate, with its panel and sources.", metavar="ID")
@@ -160,9 +162,10 @@ class Request(Data):
             texts[name] = [item for item in items if isinstance(item, str)]
         return texts
 
-    def check_limits(self) -> None:
+    def check_limits(self, *, needs_question: bool = True) -> None:
         """They are checked here and not on the fields, so that a stored request opens whatever the limits become."""
-        if not any(character.isprintable() and not character.isspace() for character in self.question):
+        is_blank = not any(character.isprintable() and not character.isspace() for character in self.question)
+        if is_blank and (needs_question or self.question):
             raise InputError('The question is empty. Give one, such as "Is Pluto a planet?".')
         check_length("The question", self.question, limits.QUESTION_CHARACTERS)
         check_length("The text of the instructions", self.instructions or "", limits.INSTRUCTIONS_CHARACTERS)

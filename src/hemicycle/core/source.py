@@ -13,7 +13,7 @@ from pydantic import Field
 from hemicycle.core.data import Data, now
 from hemicycle.core.marks import READ_BY_OCR
 
-SourceKind = Literal["attachment", "page", "search_result", "law", "tool"]
+SourceKind = Literal["attachment", "page", "search_result", "law", "tool", "repository"]
 Coverage = Literal["whole", "notes", "passages"]
 
 

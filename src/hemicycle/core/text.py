@@ -22,6 +22,8 @@ _SEQUENCE = re.compile(
     r"|\x1b[!-/]*[0-~]"
 )
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+_COLOURED_DIFF = re.compile(r"^(?:\x1b\[[\d;]*m)+(?:diff |--- |@@ )", re.MULTILINE)
 _LINE_END = re.compile(r"\r\n|[\u2028\u2029]")
 
 
@@ -56,9 +58,14 @@ def decoded(raw: bytes, charset: str | None = None) -> tuple[str, str]:
     found = chardet.detect(raw, max_bytes=len(raw) + 1, prefer_superset=True, include_encodings=_candidates(charset))
     # It names none for what it takes to be binary, which a log full of colour codes is too.
     encoding = found["encoding"] or "utf-8"
-    text = raw.decode(encoding, errors="replace")
+    text = uncoloured(raw.decode(encoding, errors="replace"))
     # Joined files keep a byte order mark each, and DOS ends a file with Ctrl-Z.
     return re.sub(r"(?:\r\r\n|\r\n?|\n)\ufeff?", "\n", text).lstrip("\ufeff").rstrip("\x1a"), encoding
+
+
+def uncoloured(text: str) -> str:
+    """A diff without its colours, which would hide its lines from the parser and its secrets from the masking."""
+    return _COLOUR.sub("", text) if "\x1b" in text and _COLOURED_DIFF.search(text) else text
 
 
 def _candidates(charset: str | None) -> tuple[str, ...]:

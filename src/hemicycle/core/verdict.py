@@ -3,6 +3,7 @@
 from typing import Literal
 
 from hemicycle.core.data import Data
+from hemicycle.core.findings import ReviewFinding
 from hemicycle.core.source import Evidence
 
 Grade = Literal["CONFIRMED", "NUANCED", "REJECTED", "PENDING"]
@@ -150,6 +151,8 @@ class Verdict(Data):
     trust: Trust = Trust()
     ruling: Ruling | None = None
     """For a hypothesis, whose `answer` is the grade."""
+    findings: list[ReviewFinding] = []
+    """For a review, the most important first."""
     synthesizer_model: str | None = None
     """The judge; None when a deadline left only the count."""
     tokens_used: int = 0

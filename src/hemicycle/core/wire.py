@@ -84,6 +84,8 @@ class DocumentBody(Body):
     pages: Annotated[list[str], Field(max_length=limits.MAX_PAGES)] | None = None
     caveats: Annotated[list[_Remark], Field(max_length=_MOST_NAMES)] = []
     has_lines: bool = False
+    repository: bool = False
+    """It is the copy that goes with a diff. Each of its `pages` is a path, a line feed, and that file."""
     slides: bool = False
     ocr_pages: Annotated[list[int], Field(max_length=limits.MAX_PAGES)] = []
     images: Annotated[list[ImageBody], Field(max_length=limits.MAX_IMAGES)] = []
@@ -99,6 +101,7 @@ class DocumentBody(Body):
             pages=pages or None,
             caveats=document.caveats,
             has_lines=document.has_lines,
+            repository=document.kind == "repository",
             slides=document.slides,
             ocr_pages=document.ocr_pages,
             images=[ImageBody.model_construct(page=image.page, data=image.data) for image in document.images],
@@ -111,6 +114,7 @@ class DocumentBody(Body):
         # The last word of a page must not run into the first of the next.
         pages = [f"{page}\n\n" if page and not page.endswith("\n") else page for page in self.pages or ()]
         document = Document(
+            kind="repository" if self.repository else "attachment",
             title=storable(self.title or name),
             address=storable(name),
             text=storable(self.text or "".join(pages)),

@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 from hemicycle.core.limits import ATTACHMENT_BYTES
 from hemicycle.core.marks import StandingText
 from hemicycle.core.source import Document, Image
-from hemicycle.core.text import storable
+from hemicycle.core.text import storable, uncoloured
 from hemicycle.documents.content import (
     Content,
     OcrMissingError,
@@ -96,7 +96,7 @@ def read_bytes(name: str, raw: bytes, *, media_type: str | None = None, charset:
 def read_string(name: str, text: str) -> Document:
     """Take text as it is, whatever the extension of `name`."""
     try:
-        return _document(name, Content(text.replace("\r\n", "\n").replace("\r", "\n"), has_lines=True), "")
+        return _document(name, Content(uncoloured(text).replace("\r\n", "\n").replace("\r", "\n"), has_lines=True), "")
     except UnreadableError as error:
         raise error.about(name) from None
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hemicycle.core.debate import Debate, Notice
+from hemicycle.core.details import ReviewDetails
 from hemicycle.core.errors import Action, StateError
 from hemicycle.core.locale import Phrasebook
 from hemicycle.core.plan import EarlierDebate, Plan
@@ -53,10 +54,18 @@ def as_earlier(debate: Debate) -> EarlierDebate:
     if debate.verdict is None:
         finishing = Action("answer" if debate.status == "paused" else "resume", debate.id)
         raise StateError("That debate has no verdict to follow up. Finish it with ", finishing, ".")
+    said = debate.verdict.model_dump(include={"answer", "summary", "report", "dissent"})
+    if isinstance(debate.details, ReviewDetails):
+        # Those that are gone keep their ids from being given again.
+        gone = [one.model_copy(update={"status": "refuted"}) for one in (*debate.details.fixed, *debate.details.unseen)]
+        lines = [
+            f"{one.id} ({one.severity}, {one.status}): {one.title}. {one.detail}" for one in debate.verdict.findings
+        ]
+        said |= {"findings": [*debate.verdict.findings, *gone], "report": "\n".join(lines)}
     return EarlierDebate(
         question=debate.question,
         clarifications=[f"{reply.question} {reply.answer}" for reply in debate.user_answers],
-        **debate.verdict.model_dump(include={"answer", "summary", "report", "dissent"}),
+        **said,
     )
 
 

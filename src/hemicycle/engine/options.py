@@ -1,5 +1,6 @@
 """The options of a question, as Python callers give them."""
 
+import asyncio
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
@@ -9,7 +10,7 @@ from hemicycle.core.models import Effort
 from hemicycle.core.request import Critic, Decide, Length, Level, Mode, ProtocolName, Request
 from hemicycle.core.source import Held
 from hemicycle.models.scripted import ScriptedModel
-from hemicycle.protocols.registry import checked_request
+from hemicycle.protocols.registry import checked_request, protocol_named
 
 Model = str | ScriptedModel
 File = str | os.PathLike[str] | Held
@@ -18,7 +19,8 @@ File = str | os.PathLike[str] | Held
 class Options(TypedDict, total=False):
     """Named as the flags of `hemicycle ask`. None leaves the choice to the settings.
 
-    This only tells type checkers what `Request` declares. A protocol that a package adds may take more.
+    This only tells type checkers what `Request` and the built-in protocols declare. A protocol that a package adds
+    may take more.
     """
 
     protocol: ProtocolName
@@ -52,6 +54,9 @@ class Options(TypedDict, total=False):
     calibration: str | None
     min_probability: float | None
     escalate: bool
+    diff: str | None
+    staged: bool
+    no_cross_check: bool
 
 
 def read_options(question: str, options: Mapping[str, Any]) -> tuple[Request, list[ScriptedModel], list[File]]:
@@ -65,6 +70,13 @@ def read_options(question: str, options: Mapping[str, Any]) -> tuple[Request, li
     files = _files(plain.get("file"))
     plain["file"] = [file.name if isinstance(file, Held) else os.fsdecode(file) for file in files]
     return checked_request(question, plain), scripted, files
+
+
+async def with_local_material(request: Request, files: Sequence[File]) -> tuple[Request, list[File]]:
+    """With what the protocol takes from this machine, such as a repository's changes."""
+    found = await asyncio.to_thread(protocol_named(request.protocol).local_material, request)
+    names = [*(one.name for one in found), *request.file]
+    return request.model_copy(update={"file": names}), [*found, *files]
 
 
 def _files(given: object) -> list[File]:

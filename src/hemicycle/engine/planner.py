@@ -81,6 +81,8 @@ async def make_plan(
     settings, before, parent = catalogue.settings, past.plan, past.parent
     defaults, protocol, private = settings.defaults, protocol_named(request.protocol), starting.privacy.private
     given_language = request.language or (parent.language if parent else None) or defaults.language
+    request = protocol.with_sources(request, starting.library, given_language)
+    given_language = given_language or request.language
     language = given_language or detect(request.question)
     budget = request.budget or defaults.budget
     seed = secrets.randbelow(limits.MAX_SEED) if request.seed is None else request.seed

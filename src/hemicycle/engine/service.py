@@ -27,7 +27,7 @@ from hemicycle.core.source import AlreadyRead, Attachment, Document, Folder, Hel
 from hemicycle.core.text import one_line, storable
 from hemicycle.engine import follow_ups
 from hemicycle.engine.follow_ups import Past, as_earlier, restricted_like
-from hemicycle.engine.options import File, Options, read_options
+from hemicycle.engine.options import File, Options, read_options, with_local_material
 from hemicycle.engine.panel import candidate_of, check_allowed
 from hemicycle.engine.planner import admitted_cost, estimate_of, make_plan, start_of
 from hemicycle.engine.resources import Resources
@@ -113,6 +113,8 @@ class Service:
         request, acted, files = read_options(question, options)
         if caller.auth_type != "local":
             self._check_remote(request, files)
+        else:
+            request, files = await with_local_material(request, files)
         async with AsyncExitStack() as held:
             if files and caller.auth_type != "local":
                 # A small spreadsheet can take hundreds of megabytes to read, so owners take turns, a few at a time.
@@ -319,7 +321,8 @@ class Service:
             past = Past([*plan.earlier, as_earlier(parent)], parent, plan)
             before = (catalogue.scripted(model) for model in plan.models if model.provider == scripted.PROVIDER)
             acted = [*filter(None, before), *acted]
-            inherited = await self._documents(parent.id)
+            if protocol_named(request.protocol).adds_to_earlier_sources or not files:
+                inherited = await self._documents(parent.id)
         past = replace(past, earlier=list(map(masking.earlier, past.earlier)))
         starting = await starting_sources(request, files, defaults, toolbox, past.plan, inherited, masking)
         return await make_plan(request, catalogue.with_scripted(acted), past, starting, candidate)

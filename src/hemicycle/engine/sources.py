@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from hemicycle.core import limits
-from hemicycle.core.call import BUILT_IN_OUTSIDE, LEGIFRANCE, WEB_SEARCH
+from hemicycle.core.call import BUILT_IN_OUTSIDE, LEGIFRANCE, READ_REPOSITORY, WEB_SEARCH
 from hemicycle.core.concurrency import in_background
 from hemicycle.core.data import did_you_mean
 from hemicycle.core.errors import InputError, Option
@@ -18,6 +18,7 @@ from hemicycle.documents.attachments import read_attachments, refuse_pages
 from hemicycle.documents.secrets import MASK, find_secrets, masked
 from hemicycle.engine.options import File
 from hemicycle.protocols.registry import protocol_named
+from hemicycle.rules import repository
 from hemicycle.rules.library import Library
 from hemicycle.rules.privacy import has_pasted_text
 from hemicycle.tools.toolbox import Toolbox
@@ -62,6 +63,8 @@ class Masking:
 
     def document(self, document: Document) -> Document:
         """Lines keep their numbers, and pages theirs. The image of a page that holds a secret is dropped."""
+        if document.kind == "repository":
+            return self._repository(document)
         places = find_secrets(document.text, document.title, self._own_keys)
         if not places:
             return document
@@ -79,6 +82,12 @@ class Masking:
         return document.model_copy(
             update={"text": masked(document.text, places), "page_starts": page_starts, "images": images}
         )
+
+    def _repository(self, document: Document) -> Document:
+        """Each file under its own name. The user is told only of what is masked in the material itself."""
+        files = repository.files_of(document).items()
+        copy = {path: masked(text, find_secrets(text, path, self._own_keys)) for path, text in files}
+        return repository.as_document(document.title, copy).model_copy(update={"caveats": document.caveats})
 
 
 @dataclass(frozen=True)
@@ -130,7 +139,9 @@ async def starting_sources(
             Option("follow_up"),
             ".",
         )
-    return StartingSources(library, attached.skipped, privacy, toolbox.available(), masking.places)
+    copied = any(document.kind == "repository" for document in library.documents.values())
+    tools = [*toolbox.available(), *[READ_REPOSITORY] * copied]
+    return StartingSources(library, attached.skipped, privacy, tools, masking.places)
 
 
 def _privacy(request: Request, defaults: Defaults, before: Plan | None) -> Privacy:

@@ -1,18 +1,30 @@
 """Runs tools for a debate, `read_document` among them: checks privacy, journals each call, and numbers the sources."""
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from hemicycle.core.call import FETCH_PAGE, READ_DOCUMENT, Offer, ToolCall, ToolOutput, ToolResult, ToolSpec
+from hemicycle.core.call import (
+    FETCH_PAGE,
+    READ_DOCUMENT,
+    READ_REPOSITORY,
+    Offer,
+    ToolCall,
+    ToolOutput,
+    ToolResult,
+    ToolSpec,
+)
 from hemicycle.core.concurrency import at_once, in_background
 from hemicycle.core.data import Data
 from hemicycle.core.events import SourceAdded, StoredEvent, ToolCalled
 from hemicycle.core.source import source_key
 from hemicycle.core.text import one_line
 from hemicycle.floor.caller import ModelCaller
+from hemicycle.rules import repository
+from hemicycle.rules.citations import fenced
 from hemicycle.rules.library import Library, Span, cut, source_id
 from hemicycle.rules.privacy import admits
 
@@ -33,6 +45,19 @@ SPEC = ToolSpec(
             "query": {"type": "string", "description": "Key words, in the source's language."},
             "page": {"type": "integer", "description": "A page of a PDF, or a slide."},
             "part": {"type": "integer", "description": "From 1, for reading in order."},
+        },
+    },
+)
+
+REPOSITORY_SPEC = ToolSpec(
+    name=READ_REPOSITORY,
+    description="Search or read the repository's tracked files, as they are after the change.",
+    parameters={
+        "type": "object",
+        "properties": {
+            "query": {"type": "string", "description": "Exact text to look for, such as a function's name."},
+            "path": {"type": "string", "description": "A file to read, or a folder to list or to search in."},
+            "line": {"type": "integer", "description": "The first line to read."},
         },
     },
 )
@@ -64,6 +89,17 @@ def read(library: Library, call: ToolCall) -> ToolOutput:
     return ToolOutput(text=_part(library, parts, part))
 
 
+def read_repository(library: Library, call: ToolCall) -> ToolOutput:
+    if call.malformed:
+        return ToolOutput(error="Give a JSON object with a `query` or a `path`.")
+    name, document = next((name, one) for name, one in library.documents.items() if one.kind == "repository")
+    files, query = repository.files_of(document), str(call.arguments.get("query") or "")
+    path = re.sub(r"^\.?/|^\.$", "", str(call.arguments.get("path") or ""))
+    line = _whole_number(call.arguments.get("line")) or 1
+    text = repository.search(files, query, path) if query else repository.read(files, path, line)
+    return ToolOutput(text=f'<cited_source id="{name}">\n{fenced(text)}\n</cited_source>')
+
+
 def opening(library: Library, name: str, among: int) -> str:
     """The beginning of a source that a tool has just brought, one `among` several."""
     parts = cut(name, library.documents[name], _PART_TOKENS // among)
@@ -79,6 +115,9 @@ def _whole_number(value: object) -> int | None:
     with suppress(ValueError, OverflowError):
         return int(float(str(value)))
     return None
+
+
+_READERS = {READ_DOCUMENT: read, READ_REPOSITORY: read_repository}
 
 
 class Used(Data):
@@ -114,7 +153,9 @@ class Tools:
                     await self._warn("tool_unavailable", one_line(problem, 100), cause=problem)
                 readable = self._caller.plan.sources or any(tool.outside for tool in tools)
                 reads = readable and admits(self._caller.plan, READ_DOCUMENT)
-                self._offer = (*tools, *([SPEC] if reads else []))
+                copied = any(source.kind == "repository" for source in self._caller.plan.sources)
+                browses = copied and admits(self._caller.plan, READ_REPOSITORY)
+                self._offer = (*tools, *[SPEC] * bool(reads), *[REPOSITORY_SPEC] * browses)
         return self._offer
 
     async def _offer_of(self, name: str) -> Offer:
@@ -155,8 +196,8 @@ class Tools:
     async def _run(self, tool: ToolSpec | None, call: ToolCall) -> ToolOutput:
         if tool is None:
             return ToolOutput(error=f"There is no tool {one_line(call.name, 60)!r} in this debate. Go on without it.")
-        if tool.name == READ_DOCUMENT:
-            return await in_background(lambda: read(self._library, call))
+        if reader := _READERS.get(tool.name):
+            return await in_background(lambda: reader(self._library, call))
         left = self._caller.seconds_left(closing=False)
         late = ToolOutput(error="Could not verify: the deadline left no time for this call.")
         if left is not None and left <= 0:
@@ -176,7 +217,7 @@ class Tools:
             call_id=call.id,
             name=call.name,
             # Exports carry quotes, never the pages of an attachment.
-            text="" if call.name == READ_DOCUMENT else output.text,
+            text="" if call.name in _READERS else output.text,
             sources=names,
             error=output.error,
             cached=output.cached,

@@ -17,7 +17,7 @@ from hemicycle.protocols.base import Display, Protocol
 
 RESERVED = frozenset(
     """
-    as_json detach dry_run gate help json out yes
+    as_json detach dry_run fail_on gate help json out yes
     answer_column arms choices_column concurrency context_column example grader id_column limit match path
     question_column
     ask_user attachments config context files home max_rounds on_question participants persona_overrides

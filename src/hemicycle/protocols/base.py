@@ -20,10 +20,12 @@ from hemicycle.core.models import ModelSpec
 from hemicycle.core.plan import Plan, Seat
 from hemicycle.core.request import Mode, Request
 from hemicycle.core.settings import Settings
+from hemicycle.core.source import Held
 from hemicycle.floor.floor import Floor
 from hemicycle.floor.speech import Speech
 from hemicycle.protocols.shared.casting import Cast, Casting, judging
 from hemicycle.protocols.shared.estimate import Extent, Setting
+from hemicycle.rules.library import Library
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,9 @@ class Display:
     """What the worst case of an estimate counts."""
     has_modes = False
     """Whether a report names the mode, and not the protocol."""
+
+    has_answers = True
+    """Whether seats hold answers, whose course over the rounds is worth a table."""
 
     def decision(self, debate: Debate, locale: Locale) -> Decision:
         """Without a verdict, only its sections are shown."""
@@ -71,6 +76,10 @@ class Display:
     def turn(self, shown: ShownTurn, turn: Turn, debate: Debate, locale: Locale) -> ShownTurn:
         """A turn as the transcript shows it."""
         return shown
+
+    def gist(self, data: dict[str, Any], locale: Locale) -> str:
+        """A few words for a turn that is no card, from its typed reply."""
+        return ""
 
     def refuted_in(self, text: str, debate: Debate) -> list[str]:
         """What this text states that was later refuted."""
@@ -115,6 +124,10 @@ class Protocol(ABC):
     """Whether it would be pointless with nothing attached and no search."""
     seats_call_tools = False
     """False if only code calls them."""
+    needs_question = True
+    """If not, `with_sources` must give one."""
+    adds_to_earlier_sources = True
+    """False if the attachments of a follow-up take the place of the earlier ones."""
 
     @abstractmethod
     async def run(self, floor: Floor) -> VerdictReached | None:
@@ -135,6 +148,14 @@ class Protocol(ABC):
         """The request as it is stored."""
         return request
 
+    def local_material(self, request: Request) -> Sequence[Held]:
+        """What it attaches from the caller's own machine. It is called there, and never on a server."""
+        return ()
+
+    def with_sources(self, request: Request, library: Library, language: str | None) -> Request:
+        """The request once its attachments are read. `language` is None if nothing sets it."""
+        return request
+
     def has_judge(self, request: Request) -> bool:
         return True
 
@@ -151,7 +172,7 @@ class Protocol(ABC):
         return 0
 
     def audience(self, plan: Plan) -> list[ModelSpec]:
-        """The models that are shown the attachments."""
+        """The models that are shown the attachments whole, or else through notes."""
         return [seat.model for seat in (*plan.seats, *plan.judges[:1])]
 
     def first_details(self, plan: Plan) -> Details:

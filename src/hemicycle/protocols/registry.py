@@ -88,6 +88,8 @@ class DeclaredOption(Data):
     """Those that take it, if not all do."""
     apart: bool = False
     """Whether it is listed under its protocols."""
+    local: bool = False
+    """Whether it names something on the caller's machine."""
 
 
 @cache
@@ -123,6 +125,7 @@ def _declared_by(model: type[BaseModel], protocols: Sequence[Protocol]) -> dict[
             metavar=about.metavar,
             protocols=takers if about.scope != "all" else [],
             apart=about.scope == "some",
+            local=about.local,
         )
     return options
 
@@ -140,9 +143,11 @@ def checked_request(question: str, options: Mapping[str, Any]) -> Request:
     except ValidationError as error:
         raise invalid_option(error) from None
     request = request.model_copy(update=values)
-    request.check_limits()
+    request.check_limits(needs_question=protocol.needs_question)
     given = [name for name in common if getattr(request, name) != Request.model_fields[name].default]
-    for name in (*filter(_is_restricted, given), *own):
+    # A client may send every option that it knows, and false is then no choice.
+    chosen = [name for name, value in own.items() if value is not False or declared_options()[name].optional]
+    for name in (*filter(_is_restricted, given), *chosen):
         if name not in protocol.takes and name not in values:
             takers = declared_options()[name].protocols
             cause = f" is for {in_a_list(takers)}, not for {protocol.name}. Leave it out, or use "
@@ -158,6 +163,12 @@ def _own_value(name: str, value: object) -> object:
         raise InputError(f"There is no option `{name}`.{hint} The options are: {', '.join(declared)}.")
     listed = declared[name].type == "array" and value is not None
     return with_texts(split_names(value) if listed else value, storable)
+
+
+def with_implied_question(given: Any) -> Any:
+    """A caller's JSON, in which a protocol that needs no question may have been given none."""
+    protocol = installed().get(str(given.get("protocol"))) if isinstance(given, dict) else None
+    return {"question": "", **given} if protocol and not protocol.needs_question else given
 
 
 def in_a_list(names: Sequence[str]) -> str:

@@ -19,7 +19,7 @@ from hemicycle.core.locale import Locale
 from hemicycle.protocols.registry import display_of
 from hemicycle.reports import prose
 from hemicycle.reports.report import report_of
-from hemicycle.reports.transcript import course
+from hemicycle.reports.transcript import course, has_course
 from hemicycle.rules.answers import find
 from hemicycle.rules.citations import CITATION
 
@@ -143,7 +143,7 @@ def to_html(debate: Debate) -> str:
             source_ids={source.id for source in debate.sources},
             language=debate.language or locale.say("language"),
             benches=benches(debate),
-            course=course(report.transcript) if Roster(debate.participants).seated else {},
+            course=course(report.transcript) if has_course(debate) else {},
             charts=charts(debate, report.transcript),
         )
     )

@@ -1,6 +1,6 @@
 """A report as Markdown: a document, or one message of a chat."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from hemicycle.core.blocks import (
     Bibliography,
@@ -16,17 +16,19 @@ from hemicycle.core.blocks import (
     Quotes,
     Reference,
     Report,
-    Roster,
     Section,
+    ShownFinding,
+    ShownFindings,
+    ShownLine,
     ShownTurn,
     Table,
     lines_of,
 )
 from hemicycle.core.debate import Debate
 from hemicycle.core.locale import Locale
-from hemicycle.reports.prose import fenced, literal, rewritten, table
+from hemicycle.reports.prose import fenced, introduced, literal, rewritten, table
 from hemicycle.reports.report import report_of
-from hemicycle.reports.transcript import course
+from hemicycle.reports.transcript import course, has_course
 
 _LAST_IN_A_CHAT = ("warnings", "trust", "cost")
 
@@ -42,7 +44,7 @@ def to_markdown(debate: Debate) -> str:
         *_lead(report, locale),
         *_sections(report.facts, 3, locale),
         *_grounds(report, locale),
-        *_transcript(report, locale, seated=Roster(debate.participants).seated),
+        *_transcript(report, locale, with_course=has_course(debate)),
         f"## {locale.say('particulars')}",
         _bullets(about),
         *_reading_notes(report, locale),
@@ -96,6 +98,9 @@ def paragraphs_of(block: Block, level: int, locale: Locale) -> Iterator[str]:
             yield "\n".join(_reference(entry, locale, " · ") for entry in rest)
         case ShownTurn():
             yield from _turn(block, locale)
+        case ShownFindings(reviewed):
+            for one in reviewed:
+                yield from _review_finding(one, level, locale)
 
 
 def _sections(sections: Iterable[Section], level: int, locale: Locale) -> Iterator[str]:
@@ -131,11 +136,11 @@ def _evidence(report: Report, locale: Locale) -> Iterator[str]:
         yield from _sections(report.evidence, 3, locale)
 
 
-def _transcript(report: Report, locale: Locale, *, seated: bool) -> Iterator[str]:
+def _transcript(report: Report, locale: Locale, *, with_course: bool) -> Iterator[str]:
     if not report.transcript:
         return
     yield f"## {locale.say('transcript')}"
-    if seated:
+    if with_course:
         head = [locale.say("seat"), *(held.title for held in report.transcript)]
         answers = course(report.transcript).items()
         rows = [[seat, *((turn and turn.answer) or "–" for turn in turns)] for seat, turns in answers]
@@ -171,6 +176,27 @@ def _turn(turn: ShownTurn, locale: Locale) -> Iterator[str]:
     if turn.tools:
         yield f"*{locale.say('tools')}*"
         yield _bullets(use.line for use in turn.tools)
+
+
+def _review_finding(finding: ShownFinding, level: int, locale: Locale) -> Iterator[str]:
+    yield f"{'#' * level} {literal(f'{finding.id} {finding.title}')}"
+    yield f"**{literal(' · '.join(finding.labels))}** {literal(finding.place)}".strip()
+    if finding.code:
+        yield fenced(listing(finding.code))
+    elif finding.passage:
+        yield f"> {literal(''.join(finding.passage))}"
+    yield rewritten(finding.detail, top_heading=level + 1)
+    if finding.fix:
+        yield rewritten(introduced(locale.say("pair", name=locale.say("review_fix"), value=""), finding.fix), level + 1)
+    yield _bullets([*finding.notes, *finding.other_words])
+
+
+def listing(code: Sequence[ShownLine]) -> str:
+    """Numbered lines, with > before those that are quoted."""
+    width = max(len(str(line.number)) for line in code)
+    return "\n".join(
+        f"{'>' if line.quoted else ' '} {line.number:{width}} {line.sign or ' '} {line.text}".rstrip() for line in code
+    )
 
 
 def _prose_bullets(items: Iterable[str], top_heading: int) -> str:

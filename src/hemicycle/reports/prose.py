@@ -122,9 +122,20 @@ def table(rows: Sequence[Sequence[str]], rules: Sequence[str] = ()) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [head, rules or ["---"] * len(head), *body])
 
 
-def rewritten(text: str, top_heading: int) -> str:
+def unmentioned(markdown: str) -> str:
+    """With a space of no width after each @, so that a forge notifies nobody."""
+    return markdown.replace("@", "@\u200b")
+
+
+def rewritten(text: str, top_heading: int, *, for_a_comment: bool = False) -> str:
+    """A comment on a forge also has no mention, no link under other words, and no change to apply in one click."""
+    tokens = read(text, top_heading, links=not for_a_comment)
+    for token in tokens if for_a_comment else ():
+        token.info = "" if token.info.strip().lower().startswith("suggestion") else token.info
+        for span in token.children or ():
+            span.content = unmentioned(span.content)
     try:
-        markdown = _blocks(SyntaxTreeNode(read(text, top_heading)).children)
+        markdown = _blocks(SyntaxTreeNode(tokens).children)
     except RecursionError:
         # A model stuck on asterisks nests emphasis thousands deep, and the parser's limit does not cover it.
         return fenced(inert(text))

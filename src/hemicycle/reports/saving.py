@@ -19,6 +19,8 @@ _ACTIVE = re.compile("[\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 def to_json(data: "BaseModel | dict[str, object]", *, indent: int | None = 2, ascii_only: bool = False) -> str:
     plain = data if isinstance(data, dict) else data.model_dump(mode="json")
     text = json.dumps(plain, indent=indent, ensure_ascii=ascii_only)
+    # GitHub Actions obeys ##[…] anywhere in a line of its log.
+    text = text.replace("##[", "##\\u005b")
     return _ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
 
 

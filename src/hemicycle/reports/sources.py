@@ -120,7 +120,7 @@ def bibliography(
     """The sources, for a display that shows these texts and these quotes; and what their marks mean."""
     quoter, quotes = Quoter.of(debate, locale), list(quotes)
     cited = {name for text in texts for found in CITATION.finditer(text) for name in SOURCE_ID.findall(found[0])}
-    cited |= {quote.source for quote in quotes}
+    cited |= {quote.source for quote in quotes} | {one.id for one in debate.sources if one.kind == "repository"}
     every = [_reference(source, debate, locale, most_ranges) for source in debate.sources]
     uncited = [entry for entry in every if entry.attachment and entry.id not in cited]
     uncited.sort(key=lambda entry: not entry.gaps)
@@ -148,7 +148,8 @@ def _reference(source: Source, debate: Debate, locale: Locale, most_ranges: int 
     title = inert_line(source.title) or address
     link = prose.parser().normalizeLink(address) if prose.on_the_web(address) else ""
     read, unread = coverage(source, locale, most_ranges)
-    length = locale.count("slide" if source.slides else "page", source.pages) if source.pages else ""
+    unit = "file" if source.kind == "repository" else "slide" if source.slides else "page"
+    length = locale.count(unit, source.pages) if source.pages else ""
     date = telling_date(source, debate.sources) or f"{source.retrieved_at:%Y-%m-%d}"
     distinct = {note.model_dump_json(): note for note in source.notes}
     return Reference(

@@ -92,6 +92,8 @@ class TurnWriter:
         tools = tool_uses(turn.tool_calls, turn.tool_results, self._locale)
         if not turn.error:
             self._errors.pop(seat, None)
+        if held is None and turn.data and (gist := display_of(self._locale.protocol).gist(turn.data, self._locale)):
+            return ShownTurn(*who, answer=gist, analysis=Repeats(gist).fresh(turn.content), tools=tools)
         if held is None:
             return ShownTurn(*who, error=self._failure(turn), analysis=Repeats().fresh(turn.content), tools=tools)
         before, self._held[seat] = self._held.get(seat, held.answer), held.answer
@@ -186,6 +188,10 @@ def _stand_ins(speeches: list[ShownTurn], locale: Locale) -> Iterator[ShownTurn]
             yield replace(speech, notes=[note, *speech.notes])
             continue
         yield speech
+
+
+def has_course(debate: Debate) -> bool:
+    return Roster(debate.participants).seated and display_of(debate.protocol).has_answers
 
 
 def course(rounds: Sequence[Section]) -> dict[str, list[ShownTurn | None]]:

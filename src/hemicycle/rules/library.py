@@ -35,9 +35,11 @@ class Span(NamedTuple):
     end: int
 
 
-def cut(source: str, document: Document, tokens: int) -> list[Span]:
+def cut(source: str, document: Document, tokens: int, within: Span | None = None) -> list[Span]:
     """Spans of `tokens` at most. None crosses a page, so each has one page to cite."""
-    bounds = sorted({0, *document.page_starts, len(document.text)})
+    _, first, last = within or (source, 0, len(document.text))
+    pages = document.page_starts
+    bounds = sorted({first, *pages[bisect_right(pages, first) : bisect_right(pages, last)], last})
     return [
         Span(source, start, end)
         for low, high in pairwise(bounds)
@@ -126,7 +128,7 @@ class Library:
             if name in self.documents and len(quote.quote) <= _QUOTE_CHARACTERS:
                 read = [span for span in shown if span.source == name]
                 if place := self._place(name, quote.quote, read, denied):
-                    return self._checked(quote.quote, place)
+                    return self.cite(quote.quote, place)
         return Evidence(source=named, quote=quote.quote[:_QUOTE_CHARACTERS])
 
     def locate(self, name: str, quote: str, near: int = 0, *, denied: bool = False) -> Span | None:
@@ -163,7 +165,7 @@ class Library:
                 return place
         return first
 
-    def _checked(self, quote: str, place: Span) -> Evidence:
+    def cite(self, quote: str, place: Span) -> Evidence:
         name, start, end = place
         document, body = self.documents[name], self._body(name)
         in_a_margin = body[start].isspace() or body[end - 1].isspace()

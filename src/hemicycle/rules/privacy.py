@@ -1,12 +1,13 @@
 """Which tools may send something out of this process."""
 
 from hemicycle.core import limits
-from hemicycle.core.call import BUILT_IN_OUTSIDE, CALCULATOR, DATETIME, READ_DOCUMENT
+from hemicycle.core.call import BUILT_IN_OUTSIDE, CALCULATOR, DATETIME, READ_DOCUMENT, READ_REPOSITORY
 from hemicycle.core.plan import Plan
 from hemicycle.core.request import BUILT_IN_PROTOCOLS, Request
 
 # By name, since this is checked below the protocols, and none may widen it.
-_WITHOUT_TOOLS, _WITH_EVERY_TOOL = ("hypothesis", "poll"), "debate"
+_ONLY: dict[str, tuple[str, ...]] = {"hypothesis": (), "poll": (), "review": (READ_REPOSITORY,)}
+_WITH_EVERY_TOOL = "debate"
 _INSIDE = (CALCULATOR, DATETIME, READ_DOCUMENT)
 
 
@@ -31,9 +32,11 @@ def admits(plan: Plan, name: str) -> bool:
     A model that has read a document can leak it in a query, so material closes the outside unless the user opens it.
     For a protocol that a package adds, it is always closed until then.
     """
-    if plan.request.no_tools or plan.mode == "blitz" or plan.request.protocol in _WITHOUT_TOOLS:
+    if plan.request.no_tools or plan.mode == "blitz":
         return False
-    if plan.request.protocol != _WITH_EVERY_TOOL and name not in BUILT_IN_OUTSIDE:
+    if plan.request.protocol in _ONLY:
+        return name in _ONLY[plan.request.protocol]
+    if name == READ_REPOSITORY or (plan.request.protocol != _WITH_EVERY_TOOL and name not in BUILT_IN_OUTSIDE):
         return False
     if name in _INSIDE or name in plan.allow:
         return True

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Request, Response
 
 from hemicycle.core.blocks import Report
 from hemicycle.core.debate import Phase
+from hemicycle.core.request import Request as AskedRequest
 from hemicycle.core.source import Passage
 from hemicycle.core.wire import Ok, Reply
 from hemicycle.protocols.registry import DeclaredOption, declared_options, display_of, installed
@@ -87,6 +88,9 @@ class OfferedProtocol(Reply):
     summary: str
     seated: bool
     hears_every_judge: bool
+    judged: bool
+    """Whether it has a judge unless an option says otherwise."""
+    needs_question: bool
     own_options: list[str]
 
 
@@ -118,7 +122,9 @@ async def protocols() -> Protocols:
             summary=one.summary,
             seated=one.seated,
             hears_every_judge=one.hears_every_judge,
-            own_options=list(one.Options.model_fields),
+            judged=one.has_judge(AskedRequest(question="")),
+            needs_question=one.needs_question,
+            own_options=[name for name in one.Options.model_fields if not declared_options()[name].local],
         )
         for one in installed().values()
     ]

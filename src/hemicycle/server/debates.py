@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
@@ -24,9 +24,8 @@ from hemicycle.core.request import Mode, NewLimits, ProtocolName, Rounds
 from hemicycle.core.wire import AttachmentBody, Body, Progress, SeatProgress, VerdictBrief
 from hemicycle.engine.options import Options
 from hemicycle.engine.service import Service
-from hemicycle.protocols.registry import DeclaredOption, declared_options
-from hemicycle.reports.html import to_html
-from hemicycle.reports.markdown import to_markdown
+from hemicycle.protocols.registry import DeclaredOption, declared_options, with_implied_question
+from hemicycle.reports.exports import EXPORTS
 from hemicycle.reports.preview import check_displayable
 from hemicycle.reports.saving import to_json
 from hemicycle.server.guard import bearer
@@ -44,11 +43,6 @@ _BODY = {"required": True, "content": {"application/json": {"schema": {"$ref": "
 router = APIRouter(prefix="/debates", tags=["debates"])
 
 _LARGEST_SEQ = 2**31 - 1
-_EXPORTS: dict[str, tuple[Callable[[Debate], str], str, str]] = {
-    "markdown": (to_markdown, "text/markdown", "md"),
-    "html": (to_html, "text/html", "html"),
-    "json": (to_json, "application/json", "json"),
-}
 # Should a browser show it all the same, the page runs nothing, loads nothing and has no share in this origin.
 _EXPORT_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; frame-ancestors 'none'"
 
@@ -94,6 +88,8 @@ class _NewDebate(Body):
     persona_overrides: _Personas | None = None
     config: ConfigBody | None = None
 
+    _question = model_validator(mode="before")(with_implied_question)
+
     def options(self) -> dict[str, Any]:
         """As `Chamber.create` takes them."""
         translated = {"question", "attachments", "ask_user", "participants", "persona_overrides", "config"}
@@ -137,7 +133,9 @@ def field_of(option: DeclaredOption) -> tuple[Any, Any]:
 if TYPE_CHECKING:
     NewDebate = _NewDebate
 else:
-    _fields = {name: field_of(one) for name, one in declared_options().items() if name not in ("file", "no_questions")}
+    _fields = {
+        name: field_of(one) for name, one in declared_options().items() if not one.local and name != "no_questions"
+    }
     NewDebate = create_model("NewDebate", __base__=_NewDebate, __doc__=_NewDebate.__doc__, **_fields)
 
 
@@ -322,18 +320,21 @@ async def stream(
     responses={200: {"content": {kind: {"schema": {"type": "string"}} for kind in ("text/markdown", "text/html")}}},
 )
 async def export(
-    debate_id: str, service: TheService, caller: TheCaller, format: Literal["markdown", "html", "json"] = "markdown"
+    debate_id: str,
+    service: TheService,
+    caller: TheCaller,
+    format: Literal["markdown", "html", "json", "sarif", "github"] = "markdown",
 ) -> Response:
-    """The whole debate, as a file to save."""
-    write, media_type, extension = _EXPORTS[format]
+    """The whole debate, as a file to save; or a review's findings, as `sarif` or `github`."""
+    export = EXPORTS[format]
     async with heavy_work():
         debate = await service.get(caller, debate_id)
-        written = await asyncio.to_thread(write, debate)
+        written = await asyncio.to_thread(export.write, debate)
     headers = {
-        "Content-Disposition": f'attachment; filename="debate-{debate.id[:8]}.{extension}"',
+        "Content-Disposition": f'attachment; filename="debate-{debate.id[:8]}.{export.extension}"',
         "Content-Security-Policy": _EXPORT_POLICY,
     }
-    return Response(written, media_type=media_type, headers=headers)
+    return Response(written, media_type=export.media_type, headers=headers)
 
 
 @router.post("/{debate_id}/cancel")

@@ -17,6 +17,7 @@ from rich.syntax import Syntax
 from rich.table import Column, Table
 from rich.text import Text
 
+from hemicycle.cli.streams import without_commands
 from hemicycle.core.blocks import ShownTurn
 from hemicycle.reports import prose
 
@@ -76,7 +77,7 @@ class _Stream:
 
     def write(self, text: str) -> int:
         *lines, rest = text.split("\n")
-        trimmed = "\n".join([*(line.rstrip(" ") for line in lines), rest])
+        trimmed = without_commands("\n".join([*(line.rstrip(" ") for line in lines), rest]))
         self._stream.write(trimmed if self._encodable(trimmed) else "".join(map(self._stand_in, trimmed)))
         return len(text)
 

@@ -35,6 +35,9 @@ from hemicycle.core.blocks import (
     Reference,
     Roster,
     Section,
+    ShownFinding,
+    ShownFindings,
+    ShownLine,
     ShownTurn,
     Table,
     VoteRow,
@@ -51,6 +54,7 @@ from hemicycle.reports.report import report_of
 _ALERTS = {"warnings": "yellow", "questions": "yellow", "error": "red"}
 _BULLETED = ("warnings", "dissent", "questions")
 _TONES = {"confirmed": "green", "stated": "yellow", "uncertain": "yellow", "refuted": "bold red"}
+_SEVERITIES = {"critical": "bold red", "high": "red", "medium": "yellow", "low": "cyan"}
 _LONGEST_TITLE = 120
 _GAP = 2
 
@@ -146,6 +150,9 @@ class _Writer:
                 yield _sources(block)
             case ShownTurn():
                 yield from _turn(block, self.by_role)
+            case ShownFindings(reviewed, folded):
+                for one in reviewed:
+                    yield Group(Text(), _review_finding(one, self.locale, folded=bool(folded)))
 
     def _beside_a_title(self, block: Block, key: str, colour: str) -> Iterable[RenderableType]:
         if not isinstance(block, Items):
@@ -227,6 +234,41 @@ def _finding(finding: Finding, locale: Locale) -> RenderableType:
         if finding.tone == "refuted":
             head.stylize("strike", len(head) - len(statement))
     return Group(head, *map(Text, finding.lines), *(_quoted(quote) for quote in finding.quotes))
+
+
+def _review_finding(finding: ShownFinding, locale: Locale, *, folded: bool) -> RenderableType:
+    severity, *others = finding.labels
+    colour = "dim" if folded else _SEVERITIES[finding.severity]
+    about = Text.assemble(
+        (severity, colour), (f" · {' · '.join(others)}", "dim"), finding.place and f" · {finding.place}"
+    )
+    parts: list[RenderableType] = [Text(finding.title, "dim" if folded else "bold"), about]
+    if finding.code and not folded:
+        parts.append(_code(finding.code))
+    elif finding.passage and not folded:
+        before, words, after = finding.passage
+        parts.append(
+            labelled([(Text(">", "dim"), Text.assemble((before, "dim"), (words, "italic"), (after, "dim")))], gap=1)
+        )
+    if finding.detail and not folded:
+        parts.append(TerminalMarkdown(finding.detail))
+    if finding.fix and not folded:
+        parts.append(
+            TerminalMarkdown(introduced(locale.say("pair", name=locale.say("review_fix"), value=""), finding.fix))
+        )
+    parts += [Text(note, "dim") for note in (*finding.notes, *finding.other_words)]
+    return labelled([(Text(finding.id, "bold"), Group(*parts))], gap=1)
+
+
+def _code(code: Sequence[ShownLine]) -> RenderableType:
+    margin = min((len(line.text) - len(line.text.lstrip()) for line in code if line.text), default=0)
+    width = max(len(str(line.number)) for line in code)
+    rows = []
+    for line in code:
+        style = {"+": "green", "-": "red"}.get(line.sign, "") if line.quoted else "dim"
+        number = f"{'>' if line.quoted else ' '} {line.number:{width}} {line.sign or ' '}"
+        rows.append((Text(number, style), Text(line.text[margin:], style)))
+    return labelled(rows, gap=1)
 
 
 def _sources(sources: Bibliography) -> RenderableType:

@@ -62,7 +62,8 @@ class Estimator:
     def __post_init__(self) -> None:
         plan, library = self.plan, self.library
         self.tools = [name for name in self.tools if admits(plan, name)]
-        planned = notes.schedule(plan, library, self.protocol.audience(plan)) if plan.attachments else notes.Schedule()
+        audience = self.protocol.audience(plan) if plan.attachments else []
+        planned = notes.schedule(plan, library, audience) if audience else notes.Schedule()
         self._reading = [
             illustrated(notes.note_speech(plan, library, planned.readers[0], "", part), library)
             for part in planned.sections
@@ -100,7 +101,7 @@ class Estimator:
         for speech in (*self._reading[:1], *speeches):
             steps[speech.phase, speech.round] += reservation([speech])
         kept = reservation(speech for speech in self._speeches("least") if speech.closing)
-        needed = sum(map(_likely_most, (*self._reading, *speeches))) + max(steps.values()) + kept
+        needed = sum(map(_likely_most, (*self._reading, *speeches))) + max(steps.values(), default=0) + kept
         return max(money.rounded_up(needed), self.minimum_budget() or 0)
 
     def worst(self) -> Usage:

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, cast
 
-from pydantic import BeforeValidator, Field, ValidationError, create_model
+from pydantic import BeforeValidator, Field, ValidationError, create_model, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from hemicycle.core.data import Data, did_you_mean, first_problem
@@ -14,7 +14,7 @@ from hemicycle.core.request import split_names
 from hemicycle.core.source import Attachment
 from hemicycle.core.text import one_line
 from hemicycle.engine.options import Options
-from hemicycle.protocols.registry import DeclaredOption, declared_options
+from hemicycle.protocols.registry import DeclaredOption, declared_options, with_implied_question
 
 LONGEST_WAIT = 55
 """Seconds. Clients commonly give up on a call after 60."""
@@ -46,8 +46,8 @@ class Arguments(Data):
             return cls()
         for name in given:
             if name not in cls.model_fields:
-                if name == "files" and issubclass(cls, Create):
-                    raise InputError("This server opens no path. Send the text of the files as `context`.")
+                if name in ("files", "diff", "staged") and issubclass(cls, Create):
+                    raise InputError("This server opens no path. Send the text of the files or the diff as `context`.")
                 raise InputError(
                     f"There is no argument `{one_line(name, 60)}`.{did_you_mean(name[:60], cls.model_fields)} "
                     f"This tool takes: {', '.join(cls.model_fields)}."
@@ -93,6 +93,8 @@ class _Create(Arguments):
     rounds: SkipJsonSchema[int | None] = None
     persona_overrides: _Mapping = Field({}, description="debate: model id to persona, such as devils-advocate")
 
+    _question = model_validator(mode="before")(with_implied_question)
+
     def options(self) -> Options:
         options = {name: value for name, value in self if name in declared_options() and value is not None}
         # AdviceRoom's names. Its clients send 0 for the mode's own number of rounds.
@@ -124,11 +126,17 @@ def _joined(names: object) -> object:
     return ",".join(map(str, names)) if isinstance(names, list) else names
 
 
+def _arguments(*, local: bool) -> dict[str, Any]:
+    offered = (one for one in declared_options().values() if one.name not in _NOT_OFFERED and one.local == local)
+    return {option.name: _argument(option) for option in offered}
+
+
 if TYPE_CHECKING:
     Create = _Create
+    _CreateHere = _Create
 else:
-    _fields = {name: _argument(one) for name, one in declared_options().items() if name not in _NOT_OFFERED}
-    Create = create_model("Create", __base__=_Create, **_fields)
+    Create = create_model("Create", __base__=_Create, **_arguments(local=False))
+    _CreateHere = create_model("CreateHere", __base__=Create, **_arguments(local=True))
 
 
 def _paths(value: object) -> object:
@@ -136,7 +144,7 @@ def _paths(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-class CreateWithFiles(Create):
+class CreateWithFiles(_CreateHere):
     files: Annotated[list[str], BeforeValidator(_paths)] = Field(
         [], description="Absolute paths of files or folders to attach (text, PDF, Office, images)"
     )

@@ -6,8 +6,10 @@ The names of the fields are those of the Debate and of AdviceRoom's tools.
 import json
 from typing import Any
 
-from hemicycle.core.blocks import Report, Section, lines_of
+from hemicycle.core.blocks import Report, Section, ShownFindings, lines_of
 from hemicycle.core.debate import Debate, DebateList, DebateSummary, Estimate, Notice, Participant
+from hemicycle.core.details import ReviewDetails
+from hemicycle.core.findings import ReviewFinding
 from hemicycle.core.locale import Locale
 from hemicycle.core.text import inert, one_line
 from hemicycle.core.verdict import Verdict
@@ -21,6 +23,7 @@ MOST_BYTES = 24_000
 _PAGE_BYTES = MOST_BYTES - 500
 """Leaves room for the line that says what to call next."""
 _LONGEST_TEXT, _SHORTEST_TEXT = 8000, 100
+_LONGEST_OF_A_FINDING = 1500
 _SHORTENED = "Long texts were cut to fit. debate_report has them whole."
 
 UNDER_WAY = ("created", "running")
@@ -101,6 +104,42 @@ def estimated(estimate: Estimate) -> Reply:
 
 
 def standing(debate: Debate) -> Reply:
+    reply = _standing(debate)
+    return (
+        _with_findings(reply, debate.verdict.findings)
+        if debate.verdict and isinstance(debate.details, ReviewDetails)
+        else reply
+    )
+
+
+def _with_findings(reply: Reply, findings: list[ReviewFinding]) -> Reply:
+    """As many as fit, whole, from the most important."""
+    room, kept = MOST_BYTES - len(as_text(reply).encode()) - 200, []
+    for finding in findings:
+        told = _finding(finding)
+        if (room := room - len(as_text(told).encode()) - 1) < 0:
+            break
+        kept.append(told)
+    more = len(findings) - len(kept)
+    verdict = {
+        "findings": kept,
+        **_filled(more_findings=more and f"{more} more, less important, are in debate_report."),
+    }
+    return reply | {"verdict": reply["verdict"] | verdict}
+
+
+def _finding(finding: ReviewFinding) -> Reply:
+    told = finding.model_dump(exclude={"code", "before", "after", "raised_by", "checks", "location"}, exclude_none=True)
+    checks = [
+        _filled(**check.model_dump(include={"participant_id", "stance", "reason", "quote"})) for check in finding.checks
+    ]
+    location = finding.location and finding.location.model_dump(exclude={"in_diff"}, exclude_none=True)
+    authors = [author.model_dump(include={"participant_id", "severity"}) for author in finding.raised_by]
+    cut: Reply = _cut(told | {"location": location, "raised_by": authors, "checks": checks}, _LONGEST_OF_A_FINDING)
+    return cut
+
+
+def _standing(debate: Debate) -> Reply:
     return {
         "status": debate.status,
         "debate_id": debate.id,
@@ -175,7 +214,12 @@ def _verdict(verdict: Verdict, report: Report) -> Reply:
         "dissent": "\n\n".join(dissent),
         **_filled(
             tally=verdict.tally.model_dump(include={"opening", "final"}, exclude_defaults=True),
-            details={section.title: _as_markdown(section) for section in report.details},
+            report=verdict.report,
+            details={
+                section.title: _as_markdown(section)
+                for section in (*report.details, *(one for one in report.facts if one.key.startswith("review_")))
+                if not any(isinstance(block, ShownFindings) for block in section.blocks)
+            },
             overruled_vote=verdict.overruled_vote,
             action=verdict.ruling and verdict.ruling.action,
             grades=verdict.ruling and {vote.judge: vote.grades for vote in verdict.ruling.votes},
