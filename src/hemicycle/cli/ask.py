@@ -61,7 +61,7 @@ def ask(
     A "-" alone reads the question itself from standard input. In a list, write \\, for a comma inside an item.
 
     \b
-    git diff | hemicycle ask "Is this change safe to merge?" -
+    cat error.log | hemicycle ask "What is the likeliest cause?" -
     hemicycle ask "What are the risks for us?" -p council -f contract.pdf
     """
     asking = Asking(dry_run, detach, as_json, yes, out=out, gate=gate, fail_on=fail_on)

@@ -187,8 +187,11 @@ def values_of(text: str, field: str) -> list[Any]:
 def without_quoted(text: str, material: Sequence[str]) -> str:
     """The reply without the objects that it copies from the material, which are not the model's own word."""
     material = [one for one in material if "{" in one]
-    for start, end, candidate in reversed(list(_objects(text))) if material else ():
-        if candidate and any(_holds(one, candidate) for one in material):
+    objects = list(_objects(text)) if material else []
+    for start, end, candidate in reversed(objects):
+        # Code may well hold {"findings": []}, which is also all that a model has to say when it finds nothing.
+        only_an_empty_list = len(objects) == 1 and candidate and list(candidate.values()) == [[]]
+        if candidate and not only_an_empty_list and any(_holds(one, candidate) for one in material):
             text = text[:start] + "(quoted)" + text[end:]
     return text
 

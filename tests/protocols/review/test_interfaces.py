@@ -118,3 +118,12 @@ async def test_an_eval_scores_each_member_the_union_and_what_is_backed(bench, se
     paid = len(server.requests)
     assert "75% (3 of 4)" in (await asyncio.to_thread(bench.run, *command)).out
     assert len(server.requests) == paid
+
+
+def test_a_diff_pasted_into_a_chat_is_the_material(bench, server, repository):
+    usual_panel(server)
+    message = {"role": "user", "content": f"Mind security.\n\n```diff\n{repository.git('diff').decode()}```"}
+    with serving() as served:
+        reply = served.post("/v1/chat/completions", {"model": "hemicycle/review", "messages": [message]})
+    assert "**critical · corroborated** app/db.py:5" in reply.json()["choices"][0]["message"]["content"]
+    assert "<question>\nMind security.\n</question>" in server.requests[0].text

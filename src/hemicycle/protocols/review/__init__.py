@@ -1,5 +1,6 @@
 """`review`: every seat lists its findings, code locates and merges them, and the others check the lone ones."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
@@ -12,7 +13,7 @@ from hemicycle.core.locale import Locale, detect
 from hemicycle.core.models import ModelSpec
 from hemicycle.core.plan import Plan
 from hemicycle.core.request import About, Request
-from hemicycle.core.source import Held
+from hemicycle.core.source import Document, Held
 from hemicycle.core.text import one_line
 from hemicycle.floor.floor import Floor
 from hemicycle.floor.speech import Speech
@@ -21,8 +22,13 @@ from hemicycle.protocols.review.display import ReviewDisplay
 from hemicycle.protocols.shared.casting import Cast, Casting
 from hemicycle.protocols.shared.estimate import Extent, Setting
 from hemicycle.rules.library import Library
+from hemicycle.rules.privacy import may_be_pasted
 
 _NAMED = 3
+_PASTED = "pasted text"
+_LEAD = re.compile(r"(?!diff |--- |```)[^\n]{1,500}(?:[:?]\s*\n|\s*\n(?=diff --git |--- |```))")
+"""The line with which a user introduces what they paste."""
+_FENCED = re.compile(r"\A\s*```[\w+-]*\n(.*\n)```\s*\Z", re.DOTALL)
 
 
 class ReviewOptions(BaseModel):
@@ -67,9 +73,17 @@ class ReviewProtocol(Protocol):
         return changes(options.diff, staged=options.staged, whole_repository=not request.no_tools)
 
     def with_sources(self, request: Request, library: Library, language: str | None) -> Request:
-        """Without a question, it asks to review the material by name, in the language of a document."""
+        """Without a question, it asks to review the material by name, in the language of a document.
+
+        Without attachments, the material is what was pasted as the question.
+        """
         from hemicycle.protocols.review.material import material_of
 
+        if not library.documents and may_be_pasted(request.question):
+            lead = _LEAD.match(request.question)
+            text = request.question[lead.end() if lead else 0 :]
+            library.add(Document(title=_PASTED, address=_PASTED, text=_FENCED.sub(r"\1", text), has_lines=True))
+            request = request.model_copy(update={"question": lead[0].strip() if lead else ""})
         documents = [one for one in library.documents.values() if one.kind == "attachment"]
         if not documents:
             raise InputError("There is nothing to review. Give a diff or a document with ", Option("file"), ".")
