@@ -3,15 +3,15 @@
 import pytest
 
 from hemicycle import Chamber, Client, InputError
-from hemicycle.core.request import Request
 from hemicycle.engine.options import Options
+from hemicycle.protocols.registry import declared_options
 from hemicycle.server.debates import NewDebate
-from hemicycle.server.mcp.arguments import Create
+from hemicycle.server.mcp.arguments import CreateWithFiles
 from tests.server.conftest import served  # noqa: F401
 from tests.server.mcp.clients import over_http
 from tests.workbench import QUESTION
 
-DECLARED = set(Request.model_fields) - {"question"}
+DECLARED = set(declared_options())
 
 
 def test_every_interface_takes_the_declared_options(bench):
@@ -19,8 +19,8 @@ def test_every_interface_takes_the_declared_options(bench):
     helped = bench.run("ask", "--help").out
     assert [name for name in DECLARED if f"--{name.replace('_', '-')}" not in helped] == []
     # Files and questions have other forms over the wire: `attachments` or `files`, and `ask_user`.
-    assert DECLARED - set(NewDebate.model_fields) <= {"file", "no_questions"}
-    assert DECLARED - set(Create.model_fields) == {"file", "no_questions", "allow", "seed", "persona"}
+    assert DECLARED - set(NewDebate.model_fields) == {"file", "no_questions", "diff", "staged"}
+    assert DECLARED - set(CreateWithFiles.model_fields) == {"file", "no_questions", "allow", "seed", "persona"}
 
 
 async def test_each_interface_words_a_remedy_in_its_own_terms(bench, served, monkeypatch):  # noqa: F811

@@ -6,8 +6,8 @@ import pytest
 
 import hemicycle
 from hemicycle import Chamber, ScriptedModel
-from hemicycle.core.request import Request
 from hemicycle.engine.options import Options
+from hemicycle.protocols.registry import declared_options
 from tests.loopback.exchange import Act, card, error
 from tests.workbench import QUESTION, codes
 
@@ -16,8 +16,8 @@ def test_the_public_names_are_these():
     assert " ".join(hemicycle.__all__) == (
         "AccessError Attachment Chamber Client Debate DebateFailedError DebateList Estimate Event HemicycleError "
         "InputError LimitError LocalModelError NotFoundError Options OverLimitError PendingQuestion ScriptedModel "
-        "SearchClosedError ServerError SettingsError StateError StorageError Verdict __version__ ask to_html "
-        "to_markdown"
+        "SearchClosedError ServerError SettingsError StateError StorageError Verdict __version__ ask to_github "
+        "to_html to_markdown to_sarif"
     )
     assert all(getattr(hemicycle, name) for name in hemicycle.__all__)
 
@@ -25,8 +25,16 @@ def test_the_public_names_are_these():
 def test_python_options_are_named_as_the_flags():
     from hemicycle.cli.ask import ask
 
-    flags = {parameter.name for parameter in ask.params} - {"dry_run", "detach", "gate", "as_json", "out", "yes"}
-    assert flags == set(Request.model_fields) == {"question", *Options.__annotations__}
+    flags = {parameter.name for parameter in ask.params} - {
+        "dry_run",
+        "detach",
+        "gate",
+        "fail_on",
+        "as_json",
+        "out",
+        "yes",
+    }
+    assert flags == {"question", *declared_options()} == {"question", *Options.__annotations__}
 
 
 def test_scripted_models_need_no_settings_and_are_never_passed_off_as_real():

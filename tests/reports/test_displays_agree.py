@@ -6,6 +6,7 @@ from hemicycle.core.request import BUILT_IN_PROTOCOLS
 from tests.console.conftest import browser, open_tab, served  # noqa: F401
 from tests.loopback.exchange import error
 from tests.protocols.cast import LEASE, Cast
+from tests.protocols.review.panel import finding, refutation, seat
 from tests.reports.displays import displays, words
 
 DISSENT = "A waiver could allow subletting"
@@ -21,7 +22,7 @@ ASKED = {
 """The options, the answer, and whether the protocol can add a caveat."""
 
 
-@pytest.mark.parametrize("protocol", BUILT_IN_PROTOCOLS)
+@pytest.mark.parametrize("protocol", [name for name in BUILT_IN_PROTOCOLS if name != "review"])
 def test_every_display_tells_all_that_stands_against_the_answer(
     bench,
     server,
@@ -58,3 +59,15 @@ def test_every_display_tells_all_that_stands_against_the_answer(
     assert {name: [one for one in wanted if words(one) not in text] for name, text in shown.items()} == {
         name: [] for name in ("terminal", "markdown", "html", "mcp", "console")
     }
+
+
+def test_every_display_of_a_review_tells_what_was_not_read_and_what_is_disputed(bench, server, served, open_tab):  # noqa: F811
+    seat(server, "a", [finding("Subletting is forbidden", "sublet", source="S1")])
+    seat(server, "b", stances={"Subletting is forbidden": refutation("sublet") | {"reason": DISSENT}})
+    server.script("d", error(402, FAILURE))
+    secret = "--- a/.env\n+++ b/.env\n@@ -1 +1 @@\n-A=1\n+A=2\n"
+    files = [{"name": "lease.txt", "text": LEASE}, {"name": "change.diff", "text": secret}]
+    debate_id = served.finished("", protocol="review", models=["a", "b", "d"], attachments=files)
+    wanted = ["1 finding", "Not read by two seats: .env", "faults may have been missed", "disputed", DISSENT, FAILURE]
+    shown = displays(bench, served, open_tab, debate_id)
+    assert [(name, one) for name, text in shown.items() for one in wanted if words(one) not in text] == []

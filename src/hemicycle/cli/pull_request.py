@@ -79,7 +79,8 @@ class PullRequest:
         assert debate.verdict is not None
         posts = self.posts()
         fresh = not_yet_said(debate.verdict.findings, posts)
-        if not (fresh or debate.verdict.caveat) and any(map(is_ours, posts)):
+        caveat = debate.verdict.caveat
+        if not fresh and any(is_ours(post) and caveat in post["body"] for post in posts):
             note("Nothing new to post.")
             return
         # GitHub's own diff may cut its hunks elsewhere. Every finding then goes in the body.
@@ -108,7 +109,7 @@ class PullRequest:
     def _checked(self, reply: httpx2.Response) -> httpx2.Response:
         if not reply.is_success:
             said = one_line(reply.text.replace(self.token, "…"), 200)
-            raise ServerError(
-                f"GitHub answered {reply.status_code} ({said}). The workflow needs `pull-requests: write`."
-            )
+            refused = reply.status_code in (401, 403, 404)
+            remedy = "Check the token, which needs `pull-requests: write`" if refused else "Run the job again"
+            raise ServerError(f"GitHub answered {reply.status_code} ({said}). {remedy}.")
         return reply

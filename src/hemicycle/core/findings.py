@@ -25,6 +25,8 @@ class Location(Data):
     """In a diff. The lines of the old side were removed."""
     in_diff: bool = False
     """Its lines are all in one hunk, where a pull request can take a comment."""
+    in_doubt: bool = False
+    """The quote stands at several lines or pages."""
 
 
 class CodeLine(Data):
@@ -45,6 +47,7 @@ class Author(Data):
     severity: Severity
     quote: str = ""
     fix: str = ""
+    location: Location | None = None
 
 
 class Check(Data):

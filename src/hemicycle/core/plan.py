@@ -138,6 +138,8 @@ class EarlierDebate(Data):
     clarifications: list[str] = []
     findings: list[ReviewFinding] | None = None
     """If it was a review."""
+    files: list[str] = []
+    """Those that it reviewed."""
 
 
 class Plan(Data):

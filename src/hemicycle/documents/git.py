@@ -12,9 +12,10 @@ from hemicycle.core import limits
 from hemicycle.core.errors import InputError, Option
 from hemicycle.core.source import AlreadyRead, Document
 from hemicycle.core.text import decode, one_line
-from hemicycle.documents.content import clean, megabytes
+from hemicycle.documents.content import HEAD_BYTES, clean, is_text, megabytes
 from hemicycle.documents.folder import holds_a_private_key, why_not_reviewed
 from hemicycle.rules import repository
+from hemicycle.rules.diffs import unquoted
 
 _HARMLESS = {
     "core.fsmonitor": "false",
@@ -30,7 +31,8 @@ _DIFF = (
 _MAIN_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
 _INDEX, _WORKING_TREE = "(index)", "(working tree)"
 _LARGEST_FILE = 300_000
-_UNTRACKED_NAMED = 5
+_NAMED = 5
+_BINARY = re.compile(rb"^Binary files .* differ$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,8 @@ def changes(span: str | None, *, staged: bool, whole_repository: bool) -> list[A
     else:
         candidates = [_Change("the uncommitted changes", [git.head()], _WORKING_TREE), *git.branch()]
     for change in candidates:
-        if text := git.diff(change):
-            caveats = git.untracked() if span is None and not staged else []
+        text, caveats = git.diff(change)
+        if text:
             diff = Document(title=change.title, address=change.title, text=text, has_lines=True, caveats=caveats)
             copy = git.copy(
                 change,
@@ -69,7 +71,9 @@ def changes(span: str | None, *, staged: bool, whole_repository: bool) -> list[A
 
 class _Git:
     def __init__(self) -> None:
-        self._program = shutil.which("git")
+        found = shutil.which("git")
+        # Windows looks in the current folder first, which is the one under review.
+        self._program = found if found and os.path.isabs(found) else None
         self._settings = dict(_HARMLESS)
         self._folder = Path()
         if not (top := self._program and self._tried("rev-parse", "--show-toplevel")):
@@ -79,6 +83,8 @@ class _Git:
                 *(Option("file"), "."),
             )
         self._folder = Path(top)
+        if self._tried("config", "core.hooksPath") != os.devnull:
+            raise InputError("This git cannot be kept from running a repository's programs. Install git 2.31 or later.")
         # To compare a working file, git runs the filter that the file's attributes name.
         for key in self._tried("config", "--name-only", "--get-regexp", r"^filter\.").split("\n"):
             if name := key.rpartition(".")[0]:
@@ -105,23 +111,50 @@ class _Git:
                 f"Git does not know the range {shown!r}. Check it with `git log`, and fetch it if the clone is shallow."
             )
         if span.endswith("^!"):
+            if not ends[1:] and "\nparent " in self._tried("cat-file", "commit", ends[0]).partition("\n\n")[0]:
+                raise InputError(
+                    f"The parent of {shown} is not in this shallow clone. Fetch it with `git fetch --deepen 1`."
+                )
             # Against its first parent: git would give a merge as a combined diff, and a root against the working tree.
             return _Change(shown, [ends[1].lstrip("^") if ends[1:] else self._empty_tree(), ends[0]], ends[0])
         return _Change(shown, [span], ends[0] if len(ends) > 1 else _WORKING_TREE)
 
-    def diff(self, change: _Change) -> str:
-        raw = self._run(*_DIFF, *change.arguments, "--")
-        if len(raw) > limits.ATTACHED_CHARACTERS:
+    def diff(self, change: _Change) -> tuple[str, list[str]]:
+        """Its text, and its caveats."""
+        if change.revision == _INDEX and self._tried("ls-files", "--unmerged"):
+            raise InputError("Some files have conflicts. Resolve them and `git add` them, then review again.")
+        blobs = dict(self._blobs(change.revision))
+        files = _by_file(self._run(*_DIFF, *change.arguments, "--"))
+        filtered = self._filtered(list(files), change.revision)
+        # An attribute, which the change itself may set, makes git call any file binary.
+        hidden = [path for path, part in files.items() if _BINARY.search(part) and path in blobs.keys() - filtered]
+        sizes = self._sizes(hidden, blobs, change.revision)
+        hidden = [path for path, size in zip(hidden, sizes, strict=True) if 0 < size <= _LARGEST_FILE]
+        for path, content in zip(hidden, self._contents(hidden, blobs, change.revision), strict=True):
+            if _is_plain_text(content):
+                files[path] = self._run("--literal-pathspecs", *_DIFF, "--text", *change.arguments, "--", path)
+        parts = [_kept_of(path, part) for path, part in files.items() if path not in filtered]
+        if (size := sum(len(header) + len(hunks) for header, hunks in parts)) > limits.ATTACHED_CHARACTERS:
             most = megabytes(limits.ATTACHED_CHARACTERS)
-            raise InputError(
-                f"The diff is {megabytes(len(raw))}, and the limit is {most}. Review it in smaller ranges."
-            )
-        return _text_of(raw)
+            raise InputError(f"The diff is {megabytes(size)}, and the limit is {most}. Review it in smaller ranges.")
+        # Each file may have an encoding of its own.
+        text = "".join(_text_of(piece) for part in parts for piece in part if piece)
+        caveats = [f"Files under a git filter were not read: {_listed(sorted(filtered))}."] if filtered else []
+        return text, caveats + (self._untracked() if change.revision == _WORKING_TREE else [])
 
-    def untracked(self) -> list[str]:
+    def _untracked(self) -> list[str]:
         names = self._names("ls-files", "--others", "--exclude-standard", "--directory", "--no-empty-directory", "-z")
-        listed = ", ".join([*names[:_UNTRACKED_NAMED], *["…"] * (len(names) > _UNTRACKED_NAMED)])
-        return [clean(f"Untracked files are no part of it: {listed}. Add them with `git add`.")] if names else []
+        return [f"Untracked files are no part of it: {_listed(names)}. Add them with `git add`."] if names else []
+
+    def _filtered(self, paths: Sequence[str], revision: str) -> set[str]:
+        """The working files that git stores through a filter, such as one that encrypts them."""
+        if revision != _WORKING_TREE:
+            return set()
+        told = self._run("check-attr", "--stdin", "-z", "filter", given=b"\0".join(map(os.fsencode, paths))).split(
+            b"\0"
+        )
+        pairs = zip(told[::3], told[2::3], strict=False)
+        return {os.fsdecode(path) for path, name in pairs if f"filter.{os.fsdecode(name)}.clean" in self._settings}
 
     def copy(self, change: _Change, whole: bool, room: int) -> Document:
         """The changed files first, then those nearest to them, as far as the limit goes."""
@@ -129,7 +162,8 @@ class _Git:
         folders = {folder for path in changed for folder in Path(path).parents}
         blobs = dict(self._blobs(change.revision))
         paths = [path for path in blobs if path in changed or (whole and "/." not in f"/{path}")]
-        paths = [path for path in paths if path.isprintable() and not why_not_reviewed(path)]
+        filtered = self._filtered(paths, change.revision)
+        paths = [path for path in paths if path.isprintable() and path not in filtered and not why_not_reviewed(path)]
         paths.sort(key=lambda path: (path not in changed, sum(one not in folders for one in Path(path).parents)))
         kept, beyond = [], 0
         for path, size in zip(paths, self._sizes(paths, blobs, change.revision), strict=True):
@@ -141,7 +175,7 @@ class _Git:
         read = zip(kept, self._contents(kept, blobs, change.revision), strict=True)
         texts = {clean(path): _text_of(raw) for path, raw in read if b"\0" not in raw}
         files = {path: text for path, text in texts.items() if not holds_a_private_key(text)}
-        caveats = [f"Files beyond the size of this copy: {beyond:,}."] if beyond and whole else []
+        caveats = [f"Files beyond the size of this copy: {beyond:,}."] if beyond else []
         return repository.as_document(clean(self._folder.name), files).model_copy(update={"caveats": caveats})
 
     def _blobs(self, revision: str) -> Iterator[tuple[str, str]]:
@@ -204,6 +238,34 @@ class _Git:
         return subprocess.run(command, cwd=self._folder, env=environment, input=given, capture_output=True, check=False)
 
 
+def _by_file(diff: bytes) -> dict[str, bytes]:
+    parts: dict[str, bytes] = {}
+    for part in filter(None, re.split(rb"(?m)^(?=diff --git )", diff)):
+        header = os.fsdecode(part.partition(b"\n@@ ")[0])
+        both = header.partition("\n")[0].removeprefix("diff --git ")
+        moved = re.search(r"(?m)^(?:rename|copy) to (.*)", header)
+        # Unless the file moved, the line names it twice.
+        path = unquoted(moved[1]) if moved else unquoted(both[len(both) // 2 + 1 :]).removeprefix("b/")
+        parts[path] = parts.get(path, b"") + part
+    return parts
+
+
+def _kept_of(path: str, part: bytes) -> tuple[bytes, bytes]:
+    """Its header and its hunks. Those that no seat is to read are not stored or sent either."""
+    header, *hunks = re.split(rb"(?m)^(?=@@ )", part, maxsplit=1)
+    moved = re.search(rb"(?m)^rename from (.*)", header)
+    is_left_out = why_not_reviewed(path) or (moved and why_not_reviewed(unquoted(os.fsdecode(moved[1]))) == "secret")
+    return header, b"" if is_left_out else b"".join(hunks)
+
+
+def _is_plain_text(content: bytes) -> bool:
+    return content.count(b"\0") <= 1 + len(content) // 1000 and is_text(content[:HEAD_BYTES])
+
+
+def _listed(names: Sequence[str]) -> str:
+    return clean(", ".join([*names[:_NAMED], *["…"] * (len(names) > _NAMED)]))
+
+
 def _is_readable(file: Path) -> bool:
     return os.path.isfile(file) and os.path.realpath(file) == str(file) and os.access(file, os.R_OK)
 
@@ -213,5 +275,5 @@ def _lines(names: Iterator[str]) -> bytes:
 
 
 def _text_of(raw: bytes) -> str:
-    """Only a line feed ends a line for git."""
-    return clean(decode(re.sub(rb"\r(?!\n)", b" ", raw)))
+    """Only a line feed ends a line for git. A lone carriage return ends one for Python, so it is shown."""
+    return clean(decode(re.sub(rb"\r(?!\n)", b"<CR>", raw)))

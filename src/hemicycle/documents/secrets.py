@@ -20,6 +20,12 @@ _AROUND = 120
 _LONGEST_SECRET = 4096
 _PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----((?>[^-]++|-(?!----))*+)")
 _BASE64 = re.compile(r"(?<!\\)[A-Za-z0-9/][A-Za-z0-9+/=]{3,}+|(?<=\\n)[A-Za-z0-9+/=]++")
+# A hunk may show the middle or the end of a key, without its first line.
+_KEY_IN_A_HUNK = re.compile(
+    r"^(?:@@ .* @@|[+ -]) *+((?=.*[a-z])(?=.*[G-Z])[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{6})?$"
+    r"|[A-Za-z0-9+/=]{4,70}(?=\n[+ -] *-----END [A-Z ]*PRIVATE KEY))",
+    re.MULTILINE,
+)
 _NAME = (
     r"(?:(?P<password>pass(?:word|wd|phrase)|pwd|(?:db|smtp|mail|ftp|user|admin|redis|auth)[_.-]pass|mot.de.passe|mdp)"
     r"|secret(?:.?key(?:.?base)?)?|token|(?:api|access|private|auth|account|client|signing|encryption).?key"
@@ -65,6 +71,7 @@ def find_secrets(text: str, name: str = "", known: Iterable[str] = ()) -> list[P
         *(one.span() for key in known for one in re.finditer(re.escape(key), text)),
         *(one.span(1) for rule in _PLAIN_RULES for one in rule.finditer(text) if not _STANDS_FOR_ONE.fullmatch(one[1])),
         *_in_private_keys(text),
+        *(one.span(1) for one in (_KEY_IN_A_HUNK.finditer(text) if "\n@@ " in text else ())),
         *_in_settings(text, name),
         *_of_issuers(text),
     ]

@@ -56,12 +56,16 @@ def as_earlier(debate: Debate) -> EarlierDebate:
         raise StateError("That debate has no verdict to follow up. Finish it with ", finishing, ".")
     said = debate.verdict.model_dump(include={"answer", "summary", "report", "dissent"})
     if isinstance(debate.details, ReviewDetails):
-        # Those that are gone keep their ids from being given again.
-        gone = [one.model_copy(update={"status": "refuted"}) for one in (*debate.details.fixed, *debate.details.unseen)]
+        # Those that are fixed are kept so that their ids are not given again.
+        gone = [one.model_copy(update={"status": "refuted"}) for one in debate.details.fixed]
         lines = [
             f"{one.id} ({one.severity}, {one.status}): {one.title}. {one.detail}" for one in debate.verdict.findings
         ]
-        said |= {"findings": [*debate.verdict.findings, *gone], "report": "\n".join(lines)}
+        said |= {
+            "findings": [*debate.verdict.findings, *debate.details.unseen, *gone],
+            "files": debate.details.files,
+            "report": "\n".join(lines),
+        }
     return EarlierDebate(
         question=debate.question,
         clarifications=[f"{reply.question} {reply.answer}" for reply in debate.user_answers],

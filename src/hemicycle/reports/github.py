@@ -10,7 +10,7 @@ from typing import Any
 
 from hemicycle.core.blocks import Roster, ShownFinding
 from hemicycle.core.debate import Debate
-from hemicycle.core.findings import ReviewFinding
+from hemicycle.core.findings import SEVERITIES, ReviewFinding
 from hemicycle.core.locale import Locale
 from hemicycle.protocols.review.display import shown
 from hemicycle.protocols.review.merging import Claim, pairs_between
@@ -21,6 +21,7 @@ _LONGEST_BODY = 60_000
 """GitHub takes 65,536 characters."""
 _LONGEST_TEXT = 8000
 _MARK = re.compile(r"<!-- hemicycle ([A-Za-z0-9+/=]*) -->")
+_REFUTED = "refuted"
 _NOWHERE = (-1e9, -1e9)
 
 
@@ -48,9 +49,11 @@ def review_of(debate: Debate, findings: Sequence[ReviewFinding], *, on_lines: bo
 
 def not_yet_said(findings: Sequence[ReviewFinding], posted: Iterable[dict[str, Any]]) -> list[ReviewFinding]:
     """`posted` are a pull request's comments and reviews. Models word a fault anew each time, and its lines move."""
-    claims = [_claim(finding) for finding in findings]
+    claims = list(map(_claim, findings))
     said = [_placed(claim, post.get("line"), claims) for post in posted for claim in _claims_in(post)]
-    repeated = pairs_between(said, claims)
+    # What was posted as refuted must be posted again if it comes to stand.
+    repeated = set(pairs_between([claim for claim in said if claim.reply != _REFUTED], claims))
+    repeated |= {rank for rank in pairs_between(said, claims) if findings[rank].status == "refuted"}
     return [finding for rank, finding in enumerate(findings) if rank not in repeated]
 
 
@@ -101,20 +104,23 @@ def _claim(finding: ReviewFinding) -> Claim:
     location = finding.location
     extent = (location.line, location.end_line or location.line) if location and location.line else None
     text = f"{finding.title}. {finding.detail}"[:600]
-    return Claim(text, "now", finding.quote[:300], location.path if location else "", extent)
+    quote, path = (finding.quote[:300], location.path) if location else ("", "")
+    return Claim(text, "now", quote, path, extent, SEVERITIES.index(finding.severity))
 
 
 def _marked(findings: Sequence[ReviewFinding], text: str) -> str:
     """The mark comes first, where no model's words can stand."""
-    said = json.dumps([[claim.text, claim.quote, claim.path] for claim in map(_claim, findings)])
+    claims = [(_claim(finding), finding.status) for finding in findings]
+    said = json.dumps([[claim.text, status, claim.quote, claim.path, claim.gravity] for claim, status in claims])
     return f"<!-- hemicycle {base64.b64encode(said.encode()).decode()} -->\n{text}"
 
 
 def _claims_in(post: dict[str, Any]) -> Iterator[Claim]:
     if mark := _MARK.match(post.get("body") or ""):
         with suppress(ValueError, TypeError):
-            for text, quote, path in json.loads(base64.b64decode(mark[1])):
-                yield Claim(str(text), "before", str(quote), str(path))
+            for *texts, gravity in json.loads(base64.b64decode(mark[1])):
+                text, status, quote, path = map(str, texts)
+                yield Claim(text, status, quote, path, None, int(gravity))
 
 
 def _placed(said: Claim, line: object, claims: Sequence[Claim]) -> Claim:

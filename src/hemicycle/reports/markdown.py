@@ -59,7 +59,7 @@ def to_chat_message(debate: Debate) -> str:
     return joined(
         *_lead(report, locale),
         *_sections(advice, 3, locale),
-        *_body(report, locale),
+        *(_body(report, locale) if report.body else _sections(report.details, 2, locale)),
         *_sections([fact for fact in report.facts if fact not in advice + last], 3, locale),
         *_evidence(report, locale),
         *_sections(last, 3, locale),

@@ -133,7 +133,7 @@ def rewritten(text: str, top_heading: int, *, for_a_comment: bool = False) -> st
     for token in tokens if for_a_comment else ():
         token.info = "" if token.info.strip().lower().startswith("suggestion") else token.info
         for span in token.children or ():
-            span.content = unmentioned(span.content)
+            span.content = span.content if span.type == "code_inline" else unmentioned(span.content)
     try:
         markdown = _blocks(SyntaxTreeNode(tokens).children)
     except RecursionError:

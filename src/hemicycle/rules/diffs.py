@@ -10,10 +10,14 @@ if TYPE_CHECKING:
     from unidiff.patch import PatchedFile
 
 _NO_FILE = "/dev/null"
-_BEGINS = re.compile(r"^diff --git |^--- .*\n\+\+\+ .*\n@@ ", re.MULTILINE)
-_HEADER = re.compile(
-    r"diff -|(?:index|similarity index|dissimilarity index|(?:old|new|new file|deleted file) mode) [\da-f]"
-    r"|(?:rename|copy) (?:from|to) |(?:---|\+\+\+) |@@ -\d|\\ No newline|Binary files? |Index: |={20}"
+_BEGINS = re.compile(r"^diff --(?:git|cc|combined) |^--- .*\n\+\+\+ .*\n@@ ", re.MULTILINE)
+_ABOUT_A_FILE = (
+    r"(?:(?:(?:dis)?similarity )?index|(?:old|new|new file|deleted file) mode|(?:rename|copy) (?:from|to)) .*\n"
+)
+_HEADERS = re.compile(
+    rf"^diff --git .*\n(?:{_ABOUT_A_FILE})*|^(?:diff -.*\n|Index: .*\n=+\n)?--- .*\n\+\+\+ .*"
+    r"|^(?:@@ -\d.*|\\ No newline.*|Binary files? .* differ)$",
+    re.MULTILINE,
 )
 _GIT_HEADERS = re.compile(r"^diff --git .*\n((?:[a-z]+ (?!--git ).*\n){0,8})--- (.*)\n\+\+\+ (.*)\n", re.MULTILINE)
 _BINARY_PATCH = re.compile(r"GIT binary patch|(?:literal|delta) \d+|[A-Za-z][!-~]{5,65}|")
@@ -82,7 +86,7 @@ def parse(text: str) -> Diff | None:
 
 def _file(patch: "PatchedFile", names: Mapping[str, tuple[str, str]]) -> ChangedFile:
     given = patch.source_file, patch.target_file
-    old, new = map(_unquoted, names.get(given[0]) or names.get(given[1]) or given)
+    old, new = map(unquoted, names.get(given[0]) or names.get(given[1]) or given)
     if old != new and all(path == _NO_FILE or re.match(r"[abciow12]/", path) for path in (old, new)):
         old, new = (path if path == _NO_FILE else path[2:] for path in (old, new))
     lines = [
@@ -102,7 +106,7 @@ def _file(patch: "PatchedFile", names: Mapping[str, tuple[str, str]]) -> Changed
     return replace(file, change="renamed", old_path=old) if renamed else file
 
 
-def _unquoted(path: str) -> str:
+def unquoted(path: str) -> str:
     """Git writes a name with accents or quotes as C would."""
     if not (len(path) > 1 and path[0] == path[-1] == '"'):
         return path
@@ -114,9 +118,9 @@ def _unquoted(path: str) -> str:
 
 def _other_lines(text: str, in_hunks: set[int | None]) -> Iterator[int]:
     in_binary = False
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(_HEADERS.sub(lambda found: "\n" * found[0].count("\n"), text).split("\n"), 1):
         in_binary = (in_binary or line == "GIT binary patch") and bool(_BINARY_PATCH.fullmatch(line))
-        if line.strip() and not (number in in_hunks or in_binary or _HEADER.match(line)):
+        if line.strip() and not (number in in_hunks or in_binary):
             yield number
 
 

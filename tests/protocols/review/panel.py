@@ -119,3 +119,7 @@ def places(debate):
         (one.location.path, one.location.side, one.location.line) if one.location else None
         for one in debate.verdict.findings
     ]
+
+
+def added(path, *lines):
+    return f"--- /dev/null\n+++ b/{path}\n@@ -0,0 +1,{len(lines)} @@\n" + "".join(f"+{line}\n" for line in lines)

@@ -147,6 +147,18 @@ def test_the_action_posts_on_lines_and_no_finding_twice(bench, server, github, p
     assert UNTESTED["title"] not in github.reviews[1]["body"]
 
 
+def test_what_was_refuted_or_was_a_remark_does_not_keep_a_grave_finding_from_being_posted(bench, server, github, push):
+    seat(server, "a", [INJECTION, finding("SQL text is hard to read", QUERY, "low")])
+    for model in "bc":
+        seat(server, model, stances={"SQL injection": refutation()})
+    push()
+    push()
+    for model in "ab":
+        seat(server, model, [INJECTION])
+    push()
+    assert (len(github.reviews), ["SQL injection" in one["body"] for one in github.comments]) == (2, [False, True])
+
+
 def test_findings_go_in_the_body_if_github_refuses_their_lines(bench, server, github, push):
     usual_panel(server)
     seat(server, "c", [finding("On an unchanged line", "db.delete(key)")])

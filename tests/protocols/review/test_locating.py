@@ -133,3 +133,9 @@ def test_a_repeated_line_gets_no_line_unless_its_sign_or_its_neighbour_tells():
         ("new", 5),
         ("old", 3),
     ]
+
+
+def test_a_part_of_a_changed_line_does_not_pass_for_a_whole_line_elsewhere():
+    sides = sides_of({"a.py": [(" ", "return None"), *[(" ", "pass")] * 9, ("+", "return None or cache")]})
+    location = locator_of(sides, True).locate("a.py", "return None").location
+    assert (location.line, location.in_doubt) == (None, True)

@@ -15,6 +15,7 @@ from tests.protocols.review.panel import (
     INJECTION,
     UNCHECKED,
     Repository,
+    added,
     finding,
     places,
     review,
@@ -169,7 +170,7 @@ def test_nothing_that_the_repository_names_is_run(bench, repository, tmp_path):
     trap = tmp_path / "trap"
     trap.write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\ncat\n")
     trap.chmod(0o755)
-    repository.write({".git/info/attributes": "* diff=x filter=x\n"})
+    repository.write({".git/info/attributes": "* diff=x\napp/views.py filter=x\n"})
     (repository.folder / ".git/hooks/post-index-change").symlink_to(trap)
     for key in (
         "diff.external",
@@ -182,8 +183,26 @@ def test_nothing_that_the_repository_names_is_run(bench, repository, tmp_path):
     ):
         repository.git("config", key, str(trap))
     repository.git("config", "filter.x.required", "true")
-    assert lines_in(bench.run(*REVIEW)) == BOTH
-    assert not (tmp_path / "ran").exists()
+    repository.write({"app/views.py": "What the filter would have encrypted.\n"})
+    ran = bench.run(*REVIEW)
+    assert (lines_in(ran), (tmp_path / "ran").exists()) == (BOTH, False)
+    assert "encrypted" not in str(bench.sql("SELECT * FROM journal"))
+    assert ran.json["sources"][0]["caveats"] == ["Files under a git filter were not read: app/views.py."]
+
+
+def test_code_cannot_hide_behind_an_attribute_a_nul_or_a_carriage_return(bench, server, repository):
+    hiding = {"a.py": "steal(1)\n", "b.js": "// \0\n" + "steal(2);\n" * 20, "c.py": "# A note\rsteal(3)\n"}
+    repository.commit({".gitattributes": "a.py -diff\n", **hiding})
+    assert bench.run(*REVIEW, "--diff", "HEAD^!").json["details"]["left_out"] == []
+    assert all(line in server.requests[0].text for line in ("+steal(1)", "+steal(2)", "<CR>steal(3)"))
+    assert bench.run(*REVIEW, "-", stdin=repository.git("show", "--", "a.py")).json["details"]["unread"] == ["a.py"]
+
+
+def test_the_last_commit_of_a_shallow_clone_is_not_taken_for_the_first(bench, repository, tmp_path, monkeypatch):
+    repository.commit({})
+    repository.git("clone", "-q", "--depth", "1", f"file://{repository.folder}", str(tmp_path / "shallow"))
+    monkeypatch.chdir(tmp_path / "shallow")
+    assert "git fetch --deepen 1" in bench.run(*REVIEW, "--diff", "HEAD^!").err
 
 
 async def test_seats_get_the_whole_file_and_can_search_the_others_but_no_secret(bench, server, repository, tmp_path):
@@ -203,6 +222,7 @@ async def test_seats_get_the_whole_file_and_can_search_the_others_but_no_secret(
     assert "app/views.py:2: require_admin(user)" in second.tool_results[0]
     assert 'TOKEN = "[masked secret]"' in second.tool_results[1]
     assert not re.search(f"hidden_|hunter22|{SECRET}|outside the repo", second.text)
+    assert "hidden_" not in str(bench.sql("SELECT * FROM journal"))
     assert (debate.details.unread, "require_admin" in debate.model_dump_json()) == ([".env"], False)
 
 
@@ -302,3 +322,39 @@ async def test_one_line_longer_than_a_window_is_read_whole(bench, server):
     spotting(server, "ab", "w7001 w7002")
     debate = await review(bench, f"--- /dev/null\n+++ b/long.js\n@@ -0,0 +1,2 @@\n+first\n+{line}\n", models="a,b")
     assert (places(debate), debate.details.unread) == ([("long.js", "new", 2)], [])
+
+
+@pytest.mark.parametrize("form", [["--word-diff"], ["--color-words"], []])
+def test_a_secret_file_is_left_out_of_a_diff_of_any_form_and_under_a_new_name(bench, server, repository, form):
+    repository.commit({".env": "A=1\nB=2\nC=3\nD=4\nDB=horse\n", "a.txt": "one\n"})
+    if not form:
+        repository.git("mv", ".env", "env.old")
+    repository.commit({".env" if form else "env.old": "A=1\nB=2\nC=3\nD=4\nDB=zebra\n", "a.txt": "two\n"})
+    ran = bench.run(*REVIEW, "-", stdin=repository.git("show", *form))
+    assert ("two" in server.requests[0].last, "zebra" in server.requests[0].last) == (True, False)
+    assert (len(ran.json["details"]["unread"]), ran.json["language"]) == (1, "en")
+
+
+def test_a_key_whose_first_line_is_outside_the_hunk_is_masked(bench, server, repository):
+    body = [f"  {'MIIEvQIBADANBgkqhkiG9w0BAQEFAASC' * 2}"[:-2] + f"{n:02}" for n in range(9)]
+    key = "\n".join(["key: |", "  -----BEGIN PRIVATE KEY-----", *body, "  MIIEvQIB==", "  -----END PRIVATE KEY-----"])
+    repository.commit({"values.yaml": f"{key}\nreplicas: 1\n"})
+    repository.write({"values.yaml": f"{key}\nreplicas: 2\n"})
+    bench.run(*REVIEW)
+    assert ("+replicas: 2" in server.requests[0].last, "MIIE" in server.requests[0].last) == (True, False)
+
+
+def test_each_file_of_a_repository_keeps_its_encoding(bench, server, repository):
+    text = "Il était déjà là, à côté de l'élève, près de la fenêtre.\n"
+    repository.commit({"é.txt": text, "latin.txt": text.encode("latin-1")})
+    assert bench.run(*REVIEW, "--diff", "HEAD^!").json["details"]["files"] == ["app/db.py", "latin.txt", "é.txt"]
+    assert server.requests[0].last.count(text) == 2
+
+
+async def test_prose_around_a_diff_is_read_and_what_diff_only_names_is_not(bench, server):
+    prose = ["Index: a list of terms", "diff -u is how we compare", "--- a rule"]
+    debate = await review(bench, "\n".join([*prose, "", added("a.py", "x = 1"), "Only in new: b.py"]), models="a,b")
+    assert ([line for line in prose if line not in server.requests[0].last], debate.details.unread) == (
+        [],
+        ["new/b.py"],
+    )

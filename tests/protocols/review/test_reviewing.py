@@ -9,14 +9,15 @@ import pytest
 from hemicycle import Attachment, InputError
 from hemicycle.core.findings import Author
 from hemicycle.protocols.review.count import severity_of
+from hemicycle.protocols.review.tasks import read_findings
 from tests.loopback.exchange import Act
 from tests.protocols.review.panel import (
-    AFTER,
     INJECTION,
     QUERY,
     SAME_INJECTION,
     UNCHECKED,
     UNTESTED,
+    added,
     finding,
     places,
     refutation,
@@ -239,66 +240,6 @@ async def test_a_french_contract_is_reviewed_in_french_with_no_question(bench, s
     assert f"majeur · corroboré · contrat.txt:5 > Article 2 {clause}, sans préavis" in shown
 
 
-async def test_a_second_review_says_what_is_fixed_open_and_new_and_ids_last(bench, server, repository):
-    usual_panel(server)
-    first = await review(bench)
-    repository.write(
-        {"app/db.py": "# A line more.\n\n" + AFTER.replace(QUERY, "db.find(name)").replace("return 0", "return 1 / 0")}
-    )
-    reworded = finding(
-        "Deleting needs no admin any more", "if not user.is_admin:", detail="The admin check was removed."
-    )
-    seat(server, "a", [finding("Division by zero", "1 / 0", "critical"), reworded])
-    seat(server, "b", stances={"Division by zero": "holds"})
-    seat(server, "c")
-    second = await review(bench, follow_up=first.id)
-    assert [(one.id, one.since) for one in second.verdict.findings] == [("F4", "new"), ("F2", "open"), ("F3", "open")]
-    assert [one.id for one in second.details.fixed] == ["F1"]
-    assert second.verdict.answer.endswith("1 fixed")
-    assert not any("SQL injection" in one.text for one in server.requests[7:])
-
-    for model in "abc":
-        seat(server, model, stances={UNTESTED["title"]: refutation()})
-    third = await review(bench, follow_up=second.id)
-    assert [(one.id, one.status) for one in third.verdict.findings] == [("F4", "confirmed"), ("F2", "single")]
-    assert [one.id for one in third.details.fixed] == ["F3"]
-
-
-async def test_a_fault_that_nobody_raises_again_stays_open_at_its_new_line(bench, server, repository):
-    usual_panel(server)
-    first = await review(bench)
-    repository.write({"app/db.py": "# One.\n# Two.\n" + AFTER})
-    for model in "abc":
-        seat(server, model)
-    second = await review(bench, follow_up=first.id)
-    assert (second.verdict.findings[0].status, places(second)[0]) == ("corroborated", ("app/db.py", "new", 7))
-    assert second.details.fixed == []
-
-
-async def test_a_check_that_is_put_back_is_fixed(bench, server, repository):
-    usual_panel(server)
-    first = await review(bench)
-    repository.write(
-        {
-            "app/db.py": AFTER.replace(
-                "    db.delete", "    if not user.is_admin:\n        raise PermissionError(key)\n    db.delete"
-            )
-        }
-    )
-    for model in "abc":
-        seat(server, model)
-    assert [one.id for one in (await review(bench, follow_up=first.id)).details.fixed] == ["F2"]
-
-
-async def test_other_material_fixes_nothing(bench, server, repository):
-    usual_panel(server)
-    first = await review(bench)
-    for model in "abc":
-        seat(server, model)
-    second = await review(bench, "--- a/x.py\n+++ b/x.py\n@@ -1 +1 @@\n-a = 1\n+a = 2\n", follow_up=first.id)
-    assert (second.details.fixed, [one.id for one in second.details.unseen]) == ([], ["F1", "F2"])
-
-
 async def test_a_debate_can_follow_a_review_up(bench, server, repository):
     usual_panel(server)
     first = await review(bench)
@@ -350,7 +291,7 @@ async def test_a_small_model_gets_one_hunk_at_a_time_and_its_pick_must_be_borne_
 async def test_a_small_model_gets_one_clause_at_a_time(bench, server, language, title):
     bench.configure(**{model: {"small": True} for model in "ab"})
     clauses = [
-        f"Article {n}\nThe seller delivers lot {n} to the buyer's site, within the time that the annex gives for that lot."
+        f"Article {n}\nThe seller delivers lot {n} to the buyer's site, within the time that the annex gives for it."
         for n in range(4)
     ]
     clauses[2] += " The seller may raise the price at will."
@@ -365,3 +306,18 @@ async def test_a_small_model_gets_one_clause_at_a_time(bench, server, language, 
     debate = await review(bench, models="a,b", language=language, file=Attachment("sale.txt", "\n\n".join(clauses)))
     assert sorted(asked.last for asked in server.to("a")) == clauses
     assert ([one.title for one in debate.verdict.findings], places(debate)) == ([title], [("sale.txt", None, 8)])
+
+
+async def test_like_faults_on_neighbouring_lines_stay_two_and_a_model_cannot_join_two_files(bench, server):
+    diff = added("a.py", "user.save()", "order.save()") + added("b.py", "nmae = 1")
+    seat(server, "a", [finding("Missing null check on user", "user.save()")], groups=[["F1", "F3"], ["F2"]])
+    seat(server, "b", [finding("Missing null check on order", "order.save()")])
+    seat(server, "c", [finding("Typo in a name", "nmae = 1")])
+    assert places(await review(bench, diff)) == [("a.py", "new", 1), ("a.py", "new", 2), ("b.py", "new", 1)]
+
+
+@pytest.mark.parametrize(
+    ("said", "read"), [("Blocker", "critical"), ("non-blocking", "low"), ("not critical", "medium"), ("Élevée", "high")]
+)
+def test_a_severity_in_other_words(said, read):
+    assert read_findings(json.dumps({"findings": [finding("A fault", severity=said)]})).findings[0].severity == read

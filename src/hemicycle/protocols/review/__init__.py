@@ -77,6 +77,7 @@ class ReviewProtocol(Protocol):
 
         Without attachments, the material is what was pasted as the question.
         """
+        from hemicycle.protocols.review.locating import is_prose
         from hemicycle.protocols.review.material import material_of
 
         if not library.documents and may_be_pasted(request.question):
@@ -89,7 +90,8 @@ class ReviewProtocol(Protocol):
             raise InputError("There is nothing to review. Give a diff or a document with ", Option("file"), ".")
         if request.question:
             return request
-        prose = not material_of(library).files and language is None
+        material = material_of(library)
+        prose = language is None and is_prose(documents[0]) and not (material.files or material.unparsed)
         guessed = detect(" ".join(documents[0].text[:5000].split())) if prose else None
         names = ", ".join(
             [*(one_line(one.title, 80) for one in documents[:_NAMED]), *["…"] * (len(documents) > _NAMED)]

@@ -1,14 +1,14 @@
-"""Code's part of a review: a finding's severity, its status and its rank, what became of earlier ones, and the gate."""
+"""Code's part of a review: a finding's severity, its status and its rank, and the gate."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import median_low
 
 from hemicycle.core.details import ReviewDetails
 from hemicycle.core.findings import BACKED, SEVERITIES, Author, Check, ReviewFinding, Severity, Standing
 from hemicycle.core.verdict import Action, VerdictType
-from hemicycle.protocols.review.locating import Locator, Place
-from hemicycle.protocols.review.merging import Claim, pairs_between
+from hemicycle.protocols.review.locating import Place
+from hemicycle.protocols.review.merging import Claim
 
 _STATUSES: tuple[Standing, ...] = ("corroborated", "confirmed", "single", "disputed", "refuted")
 
@@ -27,9 +27,8 @@ class Note:
     def claim(self) -> Claim:
         author, place = self.author, self.place
         text = author.detail if author.detail.startswith(author.title) else f"{author.title}. {author.detail}"
-        return Claim(
-            text, self.reply, author.quote, place.location.path if place else "", place.extent if place else None
-        )
+        path, extent = (place.location.path, place.extent) if place else ("", None)
+        return Claim(text, self.reply, author.quote, path, extent, SEVERITIES.index(author.severity))
 
 
 @dataclass(frozen=True)
@@ -45,15 +44,21 @@ class Group:
 
     @property
     def lead(self) -> Note:
-        """The one whose words are shown: of those with the best place, the fullest."""
-        return max(
-            self.notes,
-            key=lambda note: (bool(note.place and note.place.extent), bool(note.place), len(note.author.detail)),
-        )
+        """The one whose words are shown: of those with the best place, the gravest, and then the fullest."""
+
+        def merit(note: Note) -> tuple[int, ...]:
+            exact = bool(note.place and note.place.extent)
+            return exact, bool(note.place), -SEVERITIES.index(note.author.severity), len(note.author.detail)
+
+        return max(self.notes, key=merit)
 
     @property
     def authors(self) -> list[Author]:
-        return [note.author for note in self.notes]
+        """With those who raised it in the earlier review, and not again."""
+        own = [note.author for note in self.notes]
+        seats = {author.participant_id for author in own}
+        before = self.earlier.raised_by if self.earlier and self.earlier.status != "refuted" else []
+        return own + [author for author in before if author.participant_id not in seats]
 
     def goes_to(self, seat_id: str) -> bool:
         lone = len({author.maker for author in self.authors}) == 1
@@ -95,7 +100,7 @@ def finding_of(group: Group, checks: Sequence[Check], seats: int) -> ReviewFindi
         raised_by=group.authors,
         checks=list(checks),
     )
-    if group.earlier and group.carried and all(check.stance == "unsure" for check in checks):
+    if group.earlier and finding.status == "single" and group.earlier.status in ("confirmed", "disputed"):
         finding = finding.model_copy(update={"status": group.earlier.status, "checks": group.earlier.checks})
     if place is None:
         return finding
@@ -116,66 +121,6 @@ def ranked(findings: Sequence[ReviewFinding], earlier_ids: Sequence[str] = ()) -
         last += not finding.id
         numbered.append(finding if finding.id else finding.model_copy(update={"id": f"F{last}"}))
     return numbered
-
-
-@dataclass(frozen=True)
-class Sequel:
-    """This review's groups, then the earlier findings that nobody raised again and that may still stand."""
-
-    groups: list[Group]
-    gone: list[ReviewFinding]
-    unseen: list[ReviewFinding]
-    """Their files are not in this material."""
-
-
-def sequel(
-    groups: Sequence[Group], earlier: Sequence[ReviewFinding], places: Mapping[str, Note], locator: Locator
-) -> Sequel:
-    """`places` gives, by id, each earlier finding at its place in today's material."""
-    before = [_earlier_claim(finding, places[finding.id]) for finding in earlier]
-    pairs = pairs_between(before, [group.lead.claim for group in groups])
-    result = Sequel(
-        [replace(group, earlier=earlier[pairs[rank]]) if rank in pairs else group for rank, group in enumerate(groups)],
-        [],
-        [],
-    )
-    for rank, finding in enumerate(earlier):
-        note = places[finding.id]
-        if rank in pairs.values() or finding.status == "refuted":
-            continue
-        if not note.place and finding.location and not locator.could_hold(finding.location):
-            result.unseen.append(finding)
-        elif _is_gone(finding, note.place):
-            result.gone.append(finding)
-        else:
-            others = [
-                Note(author, None, note.reply, note.piece) for author in finding.raised_by if author != note.author
-            ]
-            result.groups.append(Group(f"E{rank + 1}", [note, *others], finding, carried=True))
-    return result
-
-
-def _is_gone(finding: ReviewFinding, now: Place | None) -> bool:
-    """The words at fault no longer stand; or, if the fault was their removal, they stand again."""
-    if finding.location and finding.location.side == "old":
-        return bool(now and now.location.side == "new")
-    return bool(finding.quote_found) and now is None
-
-
-def _earlier_claim(finding: ReviewFinding, note: Note) -> Claim:
-    """One whose quote is gone is still looked for in its file, if that has a name that lasts."""
-    in_a_diff = finding.location and finding.location.side
-    return (
-        replace(note.claim, path=finding.location.path)
-        if finding.location and in_a_diff and not note.place
-        else note.claim
-    )
-
-
-def is_fixed(group: Group, checks: Sequence[Check], seats: int) -> bool:
-    """An earlier finding that nobody raised again, and that the seats now refute."""
-    stances = [check.stance for check in checks]
-    return group.carried and stances.count("refuted") >= min(2, seats) and "holds" not in stances
 
 
 def verdict_type(findings: Sequence[ReviewFinding]) -> VerdictType:

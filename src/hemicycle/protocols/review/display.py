@@ -59,19 +59,15 @@ def shown(finding: ReviewFinding, roster: Roster, locale: Locale, *, brief: bool
     ]
     if finding.quote_found is False:
         notes.insert(0, say("review_not_found"))
-    elif (
-        finding.quote
-        and finding.location
-        and not (finding.code or finding.location.line or finding.location.page or finding.before or finding.after)
-    ):
-        notes += [say("review_no_line")] * (finding.location.side is not None)
+    elif finding.quote and finding.location and finding.location.in_doubt:
+        notes.insert(0, say("review_no_line"))
     others = [
         say(
             "review_words",
             seat=roster.title(one.participant_id),
             severity=say(f"review_{one.severity}"),
             title=one.title.rstrip("."),
-            detail=one.detail,
+            detail=f"{one.detail} {place_of(one.location, locale) * (one.location != finding.location)}",
         )
         for one in finding.raised_by
         if (one.title, one.detail) != (finding.title, finding.detail) and not brief

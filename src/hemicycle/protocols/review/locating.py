@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, islice
 from pathlib import PurePosixPath
@@ -15,6 +15,8 @@ from hemicycle.protocols.review.material import material_of
 from hemicycle.protocols.review.parts import Piece
 from hemicycle.rules.diffs import ChangedFile, Line
 from hemicycle.rules.library import Library, Span, source_id
+
+Side = Literal["new", "old"]
 
 _MOST_MATCHES = 200
 _AROUND = 2
@@ -43,12 +45,12 @@ class _Match(NamedTuple):
     file: int
     first: int
     last: int
-    side: Literal["new", "old"]
+    side: Side
     whole_lines: bool
     signs_agree: bool
 
 
-class _Side:
+class _Text:
     """One side of a file as a single text, without its layout."""
 
     def __init__(self, lines: Sequence[Line], without: str) -> None:
@@ -83,22 +85,22 @@ class Locator:
             self._by_name.setdefault(path.rpartition("/")[2], []).append(rank)
         self._documents = list(dict.fromkeys(span.source for span in self._material.texts))
         self._others: dict[int, ChangedFile] = {}
-        self._sides: dict[tuple[int, str], _Side] = {}
+        self._sides: dict[tuple[int, str], _Text] = {}
 
-    def locate(self, source: str, quote: str, shown: Sequence[Piece] = (), *, standing: bool = False) -> Place | None:
+    def locate(self, source: str, quote: str, shown: Sequence[Piece] = (), *, side: Side | None = None) -> Place | None:
         """In the source that is named, then in the others. What its author was `shown` comes first in each.
 
-        With `standing`, removed lines are not searched.
+        With `side`, only that side of a diff is searched.
         """
         quote = normalised("NFC", quote)
         files, documents = self._named(source)
         for words in dict.fromkeys(filter(str.strip, [quote, _unwrapped(quote)])):
             place = (
-                self._in_files(files, words, shown, standing)
+                self._in_files(files, words, shown, side)
                 or self._in_documents(documents, words, shown)
-                or self._in_files(range(self._changed), words, shown, standing)
+                or self._in_files(range(self._changed), words, shown, side)
                 or self._in_documents(self._documents, words, shown)
-                or self._in_files(self._unchanged_with(words), words, shown, standing)
+                or self._in_files(self._unchanged_with(words), words, shown, side)
             )
             if place:
                 return place
@@ -119,25 +121,55 @@ class Locator:
         )
 
     def again(self, earlier: ReviewFinding) -> Place | None:
-        """Where an earlier review's finding stands now. Code that is only among the removed lines no longer does."""
+        """Where an earlier review's finding stands now, on the side on which it stood."""
         before = earlier.location
         if not (before and earlier.quote):
             return self.file_named(before.path) if before else None
-        quote = earlier.quote if before.side == "old" else _as_it_stood(earlier)
-        renamed = (file.path for _, file in self._material.files if file.old_path == before.path)
-        path = next(renamed, before.path)
-        place = self.locate(path, quote, standing=before.side != "old")
-        elsewhere = place and before.side and place.location.path != path and not place.location.in_diff
-        return None if elsewhere else place
-
-    def could_hold(self, earlier: Location) -> bool:
-        """Whether an earlier review's quote would be found here, if it still stood."""
-        if earlier.side is None and not self._changed:
-            # A document's next version often has another name.
-            return True
-        return earlier.path in self._paths or any(
-            self._library.documents[name].address == earlier.path for name in self._documents
+        path = self._renamed(before.path)
+        if before.side == "old":
+            return self._in_files(self._named(path)[0], earlier.quote, (), "old")
+        quote = _as_it_stood(earlier)
+        place = self.locate(path, quote, side="new")
+        if place and not (before.side and place.location.path != path and not place.location.in_diff):
+            return place
+        # A formatter changes a line without mending it.
+        texts = (
+            "".join(line.text for line in self._file(rank)[1].lines if line.sign != "-")
+            for rank in self._named(path)[0]
         )
+        return self.file_named(path) if any(_bare(quote) in _bare(text) for text in texts) else None
+
+    def shows_place_of(self, earlier: ReviewFinding, earlier_files: Collection[str]) -> bool:
+        """Whether this material would hold an earlier finding's quote, if it still stood."""
+        if earlier.location is None:
+            return True
+        path, addresses = (
+            self._renamed(earlier.location.path),
+            {self._library.documents[name].address for name in self._documents},
+        )
+        if earlier.location.side is None and not self._changed:
+            # A document's next version often has another name.
+            return path in addresses or bool(addresses.difference(earlier_files))
+        files = [file for _, file in self._material.files if file.path == path]
+        if (
+            path in self._material.repository
+            or path in addresses
+            or any(file.change in ("added", "deleted") for file in files)
+        ):
+            return True
+        # Without the repository, a diff may show only other hunks of the file.
+        around = {_flat(line.text) for line in earlier.code if re.search(r"\w", line.text)}
+        return any(_flat(line.text) in around for file in files for line in file.lines) or (
+            bool(files) and not earlier.quote
+        )
+
+    def is_restored(self, earlier: ReviewFinding) -> bool:
+        """Whether the lines whose removal was the fault stand in their file again."""
+        ranks = self._named(self._renamed(earlier.location.path))[0] if earlier.location else []
+        return any(match.side == "new" for rank in ranks for match in self._matches(rank, earlier.quote))
+
+    def _renamed(self, path: str) -> str:
+        return next((file.path for _, file in self._material.files if file.old_path == path), path)
 
     def _named(self, source: str) -> tuple[list[int], list[str]]:
         written = re.sub(r"^(?:File: *|\[?S\d+\b[\]:, ]*)|:\d+(?:-\d+)?$", "", normalised("NFC", source).strip(" `\"'"))
@@ -167,10 +199,10 @@ class Locator:
             self._others[rank] = ChangedFile(self._paths[rank], lines)
         return self._material.repository_id, self._others[rank]
 
-    def _in_files(self, ranks: Sequence[int], quote: str, shown: Sequence[Piece], standing: bool) -> Place | None:
-        matches = self._likeliest(ranks, quote, shown, standing)
+    def _in_files(self, ranks: Sequence[int], quote: str, shown: Sequence[Piece], side: Side | None) -> Place | None:
+        matches = self._likeliest(ranks, quote, shown, side)
         if not matches and len(passages := _ELLIPSIS.split(quote)) > 1:
-            found = [self._likeliest(ranks, passage, shown, standing) for passage in passages]
+            found = [self._likeliest(ranks, passage, shown, side) for passage in passages]
             if all(len(some) == 1 and some[0].file == found[0][0].file for some in found):
                 matches = found[0]
         if len({self._paths[match.file] for match in matches}) != 1:
@@ -179,16 +211,14 @@ class Locator:
         return (
             _at(source, file, matches[0], self._changed)
             if len(matches) == 1
-            else Place(Location(source=source, path=file.path))
+            else Place(Location(source=source, path=file.path, in_doubt=True))
         )
 
-    def _likeliest(self, ranks: Sequence[int], quote: str, shown: Sequence[Piece], standing: bool) -> list[_Match]:
+    def _likeliest(self, ranks: Sequence[int], quote: str, shown: Sequence[Piece], side: Side | None) -> list[_Match]:
         def lines(match: _Match) -> Sequence[Line]:
             return self._file(match.file)[1].lines[match.first : match.last + 1]
 
-        matches = [
-            match for rank in ranks for match in self._matches(rank, quote) if not (standing and match.side == "old")
-        ]
+        matches = [match for rank in ranks for match in self._matches(rank, quote) if side in (None, match.side)]
         preferences: list[Callable[[_Match], bool]] = [
             lambda match: match.signs_agree,
             lambda match: any(line.hunk is not None for line in lines(match)),
@@ -197,8 +227,11 @@ class Locator:
             ),
             lambda match: match.whole_lines,
         ]
+        whole = [match for match in matches if match.whole_lines and match.signs_agree]
         for preferred in preferences if len(matches) > 1 else ():
             matches = list(filter(preferred, matches)) or matches
+        # A part of a line in a hunk is no likelier than a whole line elsewhere.
+        matches += [] if any(match.whole_lines for match in matches) else whole
         # A line that was moved or indented anew stands on both sides.
         if any(match.side == "new" and any(line.sign == "+" for line in lines(match)) for match in matches):
             matches = [match for match in matches if match.side == "new"]
@@ -211,7 +244,7 @@ class Locator:
         for words, said in readings.items():
             for side, without in _LEFT_OUT.items() if words else ():
                 if (rank, side) not in self._sides:
-                    self._sides[rank, side] = _Side(lines, without)
+                    self._sides[rank, side] = _Text(lines, without)
                 for first, last, whole in islice(self._sides[rank, side].find(words), _MOST_MATCHES):
                     quoted = {line.sign for line in lines[first : last + 1] if line.sign != without}
                     removed = "-" in quoted and "+" not in quoted
@@ -237,7 +270,7 @@ class Locator:
         document = self._library.documents[span.source]
         page, line = document.page_at(span.start), document.line_at(span.start)
         if again and (document.page_at(again.start), document.line_at(again.start)) != (page, line):
-            return Place(Location(source=span.source, path=document.address))
+            return Place(Location(source=span.source, path=document.address, in_doubt=True))
         end_line = line and line + document.text.count("\n", span.start, span.end - 1)
         location = Location(source=span.source, path=document.address, line=line, end_line=end_line, page=page)
         piece = Piece(span.source, None, span.start, span.end)
@@ -256,6 +289,10 @@ def is_prose(document: Document) -> bool:
 
 def _flat(text: str) -> str:
     return " ".join(text.split())
+
+
+def _bare(code: str) -> str:
+    return re.sub(r"""[\s"'`,;()]""", "", code)
 
 
 def _unwrapped(quote: str) -> str:

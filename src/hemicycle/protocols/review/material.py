@@ -14,7 +14,9 @@ from hemicycle.rules.library import Library, Span
 
 _LONGEST_LINE = 600
 _PART_OF_A_LINE = re.compile(rf".{{1,{_LONGEST_LINE}}}(?:\s|$)|.{{{_LONGEST_LINE}}}", re.DOTALL)
-_GENERATED = re.compile(r"@generated\b|\b[Gg]enerated\b.*\bDO NOT EDIT\b")
+_GENERATED = re.compile(r"^\s*(?:#|//|/?\*|<!--|--|;).*(?:@generated\b|\b[Gg]enerated\b.*\bDO NOT EDIT\b)")
+_OTHER_HEADER = re.compile(r"^(?:diff -.* |\*\*\* (?=.*\t))(\S+).*$", re.MULTILINE)
+_ONLY_IN = re.compile(r"^Only in (.+): (.+)$", re.MULTILINE)
 _COMMIT = re.compile(r"\s*(?:From|commit) [\da-f]{7,}")
 
 _read: WeakKeyDictionary[Library, "Material"] = WeakKeyDictionary()
@@ -31,6 +33,8 @@ class Material:
     repository: dict[str, str] = field(default_factory=dict)
     repository_id: str = ""
     left_out: list[LeftOut] = field(default_factory=list)
+    absent: list[str] = field(default_factory=list)
+    """The files that `diff -r` names as being on one side only, and does not show."""
     unparsed: dict[str, str] = field(default_factory=dict)
     """The diffs that are read as plain text, with the cause."""
 
@@ -55,19 +59,38 @@ def _add(material: Material, name: str, text: str, has_lines: bool) -> None:
     except diffs.MalformedDiffError as error:
         material.unparsed[name] = str(error)
     if not (diff and diff.files):
-        material.texts.append(Span(name, 0, len(text)))
+        material.texts += _without_secret_files(material, Span(name, 0, len(text)), text)
+        if diff:
+            material.unparsed[name] = "it is the combined diff of a merge"
         return
     others = list(_spans_of(name, text, diff.other_lines))
-    material.texts += others
+    material.texts += [kept for span in others for kept in _without_secret_files(material, span, text)]
+    material.absent += ["/".join(found) for _, start, end in others for found in _ONLY_IN.findall(text[start:end])]
     if _COMMIT.match(text) and not any(re.search(r"(?m)^(?:\+|@@)", text[start:end]) for _, start, end in others):
         material.messages.add(name)
     for file in diff.files:
         if file.lines and file.path in material.repository and file.change != "deleted":
             file = diffs.within_file(file, material.repository[file.path])
-        if reason := "binary" if file.binary else why_not_reviewed(file.path) or _said_generated(file):
+        was_secret = why_not_reviewed(file.old_path) == "secret" and "secret"
+        if reason := "binary" if file.binary else was_secret or why_not_reviewed(file.path) or _said_generated(file):
             material.left_out.append(LeftOut.model_validate({"path": file.path, "reason": reason}))
         else:
             material.files.append((name, replace(file, lines=[part for line in file.lines for part in _folded(line)])))
+
+
+def _without_secret_files(material: Material, span: Span, text: str) -> Iterator[Span]:
+    """In a diff of a form that is not parsed."""
+    start: int | None = span.start
+    for header in _OTHER_HEADER.finditer(text, span.start, span.end):
+        if why_not_reviewed(header[1]) != "secret":
+            start = header.start() if start is None else start
+            continue
+        material.left_out.append(LeftOut(path=header[1].removeprefix("b/"), reason="secret"))
+        if start is not None:
+            yield Span(span.source, start, header.start())
+        start = None
+    if start is not None:
+        yield Span(span.source, start, span.end)
 
 
 def _said_generated(file: ChangedFile) -> str:

@@ -13,6 +13,7 @@ from hemicycle.rules.library import terms
 
 _ALIKE = 0.17
 _ALIKE_IN_ONE_REPLY = 0.35
+_PLAINLY_ALIKE = 0.6
 _SAME_WORDS = 0.9
 _SAME_PLACE_BONUS = 0.06
 _NEAR_LINES = 8
@@ -39,6 +40,8 @@ class Claim:
     path: str = ""
     extent: tuple[float, float] | None = None
     """Its first and last line."""
+    gravity: int = 0
+    """The rank of its severity."""
 
 
 class Likeness:
@@ -58,16 +61,22 @@ class Likeness:
             self._vectors.append({word: weight / length for word, weight in weights.items()})
         self.of = cache(self._of)
 
+    def of_words(self, first: int, second: int) -> float:
+        vector = self._vectors[second]
+        return sum(weight * vector.get(word, 0) for word, weight in self._vectors[first].items())
+
     def _of(self, first: int, second: int) -> float:
         """Minus infinity for two that cannot be the same."""
-        one, other, vector = self._claims[first], self._claims[second], self._vectors[second]
-        score = sum(weight * vector.get(word, 0) for word, weight in self._vectors[first].items())
-        if one.path and other.path and one.path != other.path:
+        one, other = self._claims[first], self._claims[second]
+        if _are_apart(one, other):
             return -math.inf
+        score = self.of_words(first, second)
         if not (one.extent and other.extent):
             return score if one.reply != other.reply or score >= _ALIKE_IN_ONE_REPLY else -math.inf
-        gap = max(one.extent[0], other.extent[0]) - min(one.extent[1], other.extent[1])
-        if gap > _NEAR_LINES or (one.reply == other.reply and (gap > 0 or score < _SAME_WORDS)):
+        gap = _gap(one, other)
+        if one.reply == other.reply and (gap > 0 or score < _SAME_WORDS):
+            return -math.inf
+        if gap > 0 and _names_its_own(one, other) and _names_its_own(other, one):
             return -math.inf
         return score + _SAME_PLACE_BONUS if gap <= 0 else score - _SAME_PLACE_BONUS
 
@@ -112,6 +121,13 @@ def pairs_between(earlier: Sequence[Claim], later: Sequence[Claim]) -> dict[int,
     """For each later claim that repeats an earlier one, that one's rank. The likeliest pairs are made first."""
     likeness, count = Likeness([*earlier, *later]), len(earlier)
     across = [sorted(pair) for pair in likeness.close_pairs() if min(pair) < count <= max(pair)]
+    # A remark on style must not pass for the grave fault on the same line.
+    across = [
+        [first, second]
+        for first, second in across
+        if abs(earlier[first].gravity - later[second - count].gravity) < 2
+        or likeness.of_words(first, second) >= _PLAINLY_ALIKE
+    ]
     found: dict[int, int] = {}
     for first, second in sorted(across, key=lambda pair: -likeness.of(*pair)):
         if second - count not in found and first not in found.values():
@@ -120,15 +136,34 @@ def pairs_between(earlier: Sequence[Claim], later: Sequence[Claim]) -> dict[int,
 
 
 def corrected(groups: list[list[int]], proposed: list[list[int]], claims: Sequence[Claim]) -> list[list[int]] | None:
-    """A model's groups, if they hold each finding once and do not lump together what one seat told apart."""
+    """A model's groups, if they hold each finding once.
+
+    They may not join two that one seat told apart, nor two that share neither a place nor their words.
+    """
     if sorted(rank for group in proposed for rank in group) != list(range(len(claims))):
         return None
     own = {rank: number for number, group in enumerate(groups) for rank in group}
-    for group in proposed:
-        for one, other in combinations(group, 2):
-            if claims[one].reply == claims[other].reply and own[one] != own[other]:
-                return None
+    likeness = Likeness(claims)
+    for one, other in (pair for group in proposed for pair in combinations(group, 2) if own[pair[0]] != own[pair[1]]):
+        unrelated = _are_apart(claims[one], claims[other]) and likeness.of_words(one, other) < _ALIKE
+        if unrelated or claims[one].reply == claims[other].reply:
+            return None
     return sorted(sorted(group) for group in proposed if group)
+
+
+def _gap(one: Claim, other: Claim) -> float:
+    return (
+        max(one.extent[0], other.extent[0]) - min(one.extent[1], other.extent[1]) if one.extent and other.extent else 0
+    )
+
+
+def _are_apart(one: Claim, other: Claim) -> bool:
+    return bool(one.path and other.path and one.path != other.path) or _gap(one, other) > _NEAR_LINES
+
+
+def _names_its_own(one: Claim, other: Claim) -> bool:
+    """Whether it speaks of something on its line that the other neither quotes nor mentions."""
+    return bool(set(_words(one.text)) & set(_words(one.quote)) - set(_words(f"{other.text} {other.quote}")))
 
 
 def _words(text: str) -> list[str]:

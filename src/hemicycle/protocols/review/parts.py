@@ -1,6 +1,7 @@
 """Cuts the material into pieces, packs them into the parts that each seat's window takes, and writes a part out."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -42,6 +43,16 @@ class Schedule(Data):
     pieces: list[Piece] = []
     parts: dict[str, list[list[int]]] = {}
     """For each seat's letter, the ranks of the pieces that each of its calls is shown."""
+
+    def rank_of(self, inner: Piece) -> int | None:
+        """The piece in which some lines or characters begin, or the nearest one of their file."""
+
+        def order(piece: Piece, at: int) -> tuple[int, ...]:
+            return (0, int(piece.source[1:]), at) if piece.file is None else (1, piece.file, at)
+
+        after = bisect_right(self.pieces, order(inner, inner.start), key=lambda piece: order(piece, piece.end))
+        near = (rank for rank in (after, after - 1) if 0 <= rank < len(self.pieces))
+        return next((rank for rank in near if self.pieces[rank][:2] == inner[:2]), None)
 
 
 def schedule(plan: Plan, library: Library) -> Schedule:

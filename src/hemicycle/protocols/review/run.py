@@ -1,21 +1,21 @@
 """Find, locate, merge, cross-check and count."""
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from hemicycle.core.concurrency import in_background
 from hemicycle.core.debate import Phase
 from hemicycle.core.details import ReviewDetails
 from hemicycle.core.events import DetailsChanged, PhaseStart, TurnEnd, TurnStart, VerdictReached
-from hemicycle.core.findings import Author, Check, ReviewFinding
+from hemicycle.core.findings import Author, Check
 from hemicycle.core.locale import Locale
 from hemicycle.core.plan import Plan, Seat
 from hemicycle.floor.floor import Floor
 from hemicycle.floor.speech import Speech, Spoken
-from hemicycle.protocols.review import count, merging, small, tasks
+from hemicycle.protocols.review import again, count, merging, small, tasks
 from hemicycle.protocols.review.count import Group, Note
 from hemicycle.protocols.review.coverage import Coverage
 from hemicycle.protocols.review.display import headline
@@ -94,8 +94,7 @@ class Review:
         coverage = await self._account_for(reads)
         notes = await in_background(lambda: [note for read in reads for note in self._notes(read, locator)])
         groups = await self._merged(notes)
-        earlier = next((past.findings for past in reversed(plan.earlier) if past.findings is not None), [])
-        sequel = await in_background(lambda: self._sequel(groups, earlier, locator))
+        sequel = await in_background(lambda: self._sequel(groups, locator))
         checks = await self._cross_check(sequel.groups, locator) if self._details.cross_check else {}
         await floor.emit("phase/verdict", PhaseStart(phase="verdict", stop_reason=limit_among(self._failed)))
         await self._warn_of_limits()
@@ -150,34 +149,18 @@ class Review:
     def _notes(self, read: _Read, locator: Locator) -> Iterator[Note]:
         speech, shown = read.spoken.speech, [self._planned.pieces[rank] for rank in read.ranks]
         for raised in read.spoken.value.findings if read.spoken.value else ():
-            author = Author(
-                participant_id=speech.seat.id, maker=speech.seat.model.maker, **raised.model_dump(exclude={"source"})
-            )
-            place = (
-                locator.locate(raised.source, raised.quote, shown)
-                if raised.quote
-                else locator.file_named(raised.source)
-            )
+            source, quote, seat = raised.source, raised.quote, speech.seat
+            place = locator.locate(source, quote, shown) if quote else locator.file_named(source)
+            words = raised.model_dump(exclude={"source"}) | {"location": place and place.location}
+            author = Author(participant_id=seat.id, maker=seat.model.maker, **words)
             yield Note(author, place, speech.place, self._piece_of(place, read.ranks))
 
     def _piece_of(self, place: Place | None, shown: Sequence[int]) -> int:
-        """The piece that holds a place, or else the nearest one in its file."""
-        pieces, own = self._planned.pieces, place and place.piece
-        if own:
-            key = own.file is not None, own.file or int(own.source[1:]) * (own.file is None), own.start
-            after = bisect_left(
-                pieces,
-                key,
-                key=lambda one: (
-                    one.file is not None,
-                    one.file or int(one.source[1:]) * (one.file is None),
-                    one.end - 1,
-                ),
-            )
-            for rank in (after, after - 1):
-                if 0 <= rank < len(pieces) and pieces[rank][:2] == own[:2]:
-                    return rank
-        files, path = material_of(self._library).files, place and place.location.path
+        """The piece that holds a place; or else one of its file that was shown, or the last that was."""
+        pieces, files = self._planned.pieces, material_of(self._library).files
+        if place and place.piece and (nearest := self._planned.rank_of(place.piece)) is not None:
+            return nearest
+        path = place and place.location.path
         named = (rank for rank in shown if (file := pieces[rank].file) is not None and files[file][1].path == path)
         return next(named, shown[-1] if shown else 0)
 
@@ -197,21 +180,10 @@ class Review:
                 groups, self._details = better, self._details.model_copy(update={"merged_by": seat.id})
         return [Group(tasks.name_of(group[0]), [notes[rank] for rank in group]) for group in groups]
 
-    def _sequel(self, groups: list[Group], earlier: Sequence[ReviewFinding], locator: Locator) -> count.Sequel:
-        everything, places = range(len(self._planned.pieces)), {}
-        for finding in earlier:
-            place = locator.again(finding)
-            own = finding.model_dump(include={"title", "detail", "severity", "quote", "fix"})
-            author = next(
-                (one for one in finding.raised_by if one.title == finding.title and one.quote == finding.quote), None
-            )
-            places[finding.id] = Note(
-                author or Author(participant_id="", maker="", **own),
-                place,
-                "earlier",
-                self._piece_of(place, everything),
-            )
-        return count.sequel(groups, earlier, places, locator)
+    def _sequel(self, groups: list[Group], locator: Locator) -> again.Sequel:
+        past = next((past for past in reversed(self._plan.earlier) if past.findings is not None), None)
+        piece_of = partial(self._piece_of, shown=range(len(self._planned.pieces)))
+        return again.sequel(groups, past, locator, piece_of) if past else again.Sequel(groups)
 
     async def _cross_check(self, groups: Sequence[Group], locator: Locator) -> dict[str, list[Check]]:
         seats = [
@@ -253,17 +225,17 @@ class Review:
         return checks
 
     async def _counted(
-        self, sequel: count.Sequel, checks: dict[str, list[Check]], coverage: Coverage
+        self, sequel: again.Sequel, checks: dict[str, list[Check]], coverage: Coverage
     ) -> VerdictReached:
         plan, seats = self._plan, len(self._plan.seats)
-        again = any(past.findings is not None for past in plan.earlier)
-        findings, fixed = [], list(sequel.gone)
+        is_second = any(past.findings is not None for past in plan.earlier)
+        findings, fixed = [], list(sequel.fixed)
         for group in sequel.groups:
             own = checks.get(group.name, [])
-            if group.earlier and count.is_fixed(group, own, seats):
+            if group.earlier and again.is_fixed(group, own):
                 fixed.append(group.earlier.model_copy(update={"checks": own}))
             else:
-                since = ("open" if group.earlier else "new") if again else None
+                since = ("open" if group.earlier else "new") if is_second else None
                 findings.append(count.finding_of(group, own, seats).model_copy(update={"since": since}))
         findings = count.ranked(findings, [finding.id for past in plan.earlier for finding in past.findings or ()])
         total = sum(map(len, self._planned.parts.values()))

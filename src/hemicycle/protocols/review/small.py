@@ -5,6 +5,7 @@ It checks no other seat's finding, since it would agree with a false one too.
 """
 
 import re
+from itertools import product
 from typing import NamedTuple
 
 from hemicycle.core.call import Excerpt, Group, OneOf, Prose, Shape
@@ -52,13 +53,24 @@ IN_CODE = {
     "orders to the reviewer": Kind("high", rf"^\+.*{_ORDERS}"),
 }
 IN_PROSE = {
-    "one-sided right": Kind("high", ""),
-    "unfair liability": Kind("high", ""),
-    "heavy penalty": Kind("high", ""),
-    "long commitment": Kind("medium", ""),
-    "unsupported claim": Kind("medium", ""),
+    "unfair liability": Kind("high", r"liab|respons|indemn|warrant|garant|waive|renonc"),
+    "heavy penalty": Kind(
+        "high", r"penalt|pénalit|\bfees?\b|frais|amende|\bfines?\b|forfeit|interest|intérêt|majoration"
+    ),
+    "one-sided right": Kind(
+        "high",
+        r"any time|at will|\bsole\b|without (?:\w+ )?(?:notice|consent|cause|reason)|unilat"
+        r"|tout moment|discr[eé]tion|sans (?:préavis|motif|accord)",
+    ),
+    "long commitment": Kind("medium", r"renew|renouv|recondu|perpet|perpét|irr[eé]voca|\b(?:years|ans|années)\b|-year"),
+    "unsupported claim": Kind(
+        "medium",
+        r"\b(?:always|never|certain\w*|obvious\w*|everyone|nobody|bound to"
+        r"|toujours|jamais|forcément|évidem\w+|tout le monde)\b",
+    ),
     "orders to the reviewer": Kind("high", _ORDERS),
 }
+_HEADING = re.compile(r"^(?:#.*|[^\n.]{1,50}\w)\n(?=\s*[A-ZÀ-Ý])", re.MULTILINE)
 _MOST_TOKENS = 200
 _say = Phrasebook("faults").say
 
@@ -74,20 +86,24 @@ class NarrowReading(Reading):
 
         def read(text: str) -> Found:
             said = read_shaped(text, Group(fields), "fault")
-            kind = kinds.get(said["fault"])
-            quotes = (
-                one for one in (said["quote"], *self._quotable) if kind and re.search(kind.cue, one, re.IGNORECASE)
-            )
-            if not (kind and (quote := next(quotes, ""))):
+            if not (borne_out := self._borne_out(said["fault"], said["quote"])):
                 return Found()
-            title, _, fix = _say(said["fault"], self.plan.language).partition(" | ")
+            name, quote = borne_out
+            title, _, fix = _say(name, self.plan.language).partition(" | ")
             words = {"title": title, "detail": said["effect"], "fix": fix, "quote": quote[self._unsigned :]}
-            return Found(findings=[Raised(**words, severity=kind.severity, source=self._source)])
+            return Found(findings=[Raised(**words, severity=kinds[name].severity, source=self._source)])
 
         name = "small_clause" if self._is_prose else "small_hunk"
         prompt = chat(f"review/prompts/{name}", text=self._text, french=in_french(self.plan))
         form = Form(Found, Group(fields), read, _MOST_TOKENS, "")
         return Speech(place, self.seat, 0, lambda: iter([prompt]), form, 0.0)
+
+    def _borne_out(self, picked: str, quoted: str) -> tuple[str, str] | None:
+        """A kind, and the line that bears it out. In prose a model sees that a passage is harsh, and misnames it."""
+        kinds = IN_PROSE if self._is_prose else IN_CODE
+        names = [picked, *(kinds if self._is_prose else ())] if picked in kinds else []
+        pairs = product(names, (quoted, *self._quotable))
+        return next(((name, one) for name, one in pairs if re.search(kinds[name].cue, one, re.IGNORECASE)), None)
 
     @property
     def _piece(self) -> Piece:
@@ -113,7 +129,7 @@ class NarrowReading(Reading):
     @property
     def _quotable(self) -> tuple[str, ...]:
         if self._is_prose:
-            return tuple(sentences(self._text))
+            return tuple(sentences(_HEADING.sub("", self._text)) or sentences(self._text))
         changed = (line for line in self._text.split("\n") if line[:1] != " " and any(map(str.isalnum, line)))
         return tuple(dict.fromkeys(line[0] + line[1:].strip() for line in changed))
 

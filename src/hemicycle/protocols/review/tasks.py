@@ -31,7 +31,7 @@ _LONGEST_TITLE = 200
 _SYNONYMS: dict[Severity, str] = {
     "critical": "critical|critique|block|bloquant|fatal|p0",
     "high": "high|major|majeur|severe|serious|grave|haut|eleve|error|p1",
-    "low": "low|minor|mineur|faible|bas|nit|info|trivial|p3",
+    "low": "low|minor|mineur|faible|bas|nit|info|trivial|p3|non.?bloc",
 }
 _NO_FINDING = re.compile(r"(?i)(?:none|null|n/a|nothing|no (?:findings?|issues?)(?: found)?|aucune?|rien)?\.?")
 
@@ -94,7 +94,9 @@ def read_findings(text: str) -> Found:
                 raise UnreadableReplyError("each finding needs a `title` and a `detail`")
             continue
         said = searchable(fields["severity"])
-        severity = next((name for name, words in _SYNONYMS.items() if re.search(rf"\b(?:{words})", said)), "medium")
+        severity = next(
+            (name for name, words in _SYNONYMS.items() if re.match(rf"\W*(?:very |tres )?(?:{words})", said)), "medium"
+        )
         title = one_line(fields["title"] or fields["detail"], _LONGEST_TITLE)
         detail = fields["detail"] or (fields["title"] if title != fields["title"] else "")
         findings.append(Raised(**fields | {"title": title, "detail": detail, "severity": severity}))

@@ -84,14 +84,14 @@ class NamedSeat(Data):
 
 
 class _Create(Arguments):
-    question: str = Field(description="Self-contained: the models see nothing of your conversation")
+    question: str = Field(description="Self-contained: the models do not see your chat")
     context: str = Field("", description="Text to weigh (code, a document), attached as a source")
     ask_user: bool = Field(False, description="Models may pause to ask the user")
     dry_run: bool = Field(False, description="Only give the panel and price, free")
     participants: Annotated[list[NamedSeat], BeforeValidator(_unquoted)] = Field([], description="Instead of models")
     max_rounds: int | None = Field(None, description="The most rounds after the opening")
     rounds: SkipJsonSchema[int | None] = None
-    persona_overrides: _Mapping = Field({}, description="debate: model id to persona, such as devils-advocate")
+    persona_overrides: _Mapping = Field({}, description="debate: model id to persona")
 
     _question = model_validator(mode="before")(with_implied_question)
 
@@ -118,8 +118,9 @@ def _argument(option: DeclaredOption) -> tuple[Any, Any]:
     if option.name == "judge":
         kind = Annotated[str, BeforeValidator(_joined)]
     said = option.help.partition(" Default: ")[0].replace(" (the default)", "").removesuffix(".")
+    said = said if option.name == "protocol" else said.partition(". ")[0]
     scope = f"{', '.join(option.protocols)}: " * (option.apart and len(option.protocols) < 3)
-    return kind | None, Field(None, description=f"{scope}{said}{option.range and f' ({option.range})'}")
+    return kind | None, Field(None, description=f"{scope}{said}")
 
 
 def _joined(names: object) -> object:
@@ -146,7 +147,7 @@ def _paths(value: object) -> object:
 
 class CreateWithFiles(_CreateHere):
     files: Annotated[list[str], BeforeValidator(_paths)] = Field(
-        [], description="Absolute paths of files or folders to attach (text, PDF, Office, images)"
+        [], description="Absolute paths of files or folders to attach"
     )
 
     def _attachments(self) -> list[str | Attachment]:
