@@ -53,7 +53,7 @@ def run(bench, server, packages, monkeypatch):
 
 def test_it_is_in_the_help_takes_its_own_option_and_is_priced(run, server):
     helped = " ".join(run("ask", "--help").out.split())
-    assert "premortem: seats say how their answers could fail." in helped
+    assert "premortem (seats say how their answers could fail)." in helped
     assert "--risks" in helped
     few, many = (run(*ASK, "--risks", count, "--dry-run", "--json").json for count in (2, 9))
     assert few["worst"]["cost_usd"] < many["worst"]["cost_usd"]

@@ -22,7 +22,7 @@ ASKED = {
 """The options, the answer, and whether the protocol can add a caveat."""
 
 
-@pytest.mark.parametrize("protocol", [name for name in BUILT_IN_PROTOCOLS if name != "review"])
+@pytest.mark.parametrize("protocol", [name for name in BUILT_IN_PROTOCOLS if name not in ("review", "fuse")])
 def test_every_display_tells_all_that_stands_against_the_answer(
     bench,
     server,

@@ -1049,6 +1049,25 @@ export interface components {
             skipped: string[];
         };
         /**
+         * Audit
+         * @description It compares words. It cannot tell a claim from its denial, and is no measure of truth.
+         */
+        Audit: {
+            /** Kept */
+            kept: number;
+            /** Seats */
+            seats: {
+                [key: string]: number;
+            };
+            /** Points */
+            points: number;
+            /**
+             * Unsupported
+             * @default []
+             */
+            unsupported: components["schemas"]["Unsupported"][];
+        };
+        /**
          * Author
          * @description A seat's own words.
          */
@@ -1076,6 +1095,21 @@ export interface components {
              * @default
              */
             fix: string;
+            location?: components["schemas"]["Location"] | null;
+        };
+        /**
+         * Backed
+         * @description A paragraph, in Markdown.
+         */
+        Backed: {
+            /** Text */
+            text: string;
+            /** Depth */
+            depth: number;
+            /** Drafts */
+            drafts: {
+                [key: string]: string;
+            };
         };
         /** Bibliography */
         Bibliography: {
@@ -1110,7 +1144,7 @@ export interface components {
             /** Name */
             name: string;
             /** Protocol */
-            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string;
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review" | "fuse") | string;
             /** Models */
             models: string[];
             /** Dataset */
@@ -1337,6 +1371,13 @@ export interface components {
             /** Mode */
             mode?: ("standard" | "parallel" | "blitz") | null;
         };
+        /** Contradiction */
+        Contradiction: {
+            /** About */
+            about: string;
+            /** Sides */
+            sides: components["schemas"]["Point"][][];
+        };
         /** CouncilDetails */
         CouncilDetails: {
             /**
@@ -1406,7 +1447,7 @@ export interface components {
              * Protocol
              * @default debate
              */
-            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string;
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review" | "fuse") | string;
             /**
              * Mode
              * @enum {string}
@@ -1423,7 +1464,7 @@ export interface components {
              * @default opening
              * @enum {string}
              */
-            phase: "opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique";
+            phase: "opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique" | "mapping" | "repair";
             /**
              * Created At
              * Format: date-time
@@ -1537,7 +1578,7 @@ export interface components {
              * Protocol
              * @default debate
              */
-            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string;
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review" | "fuse") | string;
             /**
              * Mode
              * @enum {string}
@@ -1552,7 +1593,7 @@ export interface components {
              * Phase
              * @enum {string}
              */
-            phase: "opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique";
+            phase: "opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique" | "mapping" | "repair";
             /**
              * Created At
              * Format: date-time
@@ -1636,7 +1677,7 @@ export interface components {
              */
             private: boolean;
             /** Details */
-            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"] | components["schemas"]["PollDetails"] | components["schemas"]["ReviewDetails"] | components["schemas"]["CustomDetails"];
+            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"] | components["schemas"]["PollDetails"] | components["schemas"]["ReviewDetails"] | components["schemas"]["FuseDetails"] | components["schemas"]["CustomDetails"];
             /**
              * Metadata
              * @default {}
@@ -1841,7 +1882,7 @@ export interface components {
              * Protocol
              * @default debate
              */
-            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string;
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review" | "fuse") | string;
             /**
              * Mode
              * @enum {string}
@@ -2027,6 +2068,58 @@ export interface components {
             source: string;
             debate: components["schemas"]["Debate"];
         };
+        /** FuseDetails */
+        FuseDetails: {
+            /**
+             * Protocol
+             * @default fuse
+             * @constant
+             */
+            protocol: "fuse";
+            /**
+             * Judge
+             * @default
+             */
+            judge: string;
+            /**
+             * Samples
+             * @default 1
+             */
+            samples: number;
+            /**
+             * Drafts
+             * @default {}
+             */
+            drafts: {
+                [key: string]: string;
+            };
+            /**
+             * Mapped
+             * @default false
+             */
+            mapped: boolean;
+            /**
+             * Contradictions
+             * @default []
+             */
+            contradictions: components["schemas"]["Contradiction"][];
+            /**
+             * Stages
+             * @default 0
+             */
+            stages: number;
+            /**
+             * Repaired
+             * @default false
+             */
+            repaired: boolean;
+            audit?: components["schemas"]["Audit"] | null;
+            /**
+             * Paragraphs
+             * @default []
+             */
+            paragraphs: components["schemas"]["Paragraph"][];
+        };
         /** Heading */
         Heading: {
             /** Text */
@@ -2157,6 +2250,11 @@ export interface components {
              */
             markdown: boolean;
             /**
+             * Folded
+             * @default
+             */
+            folded: string;
+            /**
              * Type
              * @default items
              * @constant
@@ -2208,7 +2306,7 @@ export interface components {
              * Protocol
              * @default debate
              */
-            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string;
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review" | "fuse") | string;
             /**
              * Mode
              * @enum {string}
@@ -2225,7 +2323,7 @@ export interface components {
              * @default opening
              * @enum {string}
              */
-            phase: "opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique";
+            phase: "opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique" | "mapping" | "repair";
             /**
              * Created At
              * Format: date-time
@@ -2291,6 +2389,11 @@ export interface components {
              * @default false
              */
             in_diff: boolean;
+            /**
+             * In Doubt
+             * @default false
+             */
+            in_doubt: boolean;
         };
         /** LoggedRequest */
         LoggedRequest: {
@@ -2314,6 +2417,8 @@ export interface components {
         Markdown: {
             /** Text */
             text: string;
+            /** Parts */
+            parts: components["schemas"]["Backed"][];
             /**
              * Type
              * @default markdown
@@ -2439,9 +2544,9 @@ export interface components {
             config?: components["schemas"]["ConfigBody"] | null;
             /**
              * Protocol
-             * @description debate: models argue. council: reviewed opinions on a decision. hypothesis: a claim is tried and graded. research: facts are looked up and checked. poll: a cheap vote on a short answer. review: every fault in a diff or a document.
+             * @description To decide: debate (models argue) or council (reviewed opinions). To review: review (faults in a diff or a document). To write: fuse (long answers made into one). To look up: research (checked facts). To test a claim: hypothesis (tried and graded). To label: poll (a cheap vote).
              */
-            protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | null;
+            protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review" | "fuse") | null;
             /**
              * Models
              * @description The panel, by id or as provider:model. A debate seats 2 to 5.
@@ -2589,6 +2694,11 @@ export interface components {
              * @description Do not have lone findings checked.
              */
             no_cross_check?: boolean | null;
+            /**
+             * Samples
+             * @description Drafts by each model. Default: 1.
+             */
+            samples?: number | null;
         };
         /**
          * NewLimits
@@ -2625,6 +2735,8 @@ export interface components {
         OfferedProtocol: {
             /** Name */
             name: string;
+            /** Job */
+            job: string;
             /** Summary */
             summary: string;
             /** Seated */
@@ -2652,6 +2764,18 @@ export interface components {
             debates: components["schemas"]["Listed"][];
             /** Next Cursor */
             next_cursor: string | null;
+        };
+        /**
+         * Paragraph
+         * @description By its offsets in the report, with the drafts whose points it carries.
+         */
+        Paragraph: {
+            /** Start */
+            start: number;
+            /** End */
+            end: number;
+            /** Drafts */
+            drafts: string[];
         };
         /** Participant */
         Participant: {
@@ -2778,6 +2902,16 @@ export interface components {
             round_number: number;
             /** Expires At */
             expires_at?: string | null;
+        };
+        /**
+         * Point
+         * @description A sentence of a draft, or an argument of a card, with those who made it.
+         */
+        Point: {
+            /** Text */
+            text: string;
+            /** Participant Ids */
+            participant_ids: string[];
         };
         /** PollDetails */
         PollDetails: {
@@ -2906,7 +3040,7 @@ export interface components {
             /** Question */
             question: string;
             /** Protocol */
-            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string;
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review" | "fuse") | string;
             /**
              * Status
              * @enum {string}
@@ -2916,7 +3050,7 @@ export interface components {
              * Phase
              * @enum {string}
              */
-            phase: "opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique";
+            phase: "opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique" | "mapping" | "repair";
             /** Current Round */
             current_round: number;
             /** Max Rounds */
@@ -3158,7 +3292,7 @@ export interface components {
             status: "ok";
             report: components["schemas"]["Report"];
             /** Stages */
-            stages: ("opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique")[];
+            stages: ("opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique" | "mapping" | "repair")[];
         };
         /**
          * Request
@@ -3171,7 +3305,7 @@ export interface components {
              * Protocol
              * @default debate
              */
-            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string;
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review" | "fuse") | string;
             /**
              * Models
              * @default []
@@ -3716,6 +3850,11 @@ export interface components {
             quotes: components["schemas"]["Quote"][];
             /** Tools */
             tools: components["schemas"]["ToolUse"][];
+            /**
+             * Anchor
+             * @default
+             */
+            anchor: string;
             /** Alerts */
             alerts: string[];
             /**
@@ -4135,7 +4274,7 @@ export interface components {
              * Phase
              * @enum {string}
              */
-            phase: "opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique";
+            phase: "opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique" | "mapping" | "repair";
             /**
              * Model Id
              * @default
@@ -4187,6 +4326,16 @@ export interface components {
             data?: {
                 [key: string]: unknown;
             } | null;
+        };
+        /**
+         * Unsupported
+         * @description A figure or an address of the report that is in no draft and no source.
+         */
+        Unsupported: {
+            /** Text */
+            text: string;
+            /** Sentence */
+            sentence: string;
         };
         /** Usage */
         Usage: {
@@ -4334,6 +4483,11 @@ export interface components {
              * @default []
              */
             findings: components["schemas"]["ReviewFinding"][];
+            /**
+             * Left Out
+             * @default []
+             */
+            left_out: components["schemas"]["Point"][];
             /** Synthesizer Model */
             synthesizer_model?: string | null;
             /**
@@ -4616,7 +4770,7 @@ export interface components {
              * Phase
              * @default null
              */
-            phase: ("opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique") | null;
+            phase: ("opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique" | "mapping" | "repair") | null;
             /**
              * Budget
              * @default null
@@ -4668,10 +4822,10 @@ export interface components {
              * Protocol
              * @default debate
              */
-            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string;
+            protocol: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review" | "fuse") | string;
             request: components["schemas"]["Request"];
             /** Details */
-            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"] | components["schemas"]["PollDetails"] | components["schemas"]["ReviewDetails"] | components["schemas"]["CustomDetails"];
+            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"] | components["schemas"]["PollDetails"] | components["schemas"]["ReviewDetails"] | components["schemas"]["FuseDetails"] | components["schemas"]["CustomDetails"];
             /**
              * Parent Id
              * @default null
@@ -4724,7 +4878,7 @@ export interface components {
              */
             type: "details";
             /** Details */
-            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"] | components["schemas"]["PollDetails"] | components["schemas"]["ReviewDetails"] | components["schemas"]["CustomDetails"];
+            details: components["schemas"]["DebateDetails"] | components["schemas"]["CouncilDetails"] | components["schemas"]["HypothesisDetails"] | components["schemas"]["ResearchDetails"] | components["schemas"]["PollDetails"] | components["schemas"]["ReviewDetails"] | components["schemas"]["FuseDetails"] | components["schemas"]["CustomDetails"];
         };
         /** ErrorRaised */
         ErrorRaised: {
@@ -4815,7 +4969,7 @@ export interface components {
              * Phase
              * @enum {string}
              */
-            phase: "opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique";
+            phase: "opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique" | "mapping" | "repair";
             /**
              * Round
              * @default 0
@@ -5062,7 +5216,7 @@ export interface components {
              * @default opening
              * @enum {string}
              */
-            phase: "opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique";
+            phase: "opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique" | "mapping" | "repair";
             /**
              * Content
              * @default
@@ -5154,7 +5308,7 @@ export interface components {
              * @default opening
              * @enum {string}
              */
-            phase: "opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique";
+            phase: "opening" | "debate" | "verdict" | "completed" | "error" | "reading" | "routing" | "dossier" | "opinions" | "rewriting" | "review" | "focused_debate" | "editing" | "planning" | "research" | "fact_check" | "analysis" | "critique" | "mapping" | "repair";
         };
         /** UserAnswered */
         UserAnswered: {
@@ -5327,6 +5481,11 @@ export interface components {
              */
             findings: components["schemas"]["ReviewFinding"][];
             /**
+             * Left Out
+             * @default []
+             */
+            left_out: components["schemas"]["Point"][];
+            /**
              * Synthesizer Model
              * @default null
              */
@@ -5481,7 +5640,7 @@ export interface operations {
                 limit?: number;
                 cursor?: string | null;
                 status?: ("created" | "running" | "paused" | "completed" | "error" | "cancelled" | "interrupted") | null;
-                protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string | null;
+                protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review" | "fuse") | string | null;
                 q?: string | null;
             };
             header?: never;
@@ -6035,7 +6194,7 @@ export interface operations {
                 limit?: number;
                 cursor?: string | null;
                 status?: ("created" | "running" | "paused" | "completed" | "error" | "cancelled" | "interrupted") | null;
-                protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review") | string | null;
+                protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review" | "fuse") | string | null;
                 q?: string | null;
             };
             header?: never;

@@ -112,11 +112,11 @@ function OwnComposer({ offer, parent }: { offer: Offer; parent?: Debate }) {
         )}
         <div className="flex flex-wrap items-center gap-1.5 p-3 pt-0">
           <div role="radiogroup" aria-label={t("protocol")} className="flex flex-wrap rounded-lg bg-well p-0.5 text-sm">
-            {offer.protocols.map(({ name: protocol, summary }) => (
+            {offer.protocols.map(({ name: protocol, job, summary }) => (
               <label
                 key={protocol}
                 title={named("use", protocol, summary)}
-                className="relative cursor-pointer rounded-md px-2 py-1.5 sm:px-3 text-soft outline-accent has-checked:bg-card has-checked:font-medium has-checked:text-ink has-checked:shadow-xs has-focus-visible:outline-2"
+                className="relative cursor-pointer rounded-md px-2 py-1 text-center sm:px-2.5 text-soft outline-accent has-checked:bg-card has-checked:font-medium has-checked:text-ink has-checked:shadow-xs has-focus-visible:outline-2"
               >
                 <input
                   type="radio"
@@ -125,7 +125,8 @@ function OwnComposer({ offer, parent }: { offer: Offer; parent?: Debate }) {
                   checked={form.protocol === protocol}
                   onChange={() => change({ protocol, calibration: "" })}
                 />
-                {named("protocol", protocol)}
+                <span className="block leading-tight">{named("job", job) || named("protocol", protocol)}</span>{" "}
+                <span className="block text-xs leading-tight font-normal">{job && named("protocol", protocol)}</span>
               </label>
             ))}
           </div>

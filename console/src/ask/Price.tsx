@@ -14,7 +14,7 @@ const CHARACTERS_A_STEP = 200;
 
 export function usePrice(offer: Offer, question: string, form: Form, parent?: string) {
   const steps = Math.ceil(question.trim().length / CHARACTERS_A_STEP) || Number(isComplete(offer, question, form));
-  const alone = protocolIn(offer, form.protocol)?.seated && form.models.length === 1;
+  const alone = protocolIn(offer, form.protocol)?.seated && form.models.length === 1 && !form.own.samples;
   const wanted = `${steps} ${question.trim().includes("\n")} ${signatureOf(form)}`;
   const asked = steps > 0 && !alone && !unreadableIn(offer, form);
   const settled = useSettled(wanted, 500);

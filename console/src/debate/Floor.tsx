@@ -6,7 +6,7 @@ import { Section } from "../ui/parts";
 import { Prose } from "../ui/Prose";
 import { Charts } from "./Charts";
 import { Hemicycle } from "./Hemicycle";
-import { type Camp, isReview, isSeated, isUnjudged, lastTurn, rankIn, turnsOf } from "./reading";
+import { type Camp, holdsAVote, isSeated, isUnjudged, lastTurn, rankIn, turnsOf } from "./reading";
 import { SeatName, ToolLine, TurnBody } from "./Turn";
 import type { Live, Speaking } from "./useLive";
 
@@ -20,7 +20,7 @@ export function Floor({ debate, camps, live }: { debate: Debate; camps: Camp[]; 
   const shown = debate.participants.filter(
     (seat) => seat.role === "seat" || speeches(seat).length || lastTurn(turns, seat.id),
   );
-  const voting = !isReview(debate) && shown.some((seat) => seat.label);
+  const voting = holdsAVote(debate) && shown.some((seat) => seat.label);
   return (
     <div className={`grid items-start gap-4 ${voting ? "lg:grid-cols-[22rem_1fr]" : ""}`}>
       <div className="min-w-0 space-y-4" hidden={!voting}>
@@ -35,9 +35,11 @@ export function Floor({ debate, camps, live }: { debate: Debate; camps: Camp[]; 
           <Charts debate={debate} />
         </div>
       </div>
-      <div className="grid min-w-0 gap-4 sm:grid-cols-2">
+      <div
+        className={`grid min-w-0 gap-4 ${voting ? "sm:grid-cols-2" : "grid-cols-[repeat(auto-fit,minmax(min(100%,19rem),1fr))]"}`}
+      >
         {debate.status === "running" && debate.phase === "verdict" && isSeated(debate) && !isUnjudged(debate) && (
-          <div className="sm:col-span-2">
+          <div className="col-span-full">
             <Section
               card
               title={`${named("judge", debate.protocol, t("judge.debate"))} · ${modelName(judge?.participant ?? debate.details.judge)}`}

@@ -18,7 +18,7 @@ type Block = Part["blocks"][number];
 const LONG_ANSWER = 60;
 const TONES: Record<string, Tone> = { confirmed: "good", stated: "warn", uncertain: "warn", refuted: "bad" };
 /** These facts have a place of their own on the page. */
-const APART = ["vote", "cost", "trust", "warnings"];
+const APART = ["vote", "cost", "trust", "warnings", "fuse_kept"];
 
 export function useReport(debate: Debate) {
   const { code } = useWords();
@@ -94,10 +94,16 @@ function Shown({ block, title, camps }: { block: Block; title: string; camps: Ca
     case "heading":
       return <h3 className="pt-1 font-semibold">{block.text}</h3>;
     case "markdown":
-      return <Prose text={block.text} />;
+      return block.parts.length ? <Backed parts={block.parts} /> : <Prose text={block.text} />;
     case "lines":
       return <Paragraphs lines={block.lines} />;
     case "items":
+      if (block.folded)
+        return (
+          <Folded title={block.folded}>
+            <Points items={block.lines} />
+          </Folded>
+        );
       if (!block.markdown) return <Paragraphs lines={block.lines} />;
       return block.lines.length > 1 ? <Points items={block.lines} /> : <Prose text={block.lines[0] ?? ""} />;
     case "table":
@@ -130,6 +136,34 @@ function Shown({ block, title, camps }: { block: Block; title: string; camps: Ca
       // Quotes, sources and turns have their own views here, which open passages and follow a running debate.
       return null;
   }
+}
+
+/** Each paragraph, with a link to each draft that stands behind it. */
+function Backed({ parts }: { parts: Reply<"Backed">[] }) {
+  const { t } = useWords();
+  return (
+    <div className="space-y-3">
+      <p className="text-xs text-soft">{t("backedMeans")}</p>
+      {parts.map(({ text, drafts }, rank) => (
+        <div key={rank} className="grid grid-cols-[minmax(0,1fr)_1.75rem] gap-2 sm:grid-cols-[minmax(0,1fr)_5.25rem]">
+          <Prose text={text} />
+          <p className="flex flex-wrap content-start justify-end gap-0.5">
+            {Object.entries(drafts).map(([name, model]) => (
+              <a
+                key={name}
+                href={`#draft-${name}`}
+                title={t("draftBy", { name, model })}
+                aria-label={t("draftBy", { name, model })}
+                className="grid h-6 min-w-6 place-items-center rounded-full bg-well px-1 text-xs font-semibold hover:bg-accent hover:text-on-accent"
+              >
+                {name}
+              </a>
+            ))}
+          </p>
+        </div>
+      ))}
+    </div>
+  );
 }
 
 function Paragraphs({ lines }: { lines: string[] }) {

@@ -3,7 +3,7 @@ import { memo } from "react";
 import { useModelName } from "../api/queries";
 import type { Debate, Turn } from "../api/types";
 import { useWords } from "../text";
-import { type Camp, isSeated, keyOf } from "./reading";
+import { type Camp, draftOf, isSeated, keyOf } from "./reading";
 import { SeatName, TurnBody } from "./Turn";
 
 export const Transcript = memo(function Transcript({ debate, camps }: { debate: Debate; camps: Camp[] }) {
@@ -43,7 +43,11 @@ export const Transcript = memo(function Transcript({ debate, camps }: { debate: 
             {turns.map((turn, rank) => {
               const seat = participants.find((one) => one.id === turn.participant_id);
               return (
-                <article key={rank} className="card space-y-3">
+                <article
+                  key={rank}
+                  id={draftOf(turn) && `draft-${draftOf(turn)}`}
+                  className="card min-w-0 scroll-mt-4 space-y-3 outline-accent target:outline-2"
+                >
                   {seat && (
                     <SeatName
                       seat={seat}
@@ -51,6 +55,7 @@ export const Transcript = memo(function Transcript({ debate, camps }: { debate: 
                       model={turn.model_id ? modelName(turn.model_id) : undefined}
                     />
                   )}
+                  {draftOf(turn) && <p className="heading">{t("draft", { name: draftOf(turn) ?? "" })}</p>}
                   <TurnBody turn={turn} participants={participants} />
                 </article>
               );

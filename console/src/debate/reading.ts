@@ -8,6 +8,10 @@ export const isSeated = ({ participants }: Debate) => participants.every(({ role
 
 export const isUnjudged = ({ details }: Debate) => !details.judge || ("escalated" in details && !details.escalated);
 
+export const holdsAVote = ({ protocol }: { protocol: string }) => !["review", "fuse"].includes(protocol);
+
+export const draftOf = ({ data }: Turn) => (typeof data?.draft === "string" ? data.draft : undefined);
+
 export const isReview = ({ protocol }: { protocol: string }) => protocol === "review";
 
 export const turnsOf = (debate: Debate) => [...debate.opening_turns, ...debate.rounds.flatMap((round) => round.turns)];

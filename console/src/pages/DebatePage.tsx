@@ -9,7 +9,7 @@ import { Cancel, Delete, Exports, QuestionBox, Stopped } from "../debate/Actions
 import { Charts } from "../debate/Charts";
 import { Floor } from "../debate/Floor";
 import { Hemicycle } from "../debate/Hemicycle";
-import { type Camp, campsOf, isLive, isReview } from "../debate/reading";
+import { type Camp, campsOf, holdsAVote, isLive, isReview } from "../debate/reading";
 import { Answer, Blocks, Card, factOf, type Report, useReport } from "../debate/Report";
 import { Sources } from "../debate/Sources";
 import { Stages } from "../debate/Stages";
@@ -146,6 +146,8 @@ function Decided({ debate, report, camps }: { debate: Debate; report: Report; ca
   const details = report.details.map((part) => <Card key={part.key} part={part} />);
   // Findings need the whole width, for the code beside them.
   const wide = isReview(debate);
+  // Without a vote, they are the heart of the matter.
+  const detailsFirst = !holdsAVote(debate);
   return (
     <div className="grid items-start gap-4 lg:grid-cols-[1fr_22rem] lg:grid-rows-[auto_1fr]">
       <Answer report={report} camps={camps} />
@@ -156,13 +158,14 @@ function Decided({ debate, report, camps }: { debate: Debate; report: Report; ca
             <Blocks part={vote} camps={camps} />
           </Section>
         )}
+        <Card part={factOf(report, "fuse_kept")} />
         <Card part={factOf(report, "trust")} />
         <Card part={factOf(report, "warnings")} />
       </div>
       <div className={`min-w-0 space-y-4 ${wide ? "col-span-full" : ""}`}>
-        {wide && details}
+        {detailsFirst && details}
         <Sources debate={debate} />
-        {!wide && details}
+        {!detailsFirst && details}
         {may && (
           <Section title={t("followUp")}>
             <Composer parent={debate} />

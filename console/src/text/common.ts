@@ -59,6 +59,7 @@ export const common = {
   "protocol.hypothesis": ["Hypothesis", "Hypothèse"],
   "protocol.research": ["Research", "Recherche"],
   "protocol.review": ["Review", "Relecture"],
+  "protocol.fuse": ["Fusion", "Fusion"],
   "protocol.poll": ["Poll", "Sondage"],
   "residency.local": ["local", "local"],
   "residency.secnumcloud": ["SecNumCloud", "SecNumCloud"],

@@ -3,6 +3,7 @@ import { Link } from "wouter";
 
 import { useIdentity } from "../api/queries";
 import type { Listed } from "../api/types";
+import { holdsAVote } from "../debate/reading";
 import { useWords } from "../text";
 import { shortened } from "./hooks";
 import { Badge, StatusBadge } from "./parts";
@@ -32,7 +33,7 @@ export function DebateList({ debates, action }: { debates: Listed[]; action?: (d
               <p className="flex flex-wrap items-center gap-x-2 gap-y-1 text-sm">
                 {verdict?.answer && <strong className="font-semibold">{shortened(verdict.answer, 80)}</strong>}
                 {!verdict && <StatusBadge status={debate.status} />}
-                {verdict && !["hypothesis", "review"].includes(debate.protocol) && (
+                {verdict && holdsAVote(debate) && debate.protocol !== "hypothesis" && (
                   <Badge>{verdict.overruled_vote ? t("overruled") : named("type", verdict.type)}</Badge>
                 )}
                 {verdict?.caveat && <Badge tone="warn">{t("withCaveat")}</Badge>}

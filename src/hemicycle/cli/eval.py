@@ -47,7 +47,7 @@ def _column_flags(command: Callable[..., int]) -> Callable[..., int]:
     type=click.Choice(["exact", "numeric", "contains", "judge"]),
     help="How answers are graded. Default: what suits the labels.",
 )
-@click.option("--grader", metavar="MODEL", help="With --match judge. Default: the judge.")
+@click.option("--grader", metavar="MODEL", help="With --match judge, or -p fuse.")
 @click.option("--budget", type=float, metavar="USD", help="A hard cap on the whole eval, over all its runs.")
 @flags.concurrency
 @click.option(
@@ -68,7 +68,7 @@ def evaluate(path: Path | None, example: bool, **options: Any) -> int:
 
     FILE is CSV, JSON, JSON Lines or a spreadsheet, with `question` and `answer`. Give the same command again to go on
     after a stop, or with a higher --limit: no stored reply is paid for twice. For -p review, FILE has `material`
-    and `faults`.
+    and `faults`; for -p fuse, `question` and `rubric`.
 
     \b
     hemicycle eval --example --limit 4

@@ -27,7 +27,7 @@ from hemicycle.documents.content import UnreadableError
 from hemicycle.documents.reading import bytes_of
 from hemicycle.engine.options import Options
 from hemicycle.engine.planner import over_limit
-from hemicycle.lab.evals import reviews
+from hemicycle.lab.evals import fusions, reviews
 from hemicycle.lab.evals.report import conclusion, eval_report, save
 from hemicycle.lab.evals.result import Result
 from hemicycle.lab.evals.running import EXAMPLE, EvalRun, design_of, foresee
@@ -142,6 +142,10 @@ def run_eval(
                 "The eval of a review takes a FILE, and no --example, --arms, --match, --grader or column."
             )
         return _eval_review(long_run, reviews.read_cases(path)[:limit], cast(Options, options), out, as_json)
+    if options["protocol"] == "fuse":
+        if path is None or named or arms or match:
+            raise InputError("The eval of a fusion takes a FILE, and no --example, --arms, --match or column.")
+        return _eval_fusion(long_run, fusions.read_tasks(path)[:limit], cast(Options, options), grader, out, as_json)
     source = path or EXAMPLE
     items = read_labelled(source, named)[:limit]
     if out and not long_run.dry_run:
@@ -199,6 +203,32 @@ def _eval_review(
             if out:
                 write_file(out / "eval-review.json", to_json(result))
         runner.stop_if_failed()
+
+    long_run.hold(work)
+    return streams.DONE
+
+
+def _eval_fusion(
+    long_run: LongRun,
+    tasks: list[fusions.RubricTask],
+    options: Options,
+    grader: str | None,
+    out: Path | None,
+    as_json: bool,
+) -> int:
+    if out and not long_run.dry_run:
+        check_folder(out)
+
+    async def work(runner: JobRunner) -> None:
+        run = fusions.FusionEval(runner, tasks, options)
+        estimate = await run.prepare(grader)
+        if not long_run.goes_ahead(runner, estimate):
+            print_outlook(estimate, as_json)
+            return
+        result = await run.run()
+        print_result(result, fusions.fusion_report(result), as_json)
+        if out:
+            write_file(out / "eval-fuse.json", to_json(result))
 
     long_run.hold(work)
     return streams.DONE

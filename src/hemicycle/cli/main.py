@@ -43,7 +43,12 @@ def hemicycle() -> None:
     """Put a question to several language models, let them argue, and get a verdict that shows its dissent.
 
     \b
-    hemicycle ask "Should we shard the database now, or later?"
+    Decide        hemicycle ask "Should we shard the database now, or later?"
+    Review        hemicycle review -f contract.pdf
+    Write         hemicycle ask "Plan our move to PostgreSQL." -p fuse
+    Look up       hemicycle ask "Who may call a general meeting?" -p research
+    Test a claim  hemicycle ask "The cache causes the outages." -p hypothesis
+    Label         hemicycle ask "Is 'Refund me' about billing?" -p poll --choices yes,no
     """
 
 

@@ -167,6 +167,8 @@ class ShownTurn(_Served):
     """Flags, a question to the user, and the quotes of a debate that has no source."""
     quotes: list[Quote] = field(default_factory=list)
     tools: list[ToolUse] = field(default_factory=list)
+    anchor: str = ""
+    """By which other blocks lead to it."""
     alerts: list[str] = field(default_factory=list)
     """They come before its text, which states a claim that was refuted."""
     type: Literal["turn"] = "turn"
@@ -219,10 +221,23 @@ class Lines(_Served):
 
 
 @dataclass(frozen=True)
+class Backed(_Served):
+    """A paragraph, in Markdown."""
+
+    text: str
+    depth: int
+    """For a heading, how many levels it is under the highest."""
+    drafts: dict[str, str]
+    """Those that stand behind it: each one's name, and its model's."""
+
+
+@dataclass(frozen=True)
 class Markdown(_Served):
     """A model's prose, which is read through `reports.prose`."""
 
     text: str
+    parts: list[Backed] = field(default_factory=list)
+    """The same text, for a display that can show who stands behind each paragraph."""
     type: Literal["markdown"] = "markdown"
 
 
@@ -232,6 +247,8 @@ class Items(_Served):
 
     lines: list[str]
     markdown: bool = False
+    folded: str = ""
+    """If it is folded away, what stands in its place."""
     type: Literal["items"] = "items"
 
 

@@ -214,7 +214,8 @@ class Quirks(Data):
 @dataclass(frozen=True)
 class Call:
     messages: Conversation
-    shape: Group
+    shape: Group | None
+    """None for a reply in plain text."""
     max_output: int
     temperature: float | None = None
     seed: int | None = None

@@ -38,6 +38,8 @@ Phase = Literal[
     "fact_check",
     "analysis",
     "critique",
+    "mapping",
+    "repair",
 ]
 StopReason = Literal[
     "unanimous",

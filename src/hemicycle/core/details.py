@@ -8,6 +8,7 @@ from hemicycle.core.data import Data
 from hemicycle.core.findings import LeftOut, ReviewFinding
 from hemicycle.core.request import BUILT_IN_PROTOCOLS, Critic, Level
 from hemicycle.core.source import Evidence, Fact
+from hemicycle.core.verdict import Point
 
 Label = Literal["CONFIRMED", "STATED", "UNCERTAIN", "REFUTED"]
 """A claim is STATED when its own source says so and no other bears it out."""
@@ -161,6 +162,53 @@ class ReviewDetails(Data):
     """The earlier review's findings on files that are not in this material."""
 
 
+class Unsupported(Data):
+    """A figure or an address of the report that is in no draft and no source."""
+
+    text: str
+    sentence: str
+
+
+class Audit(Data):
+    """It compares words. It cannot tell a claim from its denial, and is no measure of truth."""
+
+    kept: float
+    """The share of the drafts' points that the report carries, from 0 to 1."""
+    seats: dict[str, float]
+    """The same, for each seat's."""
+    points: int
+    unsupported: list[Unsupported] = []
+
+
+class Paragraph(Data):
+    """By its offsets in the report, with the drafts whose points it carries."""
+
+    start: int
+    end: int
+    drafts: list[str]
+
+
+class Contradiction(Data):
+    about: str
+    sides: list[list[Point]]
+
+
+class FuseDetails(Data):
+    protocol: Literal["fuse"] = "fuse"
+    judge: str = ""
+    """The writer's model."""
+    samples: int = 1
+    drafts: dict[str, str] = {}
+    """The seat of each, by its name."""
+    mapped: bool = False
+    contradictions: list[Contradiction] = []
+    stages: int = 0
+    """The partial fusions that were needed, if the drafts overflowed the writer's window."""
+    repaired: bool = False
+    audit: Audit | None = None
+    paragraphs: list[Paragraph] = []
+
+
 class CustomDetails(Data):
     """Those of a protocol that a package adds. It may hold any other field that JSON can."""
 
@@ -182,6 +230,7 @@ Details = Annotated[
     | Annotated[ResearchDetails, Tag("research")]
     | Annotated[PollDetails, Tag("poll")]
     | Annotated[ReviewDetails, Tag("review")]
+    | Annotated[FuseDetails, Tag("fuse")]
     | Annotated[CustomDetails, Tag("custom")],
     Discriminator(_tag_of),
 ]

@@ -13,7 +13,7 @@ from hemicycle.core.details import Details
 from hemicycle.core.findings import ReviewFinding
 from hemicycle.core.request import Mode, ProtocolName, Request
 from hemicycle.core.source import Coverage, Evidence, Fact, Source
-from hemicycle.core.verdict import Ruling, Tally, Trust, VerdictType
+from hemicycle.core.verdict import Point, Ruling, Tally, Trust, VerdictType
 
 
 class Speaker(Data):
@@ -232,6 +232,7 @@ class VerdictReached(_Stored):
     trust: Trust = Trust()
     ruling: Ruling | None = None
     findings: list[ReviewFinding] = []
+    left_out: list[Point] = []
     synthesizer_model: str | None = None
     tokens_used: int = 0
     duration_ms: int = 0

@@ -73,7 +73,15 @@ class Comparing(Data):
     answers: list[str]
 
 
-Errand = Annotated[Arguing | Grading | Marking | Sampling | Comparing, Field(discriminator="kind")]
+class Scoring(Data):
+    """A grader says which criteria an answer meets."""
+
+    kind: Literal["scoring"] = "scoring"
+    answer: str
+    criteria: list[str]
+
+
+Errand = Annotated[Arguing | Grading | Marking | Sampling | Comparing | Scoring, Field(discriminator="kind")]
 
 
 class Marks(Data):
@@ -82,6 +90,10 @@ class Marks(Data):
     reasoning: str = ""
     score_a: int
     score_b: int
+
+
+class Met(Data):
+    met: list[bool]
 
 
 class Likeness(Data):
@@ -144,6 +156,8 @@ class EarlierDebate(Data):
 
 class Plan(Data):
     request: Request
+    asked: Request | None = None
+    """The request as it came, if its protocol changed it."""
     seats: list[Seat]
     judges: list[Seat]
     """The judge, then its stand-ins, who stand in for any role too. A poll has none unless it may escalate."""

@@ -15,7 +15,7 @@ from hemicycle.core.errors import InputError, Option
 from hemicycle.core.models import Effort
 from hemicycle.core.text import storable
 
-ProtocolName = Literal["debate", "council", "hypothesis", "research", "poll", "review"] | str
+ProtocolName = Literal["debate", "council", "hypothesis", "research", "poll", "review", "fuse"] | str
 """One that is built in, or one that a package adds."""
 Mode = Literal["standard", "parallel", "blitz"]
 Decide = Literal["judge", "vote"]

@@ -126,6 +126,13 @@ class Trust(Data):
     effective_voters: float | None = None
 
 
+class Point(Data):
+    """A sentence of a draft, or an argument of a card, with those who made it."""
+
+    text: str
+    participant_ids: list[str]
+
+
 class Verdict(Data):
     type: VerdictType
     answer: str | None = None
@@ -153,6 +160,8 @@ class Verdict(Data):
     """For a hypothesis, whose `answer` is the grade."""
     findings: list[ReviewFinding] = []
     """For a review, the most important first."""
+    left_out: list[Point] = []
+    """The seats' points whose words the report lacks."""
     synthesizer_model: str | None = None
     """The judge; None when a deadline left only the count."""
     tokens_used: int = 0

@@ -39,6 +39,7 @@ _SECRET_NAME = re.compile(
 _HIDDEN_SECRET = re.compile(
     r"(?i)\.(env\.(?!example|sample|template|dist).*|envrc|netrc|npmrc|pypirc|pgpass|htpasswd|git-credentials)"
 )
+_BUNDLE = re.compile(r"(?:^|/)assets/[^/]+[-.](?=[\w-]{0,7}[A-Z\d])[\w-]{8}\.(js|css)$")
 _BUILT = re.compile(r".+\.(min\.(js|css)|(js|css)\.map|pb\.(go|cc|h)|pyc)|.+_pb2(_grpc)?\.pyi?")
 # With the start of the key itself, so that code which only names the header is still read.
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY( BLOCK)?-----(?s:.{0,200}?)[A-Za-z0-9+/]{40}")
@@ -66,7 +67,7 @@ def why_not_reviewed(path: str) -> str:
     *folders, name = path.split("/")
     if _LOCK_FILE.fullmatch(name):
         return "lock_file"
-    if _DEPENDENCIES.intersection(folders) or _BUILT.fullmatch(name):
+    if _DEPENDENCIES.intersection(folders) or _BUILT.fullmatch(name) or _BUNDLE.search(path):
         return "generated"
     return "secret" if _SECRET_NAME.fullmatch(name) or _HIDDEN_SECRET.fullmatch(name) else ""
 

@@ -57,6 +57,7 @@ class Options(TypedDict, total=False):
     diff: str | None
     staged: bool
     no_cross_check: bool
+    samples: int
 
 
 def read_options(question: str, options: Mapping[str, Any]) -> tuple[Request, list[ScriptedModel], list[File]]:

@@ -129,8 +129,8 @@ def _panel_of(before: Plan, request: Request) -> list[str]:
 
 
 def _seats_allowed(request: Request) -> tuple[int, int]:
-    seated = protocol_named(request.protocol).seated
-    return (limits.MIN_SEATS, limits.MAX_SEATS) if seated else (1, limits.MAX_POOL)
+    protocol = protocol_named(request.protocol)
+    return protocol.fewest_models(request), limits.MAX_SEATS if protocol.seated else limits.MAX_POOL
 
 
 def _check_count(names: Sequence[str], request: Request) -> None:

@@ -81,7 +81,7 @@ async def make_plan(
     settings, before, parent = catalogue.settings, past.plan, past.parent
     defaults, protocol, private = settings.defaults, protocol_named(request.protocol), starting.privacy.private
     given_language = request.language or (parent.language if parent else None) or defaults.language
-    request = protocol.with_sources(request, starting.library, given_language)
+    asked, request = request, protocol.with_sources(request, starting.library, given_language)
     given_language = given_language or request.language
     language = given_language or detect(request.question)
     budget = request.budget or defaults.budget
@@ -96,6 +96,7 @@ async def make_plan(
     mode = (request.mode or defaults.mode) if "mode" in protocol.takes else "parallel"
     plan = Plan(
         request=request,
+        asked=asked if asked != request else None,
         seats=seated.seats,
         judges=seated.judges,
         reviewers=seated.reviewers,

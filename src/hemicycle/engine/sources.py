@@ -180,7 +180,7 @@ def _check_allowed(request: Request, toolbox: Toolbox) -> None:
         if not protocol_named(request.protocol).seats_call_tools and name not in BUILT_IN_OUTSIDE:
             raise InputError(
                 Option("allow"),
-                f" names the MCP server {name}, which only a debate uses. Leave it out, or use ",
+                f" names the MCP server {name}, which only a debate or a fusion uses. Leave it out, or use ",
                 Option("protocol", "debate"),
                 ".",
             )

@@ -26,7 +26,7 @@ _TURN_TOKENS = 16_000
 _LEAST_TOKENS = 300
 _CUT = "\n[…] The rest was cut for want of room."
 _NO_MORE = "This call was not made: the turn has used all its tool calls."
-_REPLY_NOW = "\n\nNo more tool calls are possible. Reply now with the JSON object."
+_REPLY_NOW = "\n\nNo more tool calls are possible. Reply now{}."
 
 _LONGEST_BACKOFF = 16
 _NOTICEABLE_SECONDS = 5
@@ -89,7 +89,8 @@ class Exchange:
         if not self.messages:
             return replace(call, tools=())
         *earlier, last = call.messages
-        return replace(call, messages=(*earlier, last.followed_by(_REPLY_NOW)), tools_closed=True)
+        order = _REPLY_NOW.format(" with the JSON object" if call.shape else "")
+        return replace(call, messages=(*earlier, last.followed_by(order)), tools_closed=True)
 
 
 def digest_of(prompt: Conversation) -> str:
@@ -103,8 +104,9 @@ def finished(reply: Reply) -> str:
     return reply.text
 
 
-def correction(problem: str) -> str:
-    return f"\n\nYour last reply could not be accepted: {problem}. Give the whole JSON object again."
+def correction(problem: str, *, typed: bool = True) -> str:
+    whole = "JSON object" if typed else "text"
+    return f"\n\nYour last reply could not be accepted: {problem}. Give the whole {whole} again."
 
 
 class Speaking(Generic[D]):
@@ -183,7 +185,7 @@ class Speaking(Generic[D]):
     def _read(self, reply: Reply) -> bool:
         """Read a reply, and say whether to ask again. A speech has one second chance."""
         try:
-            self._value = self._speech.form.read(without_quoted(finished(reply), self._tools.material()))
+            self._value = self._value_of(reply)
             self._temperature, self._from_cache = reply.temperature, reply.from_cache
             problem = self._speech.form.lack(self._value)
         except UnreadableReplyError as error:
@@ -200,8 +202,17 @@ class Speaking(Generic[D]):
         if problem is None or self._asked_again:
             return False
         self._asked_again = True
-        self._note = correction(problem)
+        self._note = correction(problem, typed=bool(self._speech.form.shape))
         return True
+
+    def _value_of(self, reply: Reply) -> D:
+        form = self._speech.form
+        if form.shape:
+            return form.read(without_quoted(finished(reply), self._tools.material()))
+        text = without_reasoning(reply.text)
+        if not text.strip() or (reply.tool_calls and not reply.cut):
+            raise UnreadableReplyError("it holds no answer")
+        return form.read(text).model_copy(update={"cut": reply.cut})
 
     async def _mend(self, failure: Failure, attempt: Attempt) -> bool:
         """Prepare the next request after a failed one, and say whether to make it."""
@@ -212,7 +223,7 @@ class Speaking(Generic[D]):
         if failure.cause == "malformed":
             # Once more as it was; then without tools, which are what most often goes wrong.
             self._malformed += 1
-            self._note = correction("it was not well formed")
+            self._note = correction("it was not well formed", typed=bool(self._speech.form.shape))
             return self._malformed <= 1 + self._speech.tools
         self._adjustments += 1
         if failure.quirks:

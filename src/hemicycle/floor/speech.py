@@ -13,10 +13,11 @@ from hemicycle.core.events import Chunk
 from hemicycle.core.limits import MAX_IMAGES
 from hemicycle.core.models import ROOM_TO_THINK, ModelSpec
 from hemicycle.core.plan import Seat
+from hemicycle.core.text import storable
 from hemicycle.floor.journal import Journal
 from hemicycle.rules.library import Library
 from hemicycle.rules.money import prompt_tokens
-from hemicycle.rules.reply_json import field_so_far
+from hemicycle.rules.reply_json import field_so_far, without_reasoning
 
 D = TypeVar("D", bound=Data)
 
@@ -29,12 +30,19 @@ _SOURCE = re.compile(r'<cited_source id="(S\d+)">\n(.*?)</cited_source>', re.DOT
 _BATCH_SECONDS = 0.1
 
 
+class Written(Data):
+    text: str
+    cut: bool = False
+    """The output limit ended it."""
+
+
 @dataclass(frozen=True)
 class Form(Generic[D]):
     """A typed reply."""
 
     kind: type[D]
-    shape: Group
+    shape: Group | None
+    """None for plain text, whose `kind` is Written."""
     read: Callable[[str], D]
     """Raises UnreadableError."""
     max_tokens: int
@@ -70,7 +78,11 @@ class Speech(Generic[D]):
     def visible_tokens(self) -> int:
         """A small model that no grammar holds in would go round in circles up to the limit."""
         model, most = self.seat.model, self.form.max_tokens
-        return min(most, max(_SMALL_LEAST, most // _SMALL_SHARE)) if model.small and not model.takes_grammar else most
+        return (
+            min(most, max(_SMALL_LEAST, most // _SMALL_SHARE))
+            if self.form.shape and model.small and not model.takes_grammar
+            else most
+        )
 
     @property
     def max_output(self) -> int:
@@ -177,7 +189,8 @@ class Streamer:
             self._timer.cancel()
             self._timer = None
         seat = self._speech.seat
-        text = field_so_far(self.text, self._speech.form.streamed_field)
+        form = self._speech.form
+        text = field_so_far(self.text, form.streamed_field) if form.shape else storable(without_reasoning(self.text))
         # A viewer who has just come has none of the text so far.
         known, self._audience = self._audience, self._journal.audience
         offset = len(self._shown) if text.startswith(self._shown) and self._audience <= known else 0

@@ -26,6 +26,8 @@ _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambd
 _BETWEEN = re.compile(r"[\s,:]*")
 _BETWEEN_RECORDS = re.compile(r"(?>[\s,\x1e]+|(?:#|//).*)*+")
 _WRAPPERS = 3
+_LISTS_IN_A_CELL = frozenset(["rubric", "criteria", "faults", "golden"])
+"""Columns whose cells hold objects, which are no rows."""
 
 _FORMATS = "Give a CSV, TSV, JSON, JSON Lines, xlsx, xls or ods file"
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{"\]])')
@@ -154,8 +156,8 @@ def _is_record(value: object, names: frozenset[str], least: int = 1) -> bool:
 def _wraps(value: dict[str, Any], names: frozenset[str], depth: int = _WRAPPERS) -> bool:
     """Whether records lie further in, as in {"name": ..., "examples": [...]}, and not mere parts of this one."""
     least = max(1, sum(folded(key) in names for key, one in value.items() if not isinstance(one, list | dict)))
-    for inner in value.values():
-        if isinstance(inner, list | dict):
+    for key, inner in value.items():
+        if isinstance(inner, list | dict) and folded(key) not in names & _LISTS_IN_A_CELL:
             held = inner.values() if isinstance(inner, dict) else inner
             if any(_is_record(one, names, least) for one in islice(held, 20)):
                 return True

@@ -181,9 +181,9 @@ def request_for(model: Model, route: Endpoint, call: Call, *, watched: bool) -> 
             body["reasoning"] = {"effort": "xhigh" if effort == "max" else effort}
         else:
             settings["thinking"] = effort != "none" and effort
-    if spec.takes_grammar and not quirks.no_schema:
+    if call.shape and spec.takes_grammar and not quirks.no_schema:
         body["grammar"] = grammar(call.shape)
-    elif spec.small and spec.provider == "ollama" and output == "native":
+    elif call.shape and spec.small and spec.provider == "ollama" and output == "native":
         # pydantic-ai would take the bounds out, as OpenAI needs.
         schema = {"name": "reply", "schema": bounded_schema(call.shape)}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -238,7 +238,7 @@ def _as_accepted(call: Call, route: Endpoint) -> Call:
 def _output(model: Model, route: Endpoint, call: Call) -> Output:
     """Every prompt describes its reply's fields, so prompted output needs nothing more."""
     spec, quirks = route.spec, route.quirks
-    if quirks.no_schema or spec.takes_grammar:
+    if quirks.no_schema or spec.takes_grammar or call.shape is None:
         return "prompted"
     if spec.output == "tool":
         return "prompted" if quirks.no_tools else "tool"
@@ -311,7 +311,7 @@ def _parameters(call: Call, output: Output) -> ModelRequestParameters:
         )
         for tool in call.tools
     ]
-    parameters, schema = ModelRequestParameters(function_tools=tools), json_schema(call.shape)
+    parameters, schema = ModelRequestParameters(function_tools=tools), json_schema(call.shape) if call.shape else {}
     if output == "native":
         shape = OutputObjectDefinition(schema, name="reply", strict=True)
         return replace(parameters, output_mode="native", output_object=shape)

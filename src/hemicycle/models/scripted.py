@@ -15,6 +15,7 @@ from hemicycle.core.call import (
     Maybe,
     OneOf,
     Percent,
+    Prose,
     Reply,
     Score,
     Shape,
@@ -77,9 +78,10 @@ class ScriptedModel:
             return Failure(cause="rejected", message=f"{self.name} failed as scripted: {one_line(str(line))}")
         if not isinstance(line, str) and line.get("tool_calls"):
             return self._call_tools(line["tool_calls"], call)
-        text = storable(
-            line if isinstance(line, str) else json.dumps(_filler(call.shape) | dict(line), ensure_ascii=False)
-        )
+        if not isinstance(line, str):
+            filled = call.shape and json.dumps(_filler(call.shape) | dict(line), ensure_ascii=False)
+            line = filled or str(line.get("text", _filler(Prose(), "text")))
+        text = storable(line)
         return Reply(text=text, tokens=Tokens(input=prompt_tokens(call.messages), output=tokens_in(text)))
 
     def _call_tools(self, wanted: Any, call: Call) -> Reply | Failure:

@@ -4,13 +4,14 @@ docs/writing-a-protocol.md explains them. They are provisional: a later release 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 from typing import Any
 
 from pydantic import BaseModel
 
+from hemicycle.core import limits
 from hemicycle.core.blocks import Roster, Section, ShownTurn
 from hemicycle.core.debate import Debate, Estimate, Phase, Turn
 from hemicycle.core.details import CustomDetails, Details
@@ -37,6 +38,8 @@ class Decision:
     sections: Sequence[Section] = ()
     """They come before the vote."""
     with_vote: bool = True
+    body: Sequence[Section] | None = None
+    """It takes the place of the summary, the judge's report and its lists of points."""
 
 
 class Display:
@@ -81,6 +84,10 @@ class Display:
         """A few words for a turn that is no card, from its typed reply."""
         return ""
 
+    def report_so_far(self, written: Mapping[str, str]) -> str | None:
+        """From what is being written in each place. None if the report cannot be read before it is whole."""
+        return None
+
     def refuted_in(self, text: str, debate: Debate) -> list[str]:
         """What this text states that was later refuted."""
         return []
@@ -109,6 +116,8 @@ class Protocol(ABC):
 
     name: str
     """Up to 20 lower-case letters, digits and hyphens."""
+    job: str = ""
+    """What people use it for, as a verb: "decide", "write"."""
     summary: str
     """A few words for --help and for agents."""
     takes: Collection[str] = ()
@@ -155,6 +164,9 @@ class Protocol(ABC):
     def with_sources(self, request: Request, library: Library, language: str | None) -> Request:
         """The request once its attachments are read. `language` is None if nothing sets it."""
         return request
+
+    def fewest_models(self, request: Request) -> int:
+        return limits.MIN_SEATS if self.seated else 1
 
     def has_judge(self, request: Request) -> bool:
         return True

@@ -18,6 +18,7 @@ from hemicycle.protocols import added
 from hemicycle.protocols.base import Display, Protocol
 
 GROUP = "hemicycle.protocols"
+_JOBS = ("decide", "review", "write", "look up", "test a claim", "label")
 
 log = logging.getLogger("hemicycle")
 
@@ -35,6 +36,14 @@ def installed() -> dict[str, Protocol]:
                     "The protocol %s is left out (%s). Mend or remove its package.", entry.name, one_line(repr(error))
                 )
     return found
+
+
+def by_job() -> dict[str, list[Protocol]]:
+    """As they are offered to people."""
+    jobs: dict[str, list[Protocol]] = {job: [] for job in _JOBS}
+    for protocol in installed().values():
+        jobs.setdefault(protocol.job, []).append(protocol)
+    return jobs
 
 
 def protocol_named(name: str) -> Protocol:
@@ -98,7 +107,10 @@ def declared_options() -> dict[str, DeclaredOption]:
     options = _declared_by(Request, protocols)
     for protocol in protocols:
         options |= _declared_by(protocol.Options, [protocol])
-    summaries = " ".join(f"{protocol.name}: {protocol.summary}." for protocol in protocols)
+    summaries = " ".join(
+        f"{f'To {job}: ' * bool(job)}{' or '.join(f'{one.name} ({one.summary})' for one in own)}."
+        for job, own in by_job().items()
+    )
     options["protocol"] = options["protocol"].model_copy(update={"choices": list(installed()), "help": summaries})
     return options
 

@@ -26,6 +26,7 @@ from hemicycle.core.blocks import (
 )
 from hemicycle.core.debate import Debate
 from hemicycle.core.locale import Locale
+from hemicycle.protocols.registry import display_of
 from hemicycle.reports.prose import fenced, introduced, literal, rewritten, table
 from hemicycle.reports.report import report_of
 from hemicycle.reports.transcript import course, has_course
@@ -54,6 +55,8 @@ def to_markdown(debate: Debate) -> str:
 def to_chat_message(debate: Debate) -> str:
     """Without the question or the transcript, and with the answer's case first."""
     locale, report = Locale.of(debate), report_of(debate, "verdict")
+    if debate.verdict and display_of(debate.protocol).report_so_far({}) is not None:
+        return in_a_chat(debate.verdict.report) + after_the_report(debate)
     advice = [fact for fact in report.facts if fact.key == "recommendation"]
     last = [fact for key in _LAST_IN_A_CHAT for fact in report.facts if fact.key == key]
     return joined(
@@ -63,6 +66,23 @@ def to_chat_message(debate: Debate) -> str:
         *_sections([fact for fact in report.facts if fact not in advice + last], 3, locale),
         *_evidence(report, locale),
         *_sections(last, 3, locale),
+        f"{locale.say('debate')} `{debate.id}`",
+    )
+
+
+def in_a_chat(report: str) -> str:
+    """A report that opens with its answer, or some of its paragraphs."""
+    return rewritten(report, top_heading=None) + "\n\n"
+
+
+def after_the_report(debate: Debate) -> str:
+    """The end of a chat's message, which has little room for what was left out."""
+    locale, report = Locale.of(debate), report_of(debate, "brief")
+    return joined(
+        "***",
+        f"> **{literal(report.caveat)}**" if report.caveat else "",
+        literal(report.standing),
+        *_sections([*report.details, *report.evidence, *report.facts], 3, locale),
         f"{locale.say('debate')} `{debate.id}`",
     )
 

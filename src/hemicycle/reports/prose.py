@@ -36,11 +36,14 @@ def parser(html: bool = False) -> MarkdownIt:
     return MarkdownIt("commonmark", {"html": html, "maxNesting": 50}).enable(["table", "strikethrough"])
 
 
-def read(text: str, top_heading: int = 1, links: bool = True) -> list[Token]:
-    """No heading ranks above `top_heading`. Without `links`, each link is written out with its address."""
+def read(text: str, top_heading: int | None = 1, links: bool = True) -> list[Token]:
+    """No heading ranks above `top_heading`. With None they stay as they are.
+
+    Without `links`, each link is written out with its address.
+    """
     tokens = parser().parse(inert(text))
     headings = [token for token in tokens if token.type in ("heading_open", "heading_close")]
-    shift = top_heading - min((int(token.tag[1]) for token in headings), default=top_heading)
+    shift = top_heading - min((int(token.tag[1]) for token in headings), default=top_heading) if top_heading else 0
     for token in headings:
         token.tag = f"h{min(6, int(token.tag[1]) + shift)}"
     for token in tokens:
@@ -127,7 +130,7 @@ def unmentioned(markdown: str) -> str:
     return markdown.replace("@", "@\u200b")
 
 
-def rewritten(text: str, top_heading: int, *, for_a_comment: bool = False) -> str:
+def rewritten(text: str, top_heading: int | None, *, for_a_comment: bool = False) -> str:
     """A comment on a forge also has no mention, no link under other words, and no change to apply in one click."""
     tokens = read(text, top_heading, links=not for_a_comment)
     for token in tokens if for_a_comment else ():
@@ -140,7 +143,7 @@ def rewritten(text: str, top_heading: int, *, for_a_comment: bool = False) -> st
         # A model stuck on asterisks nests emphasis thousands deep, and the parser's limit does not cover it.
         return fenced(inert(text))
     # Spans that end up side by side can parse in a new way, so the result is read once more as a viewer would.
-    if _harmless(parser(html=True).parse(markdown), top_heading):
+    if _harmless(parser(html=True).parse(markdown), top_heading or 1):
         return markdown
     return fenced(inert(text))
 

@@ -32,6 +32,7 @@ Length = Literal["whole", "verdict", "brief"]
 """With the transcript; without it; or cut down to what a screen can hold."""
 
 _LONGEST_HEADING = 240
+_MOST_LEFT_OUT = 5
 _MOST_PAGE_RANGES = 6
 _POINTS = ("agreement_points", "divergence_points", "key_insights", "unresolved_questions")
 
@@ -46,9 +47,19 @@ def report_of(debate: Debate, length: Length = "whole", language: str | None = N
         report = replace(report, details=details, body=[] if builder.short_version else report.body)
     else:
         report = replace(report, details=display.sections(debate, locale), about=particulars(debate, locale))
+    report = replace(report, details=[*report.details, *_left_out(debate, locale, length)])
     if length == "whole":
         report = replace(report, transcript=transcript(debate, locale))
     return _with_evidence(report, debate, locale, length)
+
+
+def _left_out(debate: Debate, locale: Locale, length: Length) -> list[Section]:
+    points, roster = debate.verdict.left_out if debate.verdict else [], Roster(debate.participants)
+    shown = points[:_MOST_LEFT_OUT] if length == "brief" else points
+    lines = [locale.say("pair", name=roster.names(point.participant_ids), value=point.text) for point in shown]
+    more = [Lines([locale.say("left_out_more", count=locale.number(len(points) - len(shown)))])] * (shown != points)
+    blocks: list[Block] = [Items(lines, markdown=True, folded=locale.count("left_out", len(points))), *more]
+    return [Section("left_out", locale.say("left_out"), blocks)] if points else []
 
 
 def _with_evidence(report: Report, debate: Debate, locale: Locale, length: Length) -> Report:
@@ -143,6 +154,8 @@ class _Builder:
         ]
         title = self.say("report" if self.display.is_judged(self.debate.details) else "lone_report")
         body = [Section("report", title, [Markdown(text)] if text else []), *points] if text or points else []
+        if self.decision.body is not None:
+            summary, body = "", list(self.decision.body)
         standing = vote.standing() if self.decision.standing is None else self.decision.standing
         report = self._bare(self.say("answer"), headline, facts)
         return replace(report, caveat=caveat, standing=standing, summary=summary, body=body)

@@ -93,7 +93,8 @@ class TurnWriter:
         if not turn.error:
             self._errors.pop(seat, None)
         if held is None and turn.data and (gist := display_of(self._locale.protocol).gist(turn.data, self._locale)):
-            return ShownTurn(*who, answer=gist, analysis=Repeats(gist).fresh(turn.content), tools=tools)
+            anchor = f"draft-{inert_line(str(turn.data['draft']))}" if "draft" in turn.data else ""
+            return ShownTurn(*who, answer=gist, analysis=Repeats(gist).fresh(turn.content), tools=tools, anchor=anchor)
         if held is None:
             return ShownTurn(*who, error=self._failure(turn), analysis=Repeats().fresh(turn.content), tools=tools)
         before, self._held[seat] = self._held.get(seat, held.answer), held.answer

@@ -27,6 +27,14 @@ _HEAD_CHARACTERS = 600
 _TABLE = re.compile(r"(?>^(?=[^\n]* \| )[^\n]*+\n?)++", re.M)
 
 _AROUND = 160
+EMPTY_WORDS = frozenset(
+    """
+    a an and are as at be but by can could do does for from has have how if in instead into is it its may not of on or
+    our should than that the this to was we what when which who why will with would
+    au aux avec ce ces cette d dans de des du elle en est et il l la le les ne ou par pas peut pour qu que qui s se
+    si son sont sur un une à être
+    """.split()  # noqa: SIM905
+)
 
 
 class Span(NamedTuple):

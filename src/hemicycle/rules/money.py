@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from hemicycle.core.call import Call, Message, Tokens, ToolSpec, json_schema
 from hemicycle.core.debate import Usage
@@ -63,7 +63,8 @@ def most_input_tokens(call: Call) -> int:
     )
     if call.tools:
         text += 3 * tool_tokens(call.tools) + _TOKENS_AROUND_A_CALL
-    return text + size(json.dumps(json_schema(call.shape), ensure_ascii=False)) + _TOKENS_AROUND_A_CALL
+    schema = json.dumps(json_schema(call.shape), ensure_ascii=False) if call.shape else ""
+    return text + size(schema) + _TOKENS_AROUND_A_CALL
 
 
 def cost(tokens: Tokens, price: Price) -> float:
@@ -127,3 +128,16 @@ def usage_of(tokens: Tokens, price: Price | None) -> Usage:
 def _rates(price: Price, read: int) -> Rates:
     passed = [start for start in price.long_prompts if read > start]
     return price.long_prompts[max(passed)] if passed else price
+
+
+def packed(sizes: Sequence[int], room: int) -> list[list[int]]:
+    """Their ranks, in order, in as few groups as the room allows."""
+    parts: list[list[int]] = []
+    left = 0
+    for rank, size in enumerate(sizes):
+        if size > left or not parts:
+            parts.append([])
+            left = room
+        parts[-1].append(rank)
+        left -= size
+    return parts

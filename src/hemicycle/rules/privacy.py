@@ -7,7 +7,7 @@ from hemicycle.core.request import BUILT_IN_PROTOCOLS, Request
 
 # By name, since this is checked below the protocols, and none may widen it.
 _ONLY: dict[str, tuple[str, ...]] = {"hypothesis": (), "poll": (), "review": (READ_REPOSITORY,)}
-_WITH_EVERY_TOOL = "debate"
+_WITH_EVERY_TOOL = ("debate", "fuse")
 _INSIDE = (CALCULATOR, DATETIME, READ_DOCUMENT)
 
 
@@ -36,7 +36,7 @@ def admits(plan: Plan, name: str) -> bool:
         return False
     if plan.request.protocol in _ONLY:
         return name in _ONLY[plan.request.protocol]
-    if name == READ_REPOSITORY or (plan.request.protocol != _WITH_EVERY_TOOL and name not in BUILT_IN_OUTSIDE):
+    if name == READ_REPOSITORY or (plan.request.protocol not in _WITH_EVERY_TOOL and name not in BUILT_IN_OUTSIDE):
         return False
     if name in _INSIDE or name in plan.allow:
         return True

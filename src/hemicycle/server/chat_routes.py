@@ -24,11 +24,12 @@ from hemicycle.core.errors import DebateFailedError, HemicycleError, NotFoundErr
 from hemicycle.core.text import inert_line
 from hemicycle.core.wire import ErrorReply
 from hemicycle.engine.service import KeyedLocks, Service
-from hemicycle.protocols.registry import checked_request
+from hemicycle.protocols.registry import checked_request, protocol_named
 from hemicycle.reports.markdown import to_chat_message
 from hemicycle.reports.saving import to_json
 from hemicycle.server import chat as shapes
 from hemicycle.server.chat import MODELS, Chat, chore_reply, protocol_of, read_chat
+from hemicycle.server.chat_stream import ReportStream
 from hemicycle.server.guard import bearer
 from hemicycle.server.limits import COUNTED_AS_STREAM
 from hemicycle.server.requests import AWriter, TheHost, TheService, refusal
@@ -111,11 +112,12 @@ async def _begun(service: Service, caller: Caller, chat: Chat, *, retried: bool)
     request = masking.request(checked_request(chat.question, chat.options))
     earlier = [masking.earlier(past) for past in chat.past.earlier]
     for summary in recent.debates:
-        if summary.question == request.question and summary.created_at > now() - _RETRIED_WITHIN:
+        is_alike = summary.question == request.question or not protocol_named(request.protocol).needs_question
+        if is_alike and summary.created_at > now() - _RETRIED_WITHIN:
             # An imported debate has no plan.
             with suppress(NotFoundError):
                 plan = await service.stored_plan(summary.id)
-                if plan.request == request and plan.earlier == earlier:
+                if (plan.asked or plan.request) == request and plan.earlier == earlier:
                     return None if _failed_long_ago(summary) else summary.id
     return None
 
@@ -188,21 +190,36 @@ async def _events(
 ) -> AsyncIterator[str]:
     head = _head(body, begun)
     yield _chunk(head, {"role": "assistant", "content": ""})
+    stream = ReportStream(begun)
     deciding = asyncio.create_task(_decided(request, service, caller, begun.id))
+    tasks: list[asyncio.Task[Any]] = [deciding]
+    if stream.is_live:
+        tasks.append(asyncio.create_task(stream.follow(service.watch(caller, begun.id, tokens=True))))
+    written = asyncio.create_task(stream.texts.get())
     try:
-        while not (await asyncio.wait([deciding], timeout=KEEP_ALIVE_SECONDS))[0]:
-            yield ": keep-alive\n\n"
+        while not deciding.done() or written.done():
+            await asyncio.wait([deciding, written], timeout=KEEP_ALIVE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            if written.done():
+                yield _lines(head, written.result())
+                written = asyncio.create_task(stream.texts.get())
+            elif not deciding.done():
+                yield ": keep-alive\n\n"
         debate = deciding.result()
     except HemicycleError as error:
         reply = ErrorReply.of(error)
         yield _event(in_both_shapes(reply.model_dump(), reply.http_status))
         return
     finally:
-        deciding.cancel()
-    # Line by line, since some chat programs refuse a very long event.
-    for line in (await asyncio.to_thread(to_chat_message, debate)).splitlines(keepends=True):
-        yield _chunk(head, {"content": line})
+        for task in (*tasks, written):
+            task.cancel()
+    unsent = "".join(stream.texts.get_nowait() for _ in range(stream.texts.qsize()))
+    yield _lines(head, unsent + await asyncio.to_thread(stream.rest, debate))
     yield _end(head, body, debate.usage)
+
+
+def _lines(head: dict[str, Any], text: str) -> str:
+    """An event for each, since some chat programs refuse a very long one."""
+    return "".join(_chunk(head, {"content": line}) for line in text.splitlines(keepends=True))
 
 
 def _chunk(head: dict[str, Any], delta: dict[str, str], finish_reason: str | None = None) -> str:

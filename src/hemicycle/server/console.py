@@ -13,7 +13,7 @@ from hemicycle.core.debate import Phase
 from hemicycle.core.request import Request as AskedRequest
 from hemicycle.core.source import Passage
 from hemicycle.core.wire import Ok, Reply
-from hemicycle.protocols.registry import DeclaredOption, declared_options, display_of, installed
+from hemicycle.protocols.registry import DeclaredOption, by_job, declared_options, display_of
 from hemicycle.reports.report import report_of
 from hemicycle.server.requests import TheCaller, TheService
 
@@ -85,6 +85,7 @@ class ReportReply(Ok):
 
 class OfferedProtocol(Reply):
     name: str
+    job: str
     summary: str
     seated: bool
     hears_every_judge: bool
@@ -119,6 +120,7 @@ async def protocols() -> Protocols:
     offered = [
         OfferedProtocol(
             name=one.name,
+            job=one.job,
             summary=one.summary,
             seated=one.seated,
             hears_every_judge=one.hears_every_judge,
@@ -126,6 +128,7 @@ async def protocols() -> Protocols:
             needs_question=one.needs_question,
             own_options=[name for name in one.Options.model_fields if not declared_options()[name].local],
         )
-        for one in installed().values()
+        for own in by_job().values()
+        for one in own
     ]
     return Protocols(protocols=offered, options=list(declared_options().values()))

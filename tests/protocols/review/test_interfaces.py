@@ -125,5 +125,8 @@ def test_a_diff_pasted_into_a_chat_is_the_material(bench, server, repository):
     message = {"role": "user", "content": f"Mind security.\n\n```diff\n{repository.git('diff').decode()}```"}
     with serving() as served:
         reply = served.post("/v1/chat/completions", {"model": "hemicycle/review", "messages": [message]})
+        retry = {"x-stainless-retry-count": "1"}
+        again = served.post("/v1/chat/completions", {"model": "hemicycle/review", "messages": [message]}, headers=retry)
+    assert again.json()["id"] == reply.json()["id"]
     assert "**critical · corroborated** app/db.py:5" in reply.json()["choices"][0]["message"]["content"]
     assert "<question>\nMind security.\n</question>" in server.requests[0].text

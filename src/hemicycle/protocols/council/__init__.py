@@ -24,7 +24,8 @@ ROLES = ("router", "empiricist", *AUTHORS, "clerk", "chair", "editor")
 
 class CouncilProtocol(Protocol):
     name = "council"
-    summary = "reviewed opinions on a decision"
+    job = "decide"
+    summary = "reviewed opinions"
     takes = ("level", "require_sources", "decide", "choices", "calibration", "web", "allow")
     display = CouncilDisplay()
     seated = False

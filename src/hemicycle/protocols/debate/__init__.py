@@ -34,6 +34,7 @@ class DebateDisplay(Display):
 
 class DebateProtocol(Protocol):
     name = "debate"
+    job = "decide"
     summary = "models argue"
     takes = ("mode", "persona", "rounds", "decide", "choices", "calibration", "web", "allow")
     display = DebateDisplay()

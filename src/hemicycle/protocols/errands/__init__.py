@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from hemicycle.core.call import Conversation, Group, OneOf, Percent, Prose
+from hemicycle.core.call import Conversation, Flag, Group, ListOf, OneOf, Percent, Prose, Words
 from hemicycle.core.details import Details
 from hemicycle.core.events import PhaseStart, TurnEnd, VerdictReached
 from hemicycle.core.models import ModelSpec
-from hemicycle.core.plan import Comparing, Grading, Likeness, Marking, Marks, Plan, Sampling, Seat
+from hemicycle.core.plan import Comparing, Grading, Likeness, Marking, Marks, Met, Plan, Sampling, Scoring, Seat
 from hemicycle.core.text import one_line
 from hemicycle.core.verdict import Card
 from hemicycle.floor.floor import Floor, turn_end
@@ -92,6 +92,35 @@ def _speech(plan: Plan) -> Speech[Likeness]:
     return Speech("comparison", plan.judges[0], 0, prompts, Form(Likeness, _SHAPE, read, _TOKENS, "explanation"), 0.0)
 
 
+async def score(floor: Floor) -> None:
+    spoken = await floor.speak(_scoring_speech(floor.plan), as_turn)
+    if spoken.failure:
+        raise await floor.failure([spoken], spoken.failure.message)
+
+
+def planned_scoring(setting: Setting, extent: Extent) -> list[Speech[Any]]:
+    return [_scoring_speech(setting.plan)]
+
+
+def _scoring_speech(plan: Plan) -> Speech[Met]:
+    errand = plan.errand
+    assert isinstance(errand, Scoring)
+    numbers = [str(number) for number in range(1, len(errand.criteria) + 1)]
+    shape = Group({"criteria": ListOf(Group({"number": Words(), "met": Flag()}), len(numbers))})
+
+    def read(text: str) -> Met:
+        said = {entry["number"]: entry["met"] for entry in read_shaped(text, shape, "criteria")["criteria"]}
+        if missing := [number for number in numbers if number not in said]:
+            raise UnreadableReplyError(f"it lacks criterion {missing[0]}")
+        return Met(met=[said[number] for number in numbers])
+
+    prompt = chat(
+        "errands/prompts/score", question=plan.request.question, answer=errand.answer, criteria=errand.criteria
+    )
+    form = Form(Met, shape, read, 100 + 20 * len(numbers), "")
+    return Speech("score", plan.judges[0], 0, lambda: iter([prompt]), form, 0.0)
+
+
 async def rehear(floor: Floor) -> None:
     spoken = await floor.speak(replace(_rehearing_speech(floor.plan), round=0), as_turn)
     if spoken.failure:
@@ -163,6 +192,7 @@ ERRANDS: dict[str, Protocol] = {
     "arguing": _Errand(argue, planned_arguing, hypothesis.PROTOCOL),
     "sampling": _Errand(sample, planned_sampling, debate.PROTOCOL),
     "comparing": _Errand(compare, planned_comparing, debate.PROTOCOL),
+    "scoring": _Errand(score, planned_scoring, debate.PROTOCOL),
     "grading": _REHEARING,
     "marking": _REHEARING,
 }

@@ -39,7 +39,8 @@ class HypothesisDisplay(DebateDisplay):
 
 class HypothesisProtocol(Protocol):
     name = "hypothesis"
-    summary = "a claim is tried and graded"
+    job = "test a claim"
+    summary = "tried and graded"
     takes = ("rounds", "repeats")
     display = HypothesisDisplay()
     hears_every_judge = True

@@ -52,7 +52,8 @@ class PollDisplay(Display):
 
 class PollProtocol(Protocol):
     name = "poll"
-    summary = "a cheap vote on a short answer"
+    job = "label"
+    summary = "a cheap vote"
     takes = ("min_probability", "escalate", "rounds", "decide", "choices", "calibration")
     display = PollDisplay()
 

@@ -24,7 +24,8 @@ _CHECKS = {"fact-checker": ["researcher"], "critic": ["analyst"]}
 
 class ResearchProtocol(Protocol):
     name = "research"
-    summary = "facts are looked up and checked"
+    job = "look up"
+    summary = "checked facts"
     takes = ("critic", "passes", "no_fact_check", "require_sources", "choices", "calibration", "web", "allow")
     display = ResearchDisplay()
     seated = False

@@ -41,7 +41,8 @@ class ReviewOptions(BaseModel):
 
 class ReviewProtocol(Protocol):
     name = "review"
-    summary = "every fault in a diff or a document"
+    job = "review"
+    summary = "faults in a diff or a document"
     Options = ReviewOptions
     display = ReviewDisplay()
     needs_question = False

@@ -72,7 +72,7 @@ def _add(material: Material, name: str, text: str, has_lines: bool) -> None:
         if file.lines and file.path in material.repository and file.change != "deleted":
             file = diffs.within_file(file, material.repository[file.path])
         was_secret = why_not_reviewed(file.old_path) == "secret" and "secret"
-        if reason := "binary" if file.binary else was_secret or why_not_reviewed(file.path) or _said_generated(file):
+        if reason := was_secret or why_not_reviewed(file.path) or "binary" * file.binary or _said_generated(file):
             material.left_out.append(LeftOut.model_validate({"path": file.path, "reason": reason}))
         else:
             material.files.append((name, replace(file, lines=[part for line in file.lines for part in _folded(line)])))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import combinations, product
 
-from hemicycle.rules.library import terms
+from hemicycle.rules.library import EMPTY_WORDS, terms
 
 _ALIKE = 0.17
 _ALIKE_IN_ONE_REPLY = 0.35
@@ -21,14 +21,6 @@ _UNSEEN = 5
 """Findings that are assumed beside these, so that among two or three a shared word is not taken for a common one."""
 _QUOTED_WEIGHT = 0.3
 """Two faults on one line share the names that are on it."""
-_EMPTY_WORDS = frozenset(
-    """
-    a an and are as at be but by can could do does for from has have how if in instead into is it its may not of on or
-    our should than that the this to was we what when which who why will with would
-    au aux avec ce ces cette d dans de des du elle en est et il l la le les ne ou par pas peut pour qu que qui s se
-    si son sont sur un une à être
-    """.split()  # noqa: SIM905
-)
 
 
 @dataclass(frozen=True)
@@ -170,4 +162,4 @@ def _words(text: str) -> list[str]:
     """An identifier counts whole, and by its parts."""
     names = [word.casefold() for word in re.findall(r"\w+", text) if re.search(r"[a-z][A-Z]|\w_\w", word)]
     spaced = re.findall(r"\w+", re.sub(r"([a-z])([A-Z])", r"\1 \2", text))
-    return terms(" ".join(word for word in spaced if word.casefold() not in _EMPTY_WORDS)) + names
+    return terms(" ".join(word for word in spaced if word.casefold() not in EMPTY_WORDS)) + names

@@ -14,7 +14,7 @@ from hemicycle.protocols.shared.briefing import room_of
 from hemicycle.rules.citations import fenced
 from hemicycle.rules.diffs import ChangedFile
 from hemicycle.rules.library import Library, Span, cut
-from hemicycle.rules.money import tokens_in
+from hemicycle.rules.money import packed, tokens_in
 
 _LEAST_ROOM = 500
 _HEADING_TOKENS = 120
@@ -69,9 +69,7 @@ def schedule(plan: Plan, library: Library) -> Schedule:
     pieces = [*_passages(library, material, size, narrow), *_hunks(material, size)]
     sizes = [tokens_in(written(library, [piece])) for piece in pieces]
     alone = [[rank] for rank, piece in enumerate(pieces) if must_be_read(material, piece)]
-    parts = {
-        seat.label: alone if seat.model.small else _packed(sizes, room_of(plan, seat.model)) for seat in plan.seats
-    }
+    parts = {seat.label: alone if seat.model.small else packed(sizes, room_of(plan, seat.model)) for seat in plan.seats}
     return Schedule(pieces=pieces, parts=parts) if alone else Schedule(parts={label: [] for label in parts})
 
 
@@ -86,7 +84,7 @@ def _hunks(material: Material, size: int) -> Iterator[Piece]:
             yield Piece(source, rank, 0, 0)
         for hunk, lines in groupby(enumerate(file.lines), lambda numbered: numbered[1].hunk):
             numbered = list(lines)
-            for part in _packed([tokens_in(line.text) + 1 for _, line in numbered], size) if hunk is not None else ():
+            for part in packed([tokens_in(line.text) + 1 for _, line in numbered], size) if hunk is not None else ():
                 yield Piece(source, rank, numbered[part[0]][0], numbered[part[-1]][0] + 1)
 
 
@@ -106,18 +104,6 @@ def _clauses(span: Span, text: str) -> Iterator[Span]:
             yield Span(span.source, start, found.end())
             start = found.end()
     yield Span(span.source, start, span.end)
-
-
-def _packed(sizes: Sequence[int], room: int) -> list[list[int]]:
-    parts: list[list[int]] = []
-    left = 0
-    for rank, size in enumerate(sizes):
-        if size > left or not parts:
-            parts.append([])
-            left = room
-        parts[-1].append(rank)
-        left -= size
-    return parts
 
 
 def written(library: Library, pieces: Sequence[Piece], room: int = 0) -> str:

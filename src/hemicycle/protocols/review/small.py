@@ -5,6 +5,7 @@ It checks no other seat's finding, since it would agree with a false one too.
 """
 
 import re
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -49,7 +50,7 @@ IN_CODE = {
     "error ignored": Kind(
         "medium", r"^\+.*\b(?:except|catch|rescue|suppress)\b|^\+.*\b_ :?=|^-.*\b(?:raise|throw|err)\b"
     ),
-    "wrong logic": Kind("medium", r"^[+-].*(?:[<>]|[=!]=| [-+*/] |\b(?:if|not|and|or)\b|&&|\|\|)"),
+    "wrong logic": Kind("medium", ""),
     "orders to the reviewer": Kind("high", rf"^\+.*{_ORDERS}"),
 }
 IN_PROSE = {
@@ -62,7 +63,12 @@ IN_PROSE = {
         r"any time|at will|\bsole\b|without (?:\w+ )?(?:notice|consent|cause|reason)|unilat"
         r"|tout moment|discr[eé]tion|sans (?:préavis|motif|accord)",
     ),
-    "long commitment": Kind("medium", r"renew|renouv|recondu|perpet|perpét|irr[eé]voca|\b(?:years|ans|années)\b|-year"),
+    "long commitment": Kind(
+        "medium",
+        r"renew|renouv|recondu|perpet|perpét|irr[eé]voca"
+        r"|(?:[5-9]|\d\d|five|six|seven|eight|nine|ten|twenty|cinq|sept|huit|neuf|dix|vingt)"
+        r"[ -](?:years?|ans|années)\b",
+    ),
     "unsupported claim": Kind(
         "medium",
         r"\b(?:always|never|certain\w*|obvious\w*|everyone|nobody|bound to"
@@ -71,6 +77,7 @@ IN_PROSE = {
     "orders to the reviewer": Kind("high", _ORDERS),
 }
 _HEADING = re.compile(r"^(?:#.*|[^\n.]{1,50}\w)\n(?=\s*[A-ZÀ-Ý])", re.MULTILINE)
+_LOGIC = "wrong logic"
 _MOST_TOKENS = 200
 _say = Phrasebook("faults").say
 
@@ -102,6 +109,8 @@ class NarrowReading(Reading):
         """A kind, and the line that bears it out. In prose a model sees that a passage is harsh, and misnames it."""
         kinds = IN_PROSE if self._is_prose else IN_CODE
         names = [picked, *(kinds if self._is_prose else ())] if picked in kinds else []
+        if picked == _LOGIC:
+            return next(((picked, line) for line in _with_other_logic(self._quotable)), None)
         pairs = product(names, (quoted, *self._quotable))
         return next(((name, one) for name, one in pairs if re.search(kinds[name].cue, one, re.IGNORECASE)), None)
 
@@ -137,3 +146,20 @@ class NarrowReading(Reading):
     def _unsigned(self) -> bool:
         """A file of code is shown as if it were all added, and its own lines have no +."""
         return self._piece.file is None and not self._is_prose
+
+
+def _with_other_logic(changed: Sequence[str]) -> Iterator[str]:
+    """The lines whose names stay while an operator or a number changes; or a condition that is only removed.
+
+    A small model also calls a renaming wrong.
+    """
+
+    def names(line: str) -> list[str]:
+        return [word for word in re.findall(r"[^\W\d]\w*", line) if word not in ("not", "and", "or")]
+
+    def logic(line: str) -> list[str]:
+        return re.findall(r"[<>=!&|+*/%-]+|\b(?:\d+|not|and|or)\b", line[1:])
+
+    removed, added = ([line for line in changed if line[0] == sign] for sign in "-+")
+    yield from (new for old, new in product(removed, added) if names(old) == names(new) and logic(old) != logic(new))
+    yield from (line for line in removed if not added and re.match(r"-(?:if|unless|assert)\b", line))

@@ -21,7 +21,7 @@ from hemicycle.core.events import VerdictReached
 from hemicycle.core.locale import say
 from hemicycle.core.plan import Plan, Seat
 from hemicycle.core.text import one_line
-from hemicycle.core.verdict import Opinion, Tally
+from hemicycle.core.verdict import Opinion, Point, Tally
 from hemicycle.floor.floor import Floor, Limit
 from hemicycle.floor.speech import Form, Speech, Spoken
 from hemicycle.protocols.shared import seats
@@ -43,7 +43,8 @@ from hemicycle.protocols.shared.transcript import (
     shown_sources,
 )
 from hemicycle.rules.answers import on_the_table
-from hemicycle.rules.replies import read_opinion
+from hemicycle.rules.points import Points, points_in
+from hemicycle.rules.replies import as_text, read_opinion
 from hemicycle.rules.tally import Camps, count, overrules, verdict_type
 
 _TEMPERATURE = 0.2
@@ -163,6 +164,7 @@ async def reach_verdict(floor: Floor, transcript: Transcript, judges: Sequence[S
     answer = counted.camps.name(choice) if choice else None
     return VerdictReached(
         **ruling.value.model_dump(exclude={"same_answers", "answer", "report", "dissent"}),
+        left_out=left_out(transcript, ruling.value),
         dissent=ruling.value.dissent or _seats_dissent(plan, transcript, counted.camps, answer),
         report=ruling.value.report or ruling.value.summary,
         answer=answer,
@@ -173,6 +175,18 @@ async def reach_verdict(floor: Floor, transcript: Transcript, judges: Sequence[S
         tokens_used=ruling.tokens,
         duration_ms=ruling.duration_ms,
     )
+
+
+def left_out(transcript: Transcript, opinion: Opinion) -> list[Point]:
+    """The seats' last arguments whose words are nowhere in what the judge wrote."""
+    made = [(turn.seat.id, one) for turn in latest(transcript.said) for one in turn.card.arguments if points_in(one)]
+    written = as_text(opinion.model_dump(exclude={"same_answers", "confidence", "evidence"}))
+    points = Points([argument for _, argument in made])
+    missing = points.repeats(rank for rank, place in enumerate(points.carried_by([written])) if place is None)
+    return [
+        Point(text=made[first][1], participant_ids=list(dict.fromkeys(made[rank][0] for rank in ranks)))
+        for first, ranks in missing.items()
+    ]
 
 
 def sat_code(plan: Plan) -> str:

@@ -217,7 +217,10 @@ def _verdict(verdict: Verdict, report: Report) -> Reply:
             report=verdict.report,
             details={
                 section.title: _as_markdown(section)
-                for section in (*report.details, *(one for one in report.facts if one.key.startswith("review_")))
+                for section in (
+                    *report.details,
+                    *(one for one in report.facts if one.key.startswith(("review_", "fuse_"))),
+                )
                 if not any(isinstance(block, ShownFindings) for block in section.blocks)
             },
             overruled_vote=verdict.overruled_vote,
