@@ -31,7 +31,8 @@ _COUNTED_BY_HAND = 10
 
 def points_in(text: str) -> list[str]:
     """Its sentences, list items, table rows and blocks of code. Headings are no points."""
-    return [point for point in sentences_of(text, titles=False) if len(_words(point)) >= _LEAST_WORDS]
+    said = (point for point in sentences_of(text, titles=False) if not _ONLY_A_TITLE.fullmatch(point) or "\n" in point)
+    return [point for point in said if len(_words(point)) >= _LEAST_WORDS]
 
 
 def sentences_of(text: str, *, titles: bool) -> Iterator[str]:

@@ -21,7 +21,7 @@ Named = tuple[str, str]
 """A draft's name and its text."""
 
 _DRAFT_TOKENS = {"short": 1500, "normal": 6000, "long": 14_000}
-_SMALL_DRAFT_TOKENS = 350
+_SMALL_DRAFT_TOKENS = 450
 _SHORT_REPORT_TOKENS = 1200
 _LEAST_REPORT_TOKENS = 2000
 _MAP_TOKENS = 2500
