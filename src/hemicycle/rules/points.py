@@ -7,6 +7,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 from functools import cache, lru_cache
 from itertools import pairwise
 
@@ -18,21 +19,42 @@ _HELD = 0.5
 _LEAST_WORDS = 2
 _SENTENCE_END = re.compile(
     r"(?<=[.!?…])(?<!\b[A-Z]\.)(?<!\bp\.)(?<!\bpp\.)(?<!\bvs\.)(?<![ei]\.[ge]\.)(?<![Aa]rt\.)"
+    r"(?<!\b[DMP]r\.)(?<!\bMs\.)(?<!\bMrs\.)(?<!\bcf\.)"
     r"\s+(?=[^\sa-zà-ÿ\[»])|(?<=。)"
 )
 _ITEM = re.compile(r"\s*(?:[-*+•>]|\d{1,3}[.)])\s+")
-_ONLY_A_TITLE = re.compile(r"\s*(?:#.*|\*\*[^*.]{1,80}\*\*:?|[\s|:=*_-]*|.{1,60}:(?:\*\*)?)\s*")
-_TABLE_RULE = re.compile(r"\s*\|?[\s|:-]*-{3}[\s|:-]*")
-_ADDRESS = re.compile(r"https?://[^\s<>\"'`\])|]+|\b10\.\d{4,9}/[^\s<>\"'`\])|]+")
+_IN_BOLD = re.compile(r"\*\*[^*.]+\*\*:?")
+_ANNOUNCES = re.compile(r"(?i)\b(?:follow(?:ing|s)|points|steps|here|suivante?s?|étapes|voici)\b")
+_WORDS_IN_A_TITLE = 5
+_ADDRESS = re.compile(r"(?:https?://|\bwww\.|\b10\.\d{4,9}/)[^\s<>\"'`\])|«»“”]+")
 _FIGURE = re.compile(r"(?<![\w.,])(\d{1,3}(?:[ \u00a0\u202f,.']\d{3})+(?:[.,]\d+)?(?!\d)|\d+(?:[.,]\d+)*)(\s?[%€$£])?")
-_NUMBERING = re.compile(r"^[\s#*>|]*\d{1,3}(?:\.\d{1,2})*[.)]?\**\s(?=\s*[*\[A-ZÀ-Ý|])|^\s*\d{1,3}[.)]\s", re.MULTILINE)
+_NUMBERING = re.compile(
+    r"^(?:#{1,6} \**\d{1,3}(?:\.\d{1,2})*[.)]?|[ \t*>]{0,12}\d{1,3}(?:\.\d{1,2})*[.)])\**\s", re.MULTILINE
+)
+_ROW_NUMBER = re.compile(r"^\| ?(\d{1,3}) ?(?=\|)", re.MULTILINE)
+_SCALE = re.compile(r"\s?(?:(thousand|mille|[kK])|([Mm]illions?|M|mn)|([Bb]illions?|milliards?|B|bn|Mds?))\b")
+_DATE = re.compile(r"\d{1,2}\.\d{1,2}\.\d{2,4}")
 _COUNTED_BY_HAND = 10
 
 
 def points_in(text: str) -> list[str]:
     """Its sentences, list items, table rows and blocks of code. Headings are no points."""
-    said = (point for point in sentences_of(text, titles=False) if not _ONLY_A_TITLE.fullmatch(point) or "\n" in point)
+    said = (point for point in sentences_of(text, titles=False) if "\n" in point or not _is_a_title(point))
     return [point for point in said if len(_words(point)) >= _LEAST_WORDS]
+
+
+def _is_a_title(line: str) -> bool:
+    """Or a rule, or the few words that announce a list."""
+    if line.startswith("#") or not line.strip(" |:=*_-"):
+        return True
+    leads_in = line.rstrip("*").endswith(":")
+    if len(line.split()) <= _WORDS_IN_A_TITLE:
+        return leads_in or bool(_IN_BOLD.fullmatch(line))
+    return leads_in and len(line.split()) <= 2 * _WORDS_IN_A_TITLE and bool(_ANNOUNCES.search(line))
+
+
+def _is_a_rule(line: str) -> bool:
+    return "---" in line and not line.strip(" |:-")
 
 
 def sentences_of(text: str, *, titles: bool) -> Iterator[str]:
@@ -41,9 +63,10 @@ def sentences_of(text: str, *, titles: bool) -> Iterator[str]:
             yield part.strip()
             continue
         # A paragraph that is wrapped goes on in lower case.
-        lines = re.sub(r"(?<=[\w,])\n(?=[a-zà-ÿ])", " ", part).split("\n")
+        unwrapped = re.sub(r"(?<=[\w,])\n(?=[a-zà-ÿ])", " ", part)
+        lines = [re.sub(r"\s\s+", " ", line).strip() for line in unwrapped.split("\n")]
         for line, following in pairwise([*lines, ""]):
-            if titles or not (_ONLY_A_TITLE.fullmatch(line) or ("|" in line and _TABLE_RULE.fullmatch(following))):
+            if titles or not (_is_a_title(line) or ("|" in line and _is_a_rule(following))):
                 item = _ITEM.match(line)
                 line = line[item.end() if item else 0 :].strip()
                 yield from filter(None, [line] if line.startswith("|") else _SENTENCE_END.split(line))
@@ -146,16 +169,56 @@ def _sources_in(text: str) -> list[str]:
 
 def unsupported(report: str, grounds: Sequence[str]) -> dict[str, str]:
     """The figures and addresses of a report that none of the grounds has, each with its sentence."""
-    known = {_canonical(found[1]) for text in grounds for found in _FIGURE.finditer(text)}
-    known |= {digits for text in grounds for digits in re.findall(r"(?<![\d.,])\d+(?![\d]|[.,]\d)", text)}
+    known = {value for text in grounds for value in _values_in(_NUMBERING.sub("", text))}
+    addresses = {_site_and_path(address) for text in grounds for address in _addresses_in(text)}
     found: dict[str, str] = {}
-    for sentence in sentences_of(_NUMBERING.sub("", report), titles=True):
-        for address in (one.rstrip(".,;:*") for one in _ADDRESS.findall(sentence)):
-            if not any(address.removesuffix("/") in text for text in grounds):
+    for sentence in sentences_of(_unnumbered(report), titles=True):
+        for address in _addresses_in(sentence):
+            if _site_and_path(address) not in addresses:
                 found.setdefault(address, sentence)
         for figure in _FIGURE.finditer(CITATION.sub(" ", _ADDRESS.sub(" ", sentence))):
-            value = _canonical(figure[1])
-            is_a_count = value.isdecimal() and len(value) < 3 and int(value) <= _COUNTED_BY_HAND and not figure[2]
-            if value not in known and not is_a_count:
+            # A table may give "40" under a header that says "in millions".
+            if known.isdisjoint((_value(figure), _canonical(figure[1]))) and not _is_a_count(figure):
                 found.setdefault(figure[0], sentence)
     return found
+
+
+def _addresses_in(text: str) -> list[str]:
+    return [address.rstrip(".,;:*!?…") for address in _ADDRESS.findall(text)]
+
+
+def _site_and_path(address: str) -> str:
+    return re.sub(r"^(?:https?://)?(?:www\.|(?:dx\.)?doi\.org/)?", "", address).partition("#")[0].removesuffix("/")
+
+
+def _values_in(text: str) -> Iterator[str]:
+    for figure in _FIGURE.finditer(text):
+        yield _value(figure)
+        if not _scale_of(figure):
+            # The parts of a date, or numbers that only a space divides.
+            parts = figure[1].split(".") if _DATE.fullmatch(figure[1]) else figure[1].split()
+            yield from (form for part in parts for form in (part, part.lstrip("0")))
+    yield from re.findall(r"(?<=[^\W\d])\d+(?!\d|[.,]\d)", text)
+
+
+def _scale_of(figure: re.Match[str]) -> int:
+    """The power of ten of the word that follows it."""
+    scale = _SCALE.match(figure.string, figure.end(1))
+    return 3 * (scale.lastindex or 0) if scale else 0
+
+
+def _value(figure: re.Match[str]) -> str:
+    """1.5 million and 1,500,000 are the same."""
+    digits, power = _canonical(figure[1]), _scale_of(figure)
+    return f"{Decimal(digits).scaleb(power):f}" if power and re.fullmatch(r"\d{1,20}(?:\.\d{1,9})?", digits) else digits
+
+
+def _is_a_count(figure: re.Match[str]) -> bool:
+    is_an_amount = figure[2] or _scale_of(figure) or figure.string[: figure.start()].endswith(("$", "€", "£"))
+    return not is_an_amount and figure[1].isdecimal() and len(figure[1]) < 3 and int(figure[1]) <= _COUNTED_BY_HAND
+
+
+def _unnumbered(report: str) -> str:
+    """Without the numbers of its headings and items, and of rows that count up."""
+    rows = set(map(int, _ROW_NUMBER.findall(report)))
+    return _ROW_NUMBER.sub(lambda row: "|" if int(row[1]) - 1 in rows else row[0], _NUMBERING.sub("", report))

@@ -5,7 +5,9 @@ from threading import Event
 import pytest
 
 from hemicycle import Attachment, InputError, to_html, to_markdown
+from hemicycle.protocols.fuse.display import opening_of
 from hemicycle.protocols.fuse.prose import joined
+from hemicycle.protocols.fuse.repair import repaired
 from hemicycle.rules.points import Points, points_in, unsupported
 from tests.loopback.exchange import Act, card, error
 from tests.protocols.cast import Cast
@@ -59,7 +61,8 @@ async def test_much_that_is_dropped_comes_back_in_one_repair(bench, server, text
     cast(server, texts, write=poor, repair=whole_report(texts) if rewrites else f"## More\n\n{texts['lone']}")
     debate = await fuse(bench, texts)
     assert (steps(server)[3:], texts["lone"] in server.requests[-1].last) == (["map", "write", "repair"], True)
-    assert debate.verdict.report == (whole_report(texts) if rewrites else f"{poor}\n\n## More\n\n{texts['lone']}")
+    added = whole_report(texts).split("\n\n", 4)[4] if rewrites else texts["lone"]
+    assert debate.verdict.report == f"{poor}\n\n## {'Plan' if rewrites else 'More'}\n\n{added}"
     assert (debate.details.repaired, len(debate.verdict.left_out)) == (True, 0 if rewrites else 3)
 
 
@@ -114,6 +117,15 @@ async def test_a_cut_reply_is_continued(bench, server, texts):
         (["It is due. The fee is fi", "…The fee is five."], "It is due. The fee is five."),
         (["It is due.", "The fee is five."], "It is due. The fee is five."),
         (["It is 3.", "5 euros."], "It is 3.5 euros."),
+        (
+            ["Pour qu'on garde l'accès aux dos", "qu’on garde l’accès aux dossiers."],
+            "Pour qu'on garde l'accès aux dossiers.",
+        ),
+        (["Keep **all the backups** in", "All the backups in a vault."], "Keep **all the backups** in a vault."),
+        (["Keep **all the backups**", "all the backups in a vault."], "Keep **all the backups** in a vault."),
+        (["The new tool", "tool is good."], "The new tool is good."),
+        (["| a | b |", "| c | d |"], "| a | b |\n| c | d |"),
+        (["```sql\nSELECT 1;\n", "```sql\nSELECT 2;\n```"], "```sql\nSELECT 1;\nSELECT 2;\n```"),
         (["It is due.", "## Fees"], "It is due.\n\n## Fees"),
         (["One. " * 20 + "Tw", "One. " * 20 + "Two."], "One. " * 20 + "Two."),
     ],
@@ -281,3 +293,61 @@ async def test_a_councils_left_out_is_in_its_report(bench, server):
     debate = await bench.debate(protocol="council", level="standard")
     assert debate.verdict.left_out
     assert debate.verdict.left_out[0].text in to_markdown(debate).partition("## Left out")[2]
+
+
+@pytest.mark.parametrize("more", ["14 days. You must never", "Sorry, I cannot continue."])
+async def test_a_continuation_that_adds_nothing_leaves_the_reply_cut(bench, server, more):
+    cast(server, write=Act(text="The migration takes 14 days. You must never", finish="length"), more=more)
+    assert (await fuse(bench)).verdict is None
+
+
+def test_a_repair_only_adds():
+    report = "Use PostgreSQL for the records.\n\nBackups are restored in a monthly drill. The migration takes 14 days."
+    missing = ["The migration takes 40 days."]
+    added = "The migration takes 40 days, not 14. Backups are restored in a monthly drill."
+    assert repaired(report, added, missing) == f"{report}\n\n{added}"
+    assert repaired(report, "Rien à ajouter : le rapport couvre déjà tous ces points.", missing) == report
+    assert repaired("```sql\nVACUUM;", missing[0], missing) == f"```sql\nVACUUM;\n```\n\n{missing[0]}"
+
+
+@pytest.mark.parametrize(
+    ("draft", "report", "flagged"),
+    [
+        ("Some storage.", "450 GB of storage are needed.", ["450"]),
+        ("Some staff.", "| 120 | ops |", ["120"]),
+        ("Some staff.", "| 10 | ops |\n| 11 | law |", []),
+        ("5. It costs much.", "It costs $5 million.", ["5"]),
+        ("It costs $40 million.", "It costs $40 billion.", ["40"]),
+        ("It costs 1,500,000, or $2M.", "Il coûte 1,5 million, ou 2 millions.", []),
+        ("Le 15.03.2026.", "Le 15 mars 2026.", []),
+        ("See https://ex.com/abc", "See https://ex.com/a, or www.fake.com/x", ["https://ex.com/a", "www.fake.com/x"]),
+        ("See https://ex.com/a/", "Voir «https://ex.com/a»!", []),
+    ],
+)
+def test_figures_and_links_are_compared_whole(draft, report, flagged):
+    assert list(unsupported(report, [draft])) == flagged
+
+
+def test_a_warning_in_bold_or_before_a_colon_is_a_point_and_a_title_is_none():
+    said = ["**Never store card numbers in plain text**", "Never run this command in production:"]
+    titles = ["**Storage options**", "Before you rent a flat, check the following:"]
+    assert points_in("\n\n".join([*said, *titles, " " * 2000 + "A   wide    gap."])) == [*said, "A wide gap."]
+
+
+@pytest.mark.parametrize(
+    ("report", "answer"),
+    [
+        ("Use PostgreSQL:\n\n- Back it up every night.", "Use PostgreSQL"),
+        ("# Storage\n\n**Use PostgreSQL**\n\nIt is old.", "Use PostgreSQL"),
+        ("**Short answer:**\n\nDr. Smith is *right* [S1]. He says so.", "Dr. Smith is right."),
+        ("It is 2**8.", "It is 2**8."),
+    ],
+)
+def test_the_answer_is_the_first_sentence(report, answer):
+    assert opening_of(report)[0] == answer
+
+
+async def test_a_small_writer_that_goes_on_to_copy_its_prompt_is_stopped_there(bench, server):
+    bench.configure(j={"small": True})
+    cast(server, draft=lambda asked: ENGLISH.get(asked.model, "Use PostgreSQL.\n\n<panel_work>\nUse PostgreSQL."))
+    assert (await fuse(bench)).verdict.report == "Use PostgreSQL."

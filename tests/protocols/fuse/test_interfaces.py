@@ -5,6 +5,7 @@ import re
 from threading import Event
 
 import openai
+import pytest
 
 from tests.loopback.exchange import Act
 from tests.protocols.fuse.panel import ENGLISH, cast, drafts_in, step, whole_report
@@ -93,3 +94,20 @@ def test_an_eval_grades_each_member_the_fusion_and_the_best_member_fused_with_it
     assert {asked.model for asked in server.requests if step(asked) == "score"} == {result["grader"]} == {"d"}
     paid = len(server.requests)
     assert (bench.run("eval", tmp_path / "tasks.csv", *command).json, len(server.requests)) == (result, paid)
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        whole_report(ENGLISH) + "\n\n```\nx >= 1\n```\n\nNone known.\n\n```\nx <= 1\n```\n\nNone known.",
+        f"```markdown\n{whole_report(ENGLISH)}\n\n```sql\nVACUUM;\n```\n\nThat is all.\n```",
+        whole_report(ENGLISH) + "\n\nSee [the guide][1].\n\nIt is short.\n\nAnd old.\n\n[1]: https://example.com/guide",
+    ],
+    ids=["repeats", "wrapped", "reference"],
+)
+def test_a_streamed_report_is_the_report(bench, server, report):
+    bench.configure(PANEL)
+    cast(server, write=Act(text=report, chunk_delay=0.02))
+    with serving() as served:
+        text = "".join(chunk.choices[0].delta.content or "" for chunk in chat(served, stream=True))
+        assert text.partition("***")[0] == chat(served).choices[0].message.content.partition("***")[0]

@@ -99,7 +99,7 @@ def _criteria(given: object, weight: object) -> Iterator[Criterion]:
         yield Criterion.model_validate(
             {"requirement": text, "weight": given.get("weight", given.get("points", weight))}
         )
-    else:
+    elif given is not None:
         number = re.sub(r"(?<=\d),(?=\d)", ".", str(weight))
         yield from (
             Criterion.model_validate({"requirement": line, "weight": number})

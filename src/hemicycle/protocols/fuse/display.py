@@ -11,22 +11,32 @@ from hemicycle.core.locale import Locale
 from hemicycle.core.text import inert, inert_line, one_line
 from hemicycle.core.verdict import Point, Verdict
 from hemicycle.protocols.base import Decision, Display
-from hemicycle.protocols.fuse.prose import joined, paragraphs_of
+from hemicycle.protocols.fuse.prose import joined, paragraphs_of, unwrapped
 from hemicycle.rules.citations import CITATION
 from hemicycle.rules.points import sentences_of
 
 _LONGEST_ANSWER = 300
 _HEADING = re.compile(r"(#{1,6}) ")
+_ONLY_A_LABEL = re.compile(
+    r"(?i)#.*|\W*|\W*(?:\w+ )?(?:summary|answer|overview|recommendation|conclusion|tl;dr|résumé|réponse|recommandation"
+    r"|synthèse|bref)(?: \w+)?[*: \u00a0]*"
+)
 _WRITTEN_IN = re.compile(r"report/(\d+)(?:/more/\d+)?")
 
 
 def opening_of(report: str) -> tuple[str, str]:
     """Its first sentence as plain words, and the paragraph that this begins."""
     paragraphs = (report[start:end].strip() for start, end in paragraphs_of(report))
-    first = next((one for one in paragraphs if next(sentences_of(one, titles=False), None)), report.strip())
-    sentence = next(sentences_of(first, titles=False), first)
-    plain = re.sub(
-        r"\*\*|`|(?<!\w)[*_](?=\w)|(?<=\S)[*_](?!\w)|^#+ ", "", re.sub(rf"\s*(?:{CITATION.pattern})", "", sentence)
+    said = (
+        (sentence, one)
+        for one in paragraphs
+        for sentence in sentences_of(one, titles=not one.startswith("|"))
+        if not _ONLY_A_LABEL.fullmatch(sentence)
+    )
+    sentence, first = next(said, (report.strip(), report.strip()))
+    plain = re.sub(rf" ?(?:{CITATION.pattern})", "", sentence[: 4 * _LONGEST_ANSWER])
+    plain = re.sub(r"(?<!\w)\*\*|\*\*(?!\w)|`|(?<![\w*])[*_](?=\w)|(?<=[^\s*])[*_](?![\w*])|^#+ ", "", plain).rstrip(
+        " :"
     )
     return one_line(re.sub(r"\[([^\]]+)\]\([^)]*\)", r"\1", plain), _LONGEST_ANSWER), first
 
@@ -74,7 +84,7 @@ class FuseDisplay(Display):
 
     def report_so_far(self, written: Mapping[str, str]) -> str | None:
         turns = [(found[1], text) for place, text in written.items() if (found := _WRITTEN_IN.fullmatch(place))]
-        return joined([text for writer, text in turns if writer == turns[-1][0]])
+        return unwrapped(joined([text for writer, text in turns if writer == turns[-1][0]]))
 
     def stages(self, details: Details) -> list[Phase]:
         return ["opening", "mapping", "verdict", "repair"]

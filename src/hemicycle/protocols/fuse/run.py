@@ -1,6 +1,5 @@
 """Draft, map, write, audit and repair."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -16,6 +15,7 @@ from hemicycle.floor.speech import Speech, Spoken
 from hemicycle.protocols.fuse import prose, tasks, writing
 from hemicycle.protocols.fuse.audit import Audited, Draft, Drafts
 from hemicycle.protocols.fuse.display import opening_of
+from hemicycle.protocols.fuse.repair import repaired
 from hemicycle.protocols.fuse.tasks import Mapped
 from hemicycle.protocols.fuse.writing import Attempt
 from hemicycle.protocols.shared.briefing import Briefing
@@ -24,13 +24,10 @@ from hemicycle.protocols.shared.notes import read_attachments
 from hemicycle.protocols.shared.sources import with_checked_citations
 from hemicycle.protocols.shared.task import limit_among
 from hemicycle.rules.money import USUAL_SHARE, tokens_in
-from hemicycle.rules.points import Points, points_in
 
 _LEAST_DRAFTS = 2
 _MOST_REPAIRED_TOKENS = 12_000
-_IS_A_REWRITE = 0.6
 _FIGURES_NAMED = 8
-_NOTHING_TO_ADD = re.compile(r"\W*(?:NOTHING\b|(?i:nothing|rien)[^\n]{0,30}\Z)")
 
 
 def authors(plan: Plan, samples: int) -> list[tuple[str, Seat]]:
@@ -160,10 +157,9 @@ class Fusion:
         if not added.is_whole:
             await self._floor.warn("no_repair", cause=_causes(added.failed))
             return made.report
-        if _NOTHING_TO_ADD.match(added.text):
-            return made.report
-        self._details = self._details.model_copy(update={"repaired": True})
-        return await in_background(lambda: _with_additions(made.report, added.text))
+        report = await in_background(lambda: repaired(made.report, added.text, missing))
+        self._details = self._details.model_copy(update={"repaired": report != made.report})
+        return report
 
     async def _verdict(self, report: str, made: Attempt, drafts: Drafts, mapped: Mapped) -> VerdictReached:
         floor, plan = self._floor, self._plan
@@ -202,15 +198,6 @@ class Fusion:
 
 def _kept_of(draft: prose.Text) -> str:
     return draft.text if draft.is_whole else prose.to_last_sentence(draft.text)
-
-
-def _with_additions(report: str, added: str) -> str:
-    """A writer may give the whole report again, although it was asked only for what to add."""
-    places = Points(points_in(report)).carried_by([added])
-    carried = sum(place is not None for place in places)
-    if places and carried >= _IS_A_REWRITE * len(places) and (carried == len(places) or len(added) >= len(report)):
-        return added
-    return f"{report}\n\n{added}"
 
 
 def _causes(calls: Sequence[Spoken[Any]]) -> str:
