@@ -2586,7 +2586,7 @@ export interface components {
             decide?: ("judge" | "vote") | null;
             /**
              * Follow Up
-             * @description Build on an earlier debate, with its panel and sources.
+             * @description Build on an earlier debate, its panel and sources.
              */
             follow_up?: string | null;
             /**
@@ -2601,7 +2601,7 @@ export interface components {
             length?: ("short" | "normal" | "long") | null;
             /**
              * Effort
-             * @description How hard the models that can reason should think.
+             * @description How hard reasoning models think.
              */
             effort?: ("none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max") | null;
             /**
@@ -2621,7 +2621,7 @@ export interface components {
             web?: boolean | null;
             /**
              * Private
-             * @description Only local or SecNumCloud models, and no outside tool.
+             * @description Only local or SecNumCloud models, no outside tool.
              */
             private?: boolean | null;
             /**
@@ -2636,7 +2636,7 @@ export interface components {
             budget?: number | null;
             /**
              * Deadline
-             * @description Reach a verdict within this many seconds.
+             * @description Seconds in which to reach a verdict.
              */
             deadline?: number | null;
             /**
@@ -2681,7 +2681,7 @@ export interface components {
             calibration?: string | null;
             /**
              * Min Probability
-             * @description With a calibration, ask more seats until the answer is this likely. Default: 0.9.
+             * @description With a calibration, ask until the answer is this likely. Default: 0.9.
              */
             min_probability?: number | null;
             /**

@@ -33,7 +33,8 @@ OF_THE_VERDICT = frozenset(
     | {"never_approved", "refuted_removed", "unverified_quotes", "unknown_citations", "no_sources", "sources_missing"}
     | {"calibration_lapsed", "budget_steps", "deadline_steps", "spending_limit", "monthly_budget"}
     | {"review_opening_failed", "review_review_failed"}
-    | {"draft_missing", "draft_cut", "no_map", "no_repair", "fallback_writer", "not_fused", "unsupported"}
+    | {"draft_missing", "draft_cut", "draft_set_aside"}
+    | {"no_map", "no_repair", "fallback_writer", "not_fused", "unsupported"}
 )
 """Warnings that go with a verdict. When it is replaced, only those that were raised again remain."""
 

@@ -101,19 +101,17 @@ class Request(Data):
     decide: Annotated[Decide | None, About("Who picks the answer. Small models default to vote.", scope="most")] = None
     file: Annotated[list[Text], About("Attach a file, a folder or a URL.", "-f", "PATH", local=True)] = []
     """Paths and URLs as they were given, and the names of attachments given by their content."""
-    follow_up: Annotated[
-        Text | None, About("Build on an earlier debate, with its panel and sources.", metavar="ID")
-    ] = None
+    follow_up: Annotated[Text | None, About("Build on an earlier debate, its panel and sources.", metavar="ID")] = None
     language: Annotated[
         Language | None, About("Of the replies, such as fr. Default: the question's.", metavar="CODE")
     ] = None
     length: Annotated[Length | None, About("Of the turns and the report.")] = None
-    effort: Annotated[Effort | None, About("How hard the models that can reason should think.")] = None
+    effort: Annotated[Effort | None, About("How hard reasoning models think.")] = None
     instructions: Annotated[Text | None, About("What to focus on or produce.")] = None
     no_tools: Annotated[bool, About("Use no tool, and search nothing.")] = False
     no_questions: Annotated[bool, About("Never pause to ask you something.")] = True
     web: Annotated[bool, About("Search even with attachments or pasted text.", scope="most")] = False
-    private: Annotated[bool, About("Only local or SecNumCloud models, and no outside tool.")] = False
+    private: Annotated[bool, About("Only local or SecNumCloud models, no outside tool.")] = False
     allow: Annotated[
         Names,
         About(
@@ -123,7 +121,7 @@ class Request(Data):
         ),
     ] = []
     budget: Annotated[Amount | None, About("A hard cap on the whole cost, in USD.", metavar="USD")] = None
-    deadline: Annotated[Amount | None, About("Reach a verdict within this many seconds.", metavar="SECONDS")] = None
+    deadline: Annotated[Amount | None, About("Seconds in which to reach a verdict.", metavar="SECONDS")] = None
     seed: Annotated[Seed | None, About("Fixes reading orders, and sampling on local models.", metavar="N")] = None
     level: Annotated[Level | None, About("Skip the router.", scope="some")] = None
     require_sources: Annotated[
@@ -141,7 +139,7 @@ class Request(Data):
     ] = None
     min_probability: Annotated[
         Probability | None,
-        About("With a calibration, ask more seats until the answer is this likely. Default: 0.9.", scope="some"),
+        About("With a calibration, ask until the answer is this likely. Default: 0.9.", scope="some"),
     ] = None
     escalate: Annotated[
         bool, About("Debate if the poll ends unsure. It then takes a judge and rounds.", scope="some")

@@ -351,3 +351,23 @@ async def test_a_small_writer_that_goes_on_to_copy_its_prompt_is_stopped_there(b
     bench.configure(j={"small": True})
     cast(server, draft=lambda asked: ENGLISH.get(asked.model, "Use PostgreSQL.\n\n<panel_work>\nUse PostgreSQL."))
     assert (await fuse(bench)).verdict.report == "Use PostgreSQL."
+
+
+@pytest.mark.parametrize("models", ["a,b", "a,b,c"])
+async def test_a_small_draft_that_repeats_itself_is_kept_from_a_small_writer(bench, server, models):
+    bench.configure(**{model: {"small": True} for model in "abcj"})
+    nonsense = "Fit sensors of mood and of oxygen, to shorten the periods of heat."
+    texts = ENGLISH | {"b": "\n".join(f"{number}. {nonsense}" for number in range(1, 9)), "j": ENGLISH["a"]}
+    cast(server, draft=lambda asked: texts[asked.model])
+    debate = await fuse(bench, models=models)
+    assert (debate.verdict.report, "draft_set_aside" in codes(debate)) == (ENGLISH["a"], True)
+    assert nonsense in [point.text for point in debate.verdict.left_out]
+    assert [nonsense in asked.text for asked in server.to("j")] == [False] * (models == "a,b,c")
+
+
+@in_both_languages
+async def test_a_small_model_that_knows_only_english_is_fused_only_in_english(bench, server, texts):
+    bench.configure(a={"small": True}, b={"small": True, "name": "SmolLM2"}, j={"small": True})
+    cast(server, draft=lambda asked: texts.get(asked.model, texts["b"]))
+    debate = await fuse(bench, texts, models="a,b")
+    assert ("draft_set_aside" in codes(debate), debate.verdict.report == texts["a"]) == (texts is FRENCH,) * 2

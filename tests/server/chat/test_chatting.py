@@ -15,8 +15,8 @@ from tests.workbench import QUESTION
 def test_each_protocol_is_a_model_that_answers(cast, client, served):
     names = [model.id for model in client.models.list()]
     assert {"hemicycle/debate", "hemicycle/council", "hemicycle/research"} <= set(names)
-    # A review needs material, and has a test of its own.
-    for name in set(names) - {"hemicycle/review"}:
+    # A review needs material, and a fusion needs prose. Each has a test of its own.
+    for name in set(names) - {"hemicycle/review", "hemicycle/fuse"}:
         assert client.models.retrieve(name).id == name
         completion, debate = ask(client, model=name), debates(served)[0]
         assert (completion.model, f"hemicycle/{debate['protocol']}", debate["owner"]) == (name, name, "ada")

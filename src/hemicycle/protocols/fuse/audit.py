@@ -14,6 +14,7 @@ _MUCH_LOST = 0.75
 _MUCH_OF_ONE_LOST = 0.5
 _TOKENS_A_NOTE = 120
 _POINTS_A_SIDE = 3
+_SHORT_LINE = 60
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,14 @@ class Draft:
     name: str
     seat: str
     text: str
+
+    @property
+    def repeats_itself(self) -> bool:
+        """Whether two of its lines are the same point, word for word."""
+        lines = [
+            tuple(points) for line in self.text.split("\n") if len(line) > _SHORT_LINE and (points := points_in(line))
+        ]
+        return len(set(lines)) < len(lines)
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ from hemicycle.rules.money import USUAL_SHARE, tokens_in
 _LEAST_DRAFTS = 2
 _MOST_REPAIRED_TOKENS = 12_000
 _FIGURES_NAMED = 8
+_ONLY_ENGLISH = "smollm2"
 
 
 def authors(plan: Plan, samples: int) -> list[tuple[str, Seat]]:
@@ -67,8 +68,10 @@ class Fusion:
         drafts = await in_background(lambda: Drafts(written))
         mapped = await self._map(drafts)
         await floor.emit("phase/verdict", PhaseStart(phase="verdict"))
-        made = await self._write(drafts, mapped)
-        report = made.report or max((draft.text for draft in written), key=len)
+        sound = await self._trusted(written)
+        is_alone = len(sound) == 1 < len(written)
+        made = Attempt(plan.judges[0]) if is_alone else await self._write(sound, drafts.notes(mapped))
+        report = made.report or max((draft.text for draft in sound), key=len)
         if made.report and plan.length != "short" and not made.writer.model.small:
             report = await self._repaired(made, await in_background(lambda: drafts.audited(report, (), mapped)))
         return await self._verdict(report, made, drafts, mapped)
@@ -121,10 +124,23 @@ class Fusion:
             await self._floor.warn("no_map", cause=_causes([spoken]))
         return spoken.value or Mapped(unreadable=True)
 
-    async def _write(self, drafts: Drafts, mapped: Mapped) -> Attempt:
+    async def _trusted(self, drafts: list[Draft]) -> list[Draft]:
+        """A small writer would copy the nonsense of a small model that loops, or that does not know the language."""
+        plan = self._plan
+        small = {seat.id: seat.model for seat in plan.seats if seat.model.small and plan.judges[0].model.small}
+        in_english = (plan.language or "en").partition("-")[0] == "en"
+        foreign = {seat for seat, model in small.items() if not in_english and _ONLY_ENGLISH in model.name.lower()}
+        poor = [draft for draft in drafts if draft.seat in foreign or (draft.seat in small and draft.repeats_itself)]
+        if len(poor) == len(drafts):
+            return drafts
+        for draft in poor:
+            await self._floor.warn("draft_set_aside", draft.name, participant_id=draft.seat, model=draft.seat)
+        return [draft for draft in drafts if draft not in poor]
+
+    async def _write(self, drafts: Sequence[Draft], notes: Sequence[str]) -> Attempt:
         """It has no report if time, or the spending limit, ran out."""
         floor, failed = self._floor, list[Attempt]()
-        named, notes = [(draft.name, draft.text) for draft in drafts.drafts], drafts.notes(mapped)
+        named = [(draft.name, draft.text) for draft in drafts]
         for rank in range(len(self._plan.judges)):
             made = await writing.attempt(floor, rank, named, notes)
             if made.report:

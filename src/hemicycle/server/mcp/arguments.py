@@ -85,7 +85,7 @@ class NamedSeat(Data):
 
 class _Create(Arguments):
     question: str = Field(description="Self-contained: the models do not see your chat")
-    context: str = Field("", description="Text to weigh (code, a document), attached as a source")
+    context: str = Field("", description="Code or a document, attached as a source")
     ask_user: bool = Field(False, description="Models may pause to ask the user")
     dry_run: bool = Field(False, description="Only give the panel and price, free")
     participants: Annotated[list[NamedSeat], BeforeValidator(_unquoted)] = Field([], description="Instead of models")
@@ -146,9 +146,7 @@ def _paths(value: object) -> object:
 
 
 class CreateWithFiles(_CreateHere):
-    files: Annotated[list[str], BeforeValidator(_paths)] = Field(
-        [], description="Absolute paths of files or folders to attach"
-    )
+    files: Annotated[list[str], BeforeValidator(_paths)] = Field([], description="Absolute paths of files or folders")
 
     def _attachments(self) -> list[str | Attachment]:
         return [*super()._attachments(), *self.files]

@@ -230,27 +230,27 @@ async def system_about(call: ToolContext, given: arguments.Arguments) -> Reply:
 
 
 _CREATE = (
-    "Have several language models debate a question and give a verdict with its dissent. Use for a hard decision or a "
+    "Put a question to several models, for a verdict with its dissent. Use for a hard decision or a "
     "review that the user wants, not for routine questions. COSTS MONEY, takes minutes, and sends "
     "the text to the models' providers. Returns debate_id at once; then call debate_wait."
 )
-_WAIT = "Wait for a debate to end or ask a question, and get its verdict. If it is still running, call again."
-_REPORT = "Read a debate's full report and transcript, by pages. Long: use when the verdict is not enough."
+_WAIT = "Wait for a debate's verdict or question. If it is still running, call again."
+_REPORT = "Read a debate's full report and transcript, by pages. Use when the verdict is not enough."
 _RESUME = "Go on with a failed, cancelled or interrupted debate. Costs only the calls still to make."
 _OTHERS = (
     Tool(debate_wait, arguments.WaitArguments, _READS, _WAIT),
-    Tool(debate_status, arguments.OneDebate, _READS, "Get a debate's state, verdict and cost now."),
+    Tool(debate_status, arguments.OneDebate, _READS, "Get a debate's state, verdict and cost."),
     Tool(debate_report, arguments.ReportArguments, _READS, _REPORT),
     Tool(
         debate_answer,
         arguments.AnswerArguments,
         _SPENDS,
-        "Give the user's answer to a paused debate. Its spending goes on.",
+        "Give the user's answer to a paused debate, which spends again.",
     ),
     Tool(debate_cancel, arguments.OneDebate, _STOPS, "Stop a debate and its spending. It can be resumed."),
     Tool(debate_resume, arguments.ResumeArguments, _SPENDS, _RESUME),
     Tool(debate_list, arguments.ListArguments, _READS, "List debates, newest first. Use to find a lost debate_id."),
-    Tool(provider_list, arguments.Arguments, _READS, "List the models that can debate, with their prices."),
+    Tool(provider_list, arguments.Arguments, _READS, "List the models and their prices."),
     Tool(system_health, arguments.Arguments, _READS, "Check the store and the models."),
     Tool(system_about, arguments.Arguments, _READS, "Get the version and the tools."),
 )
