@@ -204,11 +204,11 @@ def serving_in_child(bootstrap_key=BOOTSTRAP_KEY, **environment):
                 child.kill()
 
 
-def until(condition):
+def until(condition, patience=PATIENCE):
     began = time.monotonic()
     while not condition():
         waited = time.monotonic() - began
-        assert waited < PATIENCE, "it never came true"
+        assert waited < patience, "it never came true"
         time.sleep(min(0.01 + waited / 20, 0.25))
 
 

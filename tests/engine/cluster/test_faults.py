@@ -99,7 +99,8 @@ def test_fifty_debates_outlive_every_fault_and_repeat_only_calls_in_flight(bench
         assert bench.sql("SELECT status, count(*) FROM debates GROUP BY 1") == [("running", DEBATES)]
         servers[0].start()
         until(lambda: attempts() > before)
-        until(lambda: sum(asked.judging for asked in server.requests) >= DEBATES)
+        # One worker runs the last rounds of them all, some after two time-outs.
+        until(lambda: sum(asked.judging for asked in server.requests) >= DEBATES, 2 * PATIENCE)
         frozen.process.send_signal(signal.SIGCONT)
         time.sleep(CALL_SECONDS / 2)
         is_woken.set()
