@@ -4,6 +4,7 @@ python -m benchmarks.recorded FILE -m a,b,c,d,e    one panel, over several split
 python -m benchmarks.recorded FILE --panels 100    panels of five, drawn from the file's models
 python -m benchmarks.recorded FILE --sizes         how far a fit on few labels is off on the other questions
 python -m benchmarks.recorded FILE -m ... --replay whether the real protocol makes the decisions that are counted
+python -m benchmarks.recorded FILE -m ... --batch  what `needs_review` catches, with and without a calibration
 """
 
 import argparse
@@ -101,6 +102,34 @@ async def replay(record):
     return differing
 
 
+async def through_batch(record):
+    """Every question as a row. Under a calibration, each fold is a batch, with the fit of the other folds."""
+    outcomes = list(calibrating.cross_validate(record, TARGET))
+    scope = Scope(models={model: Identity(provider="scripted", name=model) for model in record.models}, kinds=["name"])
+    whole = calibrating.calibrate(replace(record, scope=scope), "fold", TARGET)
+    models = [ScriptedModel(model, replaying(model, outcomes)) for model in record.models]
+    rows, folds = [{"number": number} for number in range(len(outcomes))], {}
+    for row, outcome in zip(rows, outcomes, strict=True):
+        folds.setdefault(id(outcome.fit), (outcome.fit, []))[1].append(row)
+    question, runs = "Recorded question {number}?", {"calibrated": []}
+    with tempfile.TemporaryDirectory() as home:
+        async with Chamber(home=home, scripted=models) as chamber:
+            runs["poll"] = await chamber.batch(rows, question, models=record.models)
+            runs["--ask-all"] = await chamber.batch(rows, question, models=record.models, ask_all=True)
+            for fit, own in folds.values():
+                Calibrations(Path(home)).save(
+                    whole.model_copy(update={"models": fit.order, "stages": fit.stages}), replace=True
+                )
+                runs["calibrated"] += await chamber.batch(own, question, calibration="fold")
+    print(f"{len(rows):,} rows{'accuracy':>14}{'of unmarked':>13}{'marked':>9}{'errors caught':>15}")
+    for name, result in runs.items():
+        wrong = [row["answer"] != code_of(outcomes[row["number"]].item.gold) for row in result]
+        marked = [row["needs_review"] for row in result]
+        unmarked = fmean(not error for error, mark in zip(wrong, marked, strict=True) if not mark)
+        caught = fmean(mark for error, mark in zip(wrong, marked, strict=True) if error)
+        print(f"{name:14}{1 - fmean(wrong):>10.1%}{unmarked:>13.1%}{fmean(marked):>9.1%}{caught:>15.1%}")
+
+
 def replaying(model, outcomes):
     def reply(prompt):
         answer = outcomes[int(re.search(r"Recorded question (\d+)", prompt)[1])].item.answers[model]
@@ -122,14 +151,17 @@ def main():
     parser.add_argument("--panels", type=int, default=100, help="how many panels to draw")
     parser.add_argument("--sizes", action="store_true")
     parser.add_argument("--replay", action="store_true")
+    parser.add_argument("--batch", action="store_true")
     given = parser.parse_args()
     try:
         if given.models:
             records = [read(given.file, given.models.split(","))] * given.seeds
         else:
-            records = drawn_panels(given.file, 1 if given.replay else given.panels)
+            records = drawn_panels(given.file, 1 if given.replay or given.batch else given.panels)
         if given.replay:
             sys.exit(bool(asyncio.run(replay(records[0]))))
+        if given.batch:
+            sys.exit(asyncio.run(through_batch(records[0])))
         (measure_sizes if given.sizes else measure)(records)
     except (InputError, OSError) as error:
         parser.exit(2, f"Error: {error}\n")

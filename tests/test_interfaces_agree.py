@@ -15,7 +15,7 @@ DECLARED = set(declared_options())
 
 
 def test_every_interface_takes_the_declared_options(bench):
-    assert set(Options.__annotations__) == DECLARED
+    assert set(Options.__annotations__) == DECLARED | {"output_type", "tools"}
     helped = bench.run("ask", "--help").out
     assert [name for name in DECLARED if f"--{name.replace('_', '-')}" not in helped] == []
     # Files and questions have other forms over the wire: `attachments` or `files`, and `ask_user`.

@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from hemicycle.blocking import ask
+    from hemicycle.batches.result import BatchEstimate, BatchProgress, BatchResult
+    from hemicycle.blocking import ask, batch
     from hemicycle.chamber import Chamber
     from hemicycle.client.client import Client
     from hemicycle.core.debate import Debate, DebateList, Estimate, PendingQuestion
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from hemicycle.core.source import Attachment
     from hemicycle.core.verdict import Verdict
     from hemicycle.engine.options import Options
+    from hemicycle.models.custom import CustomModel
     from hemicycle.models.scripted import ScriptedModel
     from hemicycle.reports.exports import to_github, to_sarif
     from hemicycle.reports.html import to_html
@@ -39,8 +41,12 @@ __version__ = "0.1.0"
 __all__ = [
     "AccessError",
     "Attachment",
+    "BatchEstimate",
+    "BatchProgress",
+    "BatchResult",
     "Chamber",
     "Client",
+    "CustomModel",
     "Debate",
     "DebateFailedError",
     "DebateList",
@@ -63,6 +69,7 @@ __all__ = [
     "Verdict",
     "__version__",
     "ask",
+    "batch",
     "to_github",
     "to_html",
     "to_markdown",
@@ -71,6 +78,10 @@ __all__ = [
 
 _MODULES = {
     "ask": "blocking",
+    "batch": "blocking",
+    "BatchEstimate": "batches.result",
+    "BatchProgress": "batches.result",
+    "BatchResult": "batches.result",
     "Attachment": "core.source",
     "Chamber": "chamber",
     "Client": "client.client",
@@ -81,6 +92,7 @@ _MODULES = {
     "Event": "core.events",
     "Verdict": "core.verdict",
     "Options": "engine.options",
+    "CustomModel": "models.custom",
     "ScriptedModel": "models.scripted",
     "to_github": "reports.exports",
     "to_sarif": "reports.exports",

@@ -1,4 +1,4 @@
-"""`hemicycle.ask`: one call from a question to a verdict, for code that is not async."""
+"""`hemicycle.ask` and `hemicycle.batch`: one call from a question to its answers, for code that is not async."""
 
 import asyncio
 import sys
@@ -7,6 +7,8 @@ from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
+from hemicycle.batches.methods import prepared
+from hemicycle.batches.result import BatchProgress, BatchResult
 from hemicycle.client.address import configured_url
 from hemicycle.core.debate import Debate, PendingQuestion
 from hemicycle.core.errors import (
@@ -70,6 +72,35 @@ def ask(
     return debate
 
 
+def batch(
+    rows: Any,
+    question: str,
+    *,
+    limit: int | None = None,
+    concurrency: int | None = None,
+    on_progress: Callable[[BatchProgress], None] | None = None,
+    home: AnyPath | None = None,
+    config: AnyPath | None = None,
+    **options: Unpack[Options],
+) -> BatchResult:
+    """Ask `question` about each row, with {name} standing for a cell. The protocol is `poll` unless another is given.
+
+    `rows` is any iterable of mappings, a pandas or Polars frame, or the path of a table or a folder. They come back in
+    order, with their answers, as a list that a frame takes as it is. A row that fails has an `error`, and stops no
+    other. `budget` covers them all. The same call again pays only for rows that are new, changed or unfinished.
+
+    `on_progress` is called on another thread.
+    """
+    chamber = _open(home is None and config is None and configured_url() is not None, home, config)
+    with _own_loop(chamber) as loop:
+        ready = asyncio.run_coroutine_threadsafe(prepared(chamber, rows, question, limit, options), loop).result()
+        try:
+            return asyncio.run_coroutine_threadsafe(ready.run(concurrency, on_progress), loop).result()
+        except MissingModelsError as error:
+            _download(error.models, home, config)
+            return asyncio.run_coroutine_threadsafe(ready.run(concurrency, on_progress), loop).result()
+
+
 def _open(remote: bool, home: AnyPath | None, config: AnyPath | None) -> "Chamber | Client":
     if remote:
         from hemicycle.client.client import Client
@@ -94,6 +125,8 @@ def _how_to_go_on(debate: Debate) -> list[Part]:
         return []
     scripted = any(warning.code == "scripted" for warning in debate.warnings)
     lead = " Its models are scripted. In a Chamber(scripted=[...]), go on with " if scripted else " Go on with "
+    if any(seat.provider == "python" for seat in debate.participants):
+        lead = " In a Chamber(models=[...]) with the same models, go on with "
     larger: list[Part] = (
         [" and a larger ", Option(debate.remedy.option)] if debate.remedy and debate.remedy.option else []
     )

@@ -1,22 +1,25 @@
 """The public face of the service, for one user of one home folder."""
 
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import aclosing
-from typing import Self, Unpack
+from typing import Any, Self, Unpack
 
 from hemicycle.archives.importer import import_debate
+from hemicycle.batches.methods import RunsBatches
 from hemicycle.core.access import HOME_USER
 from hemicycle.core.debate import Debate, DebateList, Estimate, Status
 from hemicycle.core.events import Event
 from hemicycle.core.request import ProtocolName
-from hemicycle.engine.options import Options
+from hemicycle.engine.batches import Rows
+from hemicycle.engine.options import Judges, Options, as_own_model
+from hemicycle.engine.output_types import OutputTypes
 from hemicycle.engine.resources import Resources
 from hemicycle.engine.service import Service
 from hemicycle.models.home import AnyPath, open_home
 from hemicycle.models.scripted import ScriptedModel
 
 
-class Chamber:
+class Chamber(RunsBatches):
     """Creates, runs and keeps debates in one home folder. A `debate_id` may be any unique prefix.
 
     Debates run as tasks of the event loop. Leaving `async with` interrupts those still running, and `resume` picks
@@ -28,10 +31,22 @@ class Chamber:
     """
 
     def __init__(
-        self, *, home: AnyPath | None = None, config: AnyPath | None = None, scripted: Iterable[ScriptedModel] = ()
+        self,
+        *,
+        home: AnyPath | None = None,
+        config: AnyPath | None = None,
+        scripted: Iterable[ScriptedModel] = (),
+        models: Iterable[Any] = (),
+        tools: Iterable[Callable[..., Any]] = (),
     ) -> None:
-        """`home` and `config` replace HEMICYCLE_HOME and HEMICYCLE_CONFIG. `scripted` models can then be named."""
-        self._service = Service(Resources(open_home(home, config), scripted))
+        """`home` and `config` replace HEMICYCLE_HOME and HEMICYCLE_CONFIG.
+
+        `scripted` and pydantic-ai `models` can then be named. They, and the functions in `tools`, also serve the
+        debates that an earlier process began with them, and that are resumed here.
+        """
+        self._service = Service(Resources(open_home(home, config), [*scripted, *map(as_own_model, models)]))
+        self._service.resources.toolbox.functions.standing_by = list(tools)
+        self._types = OutputTypes()
 
     async def __aenter__(self) -> Self:
         return self
@@ -48,7 +63,9 @@ class Chamber:
 
     async def create(self, question: str, **options: Unpack[Options]) -> Debate:
         """Store a debate, start it, and return at once. It never downloads a model."""
-        return await self._service.create(HOME_USER, question, options)
+        return self._types.remember(
+            await self._service.create(HOME_USER, question, options), options.get("output_type")
+        )
 
     async def import_debate(self, debate: Debate) -> Debate:
         """Store a debate that was held elsewhere. An unfinished one comes in as interrupted, and cannot be resumed.
@@ -68,7 +85,7 @@ class Chamber:
 
     async def wait(self, debate_id: str, *, timeout: float | None = None) -> Debate:  # noqa: ASYNC109
         """The debate once it has ended or paused; or as it stands after `timeout` seconds, while it goes on."""
-        return await self._service.wait(HOME_USER, debate_id, timeout)
+        return self._types.applied(await self._service.wait(HOME_USER, debate_id, timeout))
 
     async def answer(self, debate_id: str, answer: str | None) -> Debate:
         """Answer a paused debate's questions, and start it again. None lets it go on without an answer."""
@@ -80,7 +97,11 @@ class Chamber:
         `budget` replaces the cap on the whole debate; `deadline` counts from now. A completed debate is returned as it
         is, unless it has the warning `steps_owed`; and so is a paused one until its question expires.
         """
-        return await self._service.resume(HOME_USER, debate_id, budget, deadline)
+        return self._types.applied(await self._service.resume(HOME_USER, debate_id, budget, deadline))
+
+    async def rejudge(self, debate_id: str, judge: Judges, *, budget: float | None = None) -> Debate:
+        """Start a new debate in which another judge reads this one's transcript. Only that judge is paid."""
+        return self._types.inherit(await self._service.rejudge(HOME_USER, debate_id, judge, budget))
 
     async def cancel(self, debate_id: str) -> Debate:
         """Stop a running or paused debate, whichever process runs it. What was paid for is kept."""
@@ -94,13 +115,26 @@ class Chamber:
         protocol: ProtocolName | None = None,
         q: str | None = None,
         cursor: str | None = None,
+        batch: str | None = None,
     ) -> DebateList:
-        """Newest first. `q` is words that the question must hold; `cursor` is the page before's `next_cursor`."""
-        return await self._service.page(HOME_USER, limit=limit, status=status, protocol=protocol, q=q, cursor=cursor)
+        """Newest first. `q` is words that the question must hold; `cursor` is the page before's `next_cursor`.
+
+        Rows of batches are left out, unless `batch` is a batch's id or "all".
+        """
+        return await self._service.page(
+            HOME_USER, limit=limit, status=status, protocol=protocol, q=q, cursor=cursor, batch=batch
+        )
 
     async def delete(self, debate_id: str) -> None:
         """Stop a debate, and remove all that is stored of it."""
         await self._service.delete(HOME_USER, debate_id)
 
+    async def delete_batch(self, batch_id: str) -> int:
+        """Remove the debates of a batch's rows, or with "all" those of every batch. Returns how many."""
+        return await self._rows().delete(batch_id)
+
+    def _rows(self) -> Rows:
+        return Rows(self._service, HOME_USER)
+
     async def get(self, debate_id: str) -> Debate:
-        return await self._service.get(HOME_USER, debate_id)
+        return self._types.applied(await self._service.get(HOME_USER, debate_id))

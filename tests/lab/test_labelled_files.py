@@ -6,8 +6,9 @@ import openpyxl
 import pytest
 
 from hemicycle.core.errors import InputError
+from hemicycle.documents.grids import read_grids
+from hemicycle.lab.columns import Record, read_table
 from hemicycle.lab.labelled import read_labelled
-from hemicycle.lab.tables import Record, read_grids, read_table
 from tests.documents.samples import REAL
 
 HEADER = ["question", "answer"]

@@ -45,7 +45,7 @@ class Line:
 
     def script(self, *replies):
         model = ScriptedModel("s", replies)
-        catalogue = open_home().catalogue.with_scripted([model])
+        catalogue = open_home().catalogue.with_own([model])
         self.spec, self.gateway, self._on_text = catalogue.spec("s"), Gateway(catalogue), None
         return model
 

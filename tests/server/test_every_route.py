@@ -25,6 +25,7 @@ DEBATE_ROUTES = {
     "POST /debates/{debate_id}/cancel": ("write", None),
     "POST /debates/{debate_id}/answer": ("write", {"answer": "In 1789"}),
     "POST /debates/{debate_id}/resume": ("write", None),
+    "POST /debates/{debate_id}/rejudge": ("write", {"judge": "e"}),
     "DELETE /debates/{debate_id}": ("write", None),
     "GET /debates/{debate_id}/report": ("read", None),
     "GET /protocols": ("read", None),
@@ -47,6 +48,10 @@ ROUTES = {
     "GET /admin/api/tokens": ("admin", None),
     "POST /admin/api/tokens": ("admin", {"client_name": "new"}),
     "DELETE /admin/api/tokens/{hash}": ("admin", None),
+    "POST /api/v1/batches": ("write", NEW),
+    "POST /api/v1/batches/{batch_id}/stored": ("read", {"keys": ["0" * 32]}),
+    "POST /api/v1/batches/{batch_id}/rows": ("write", {"key": "0" * 32, "debate": NEW | {"protocol": "poll"}}),
+    "DELETE /api/v1/batches/{batch_id}": ("write", None),
     "GET /metrics": ("admin", None),
     "GET /v1/models": ("read", None),
     "GET /v1/models/{model:path}": ("read", None),
@@ -97,6 +102,9 @@ def expected(route, caller, held):
         return 401 if held == "nothing" else 403
     if caller == "another owner" and "{debate_id}" in route:
         return 404
+    if route.endswith("/rejudge"):
+        # The debate is paused, which only those who were admitted are told.
+        return 409
     return {"GET /": 307, "POST /admin/api/tokens": 201}.get(route, 200)
 
 
@@ -113,6 +121,7 @@ def status_of(served, route, token, values, export):
 def test_each_route_admits_only_those_it_should(served, callers, asking):
     export = served.get(f"/api/v1/debates/{served.finished()}").json()
     values = {"debate_id": served.paused(callers["writer"][0]), "shown": "any", "hash": digest(served.token("spare"))}
+    values["batch_id"] = "0" * 16
     got, wanted = {}, {}
     for route, (needed, _) in ROUTES.items():
         for caller, (token, held) in callers.items():

@@ -194,14 +194,19 @@ debate.add_command(import_debates)
 @click.option("-p", "--protocol", type=flags.PROTOCOLS, help="Only debates of this protocol.")
 @click.option("-q", "--search", metavar="WORDS", help="Only debates whose question holds these words.")
 @click.option("--cursor", metavar="CURSOR", help="Go on from the page that gave this cursor.")
+@click.option("--batch", metavar="ID", help="List the rows of this batch instead; or of every batch, with all.")
 @flags.as_json
-def list_debates(limit: int, wanted: Any, protocol: Any, search: str | None, cursor: str | None, as_json: bool) -> None:
+def list_debates(
+    limit: int, wanted: Any, protocol: Any, search: str | None, cursor: str | None, batch: str | None, as_json: bool
+) -> None:
     """List debates, newest first."""
     from hemicycle.cli.opening import with_chamber
     from hemicycle.cli.terminal import layout, tables
 
     listed = with_chamber(
-        lambda chamber: chamber.list(limit=limit, status=wanted, protocol=protocol, q=search, cursor=cursor)
+        lambda chamber: chamber.list(
+            limit=limit, status=wanted, protocol=protocol, q=search, cursor=cursor, batch=batch
+        )
     )
     if as_json:
         print_json(listed.model_dump(mode="json", exclude=None if listed.next_cursor else {"next_cursor"}))
@@ -328,6 +333,23 @@ def resume(
 
 @debate.command()
 @flags.debate_id
+@click.option("--judge", required=True, metavar="A[,B]", help="The new judge, chair or writer, then its stand-ins.")
+@flags.budget
+@flags.gate
+@flags.as_json
+@flags.out
+@flags.yes
+def rejudge(
+    debate_id: str, judge: str, budget: float | None, gate: bool, as_json: bool, out: Path | None, yes: bool
+) -> int:
+    """Have another model judge a stored transcript. Only that judge is paid, and the first verdict stays."""
+    from hemicycle.cli.run import TerminalRun
+
+    return TerminalRun(as_json, out, yes, gate).hold(lambda chamber: chamber.rejudge(debate_id, judge, budget=budget))
+
+
+@debate.command()
+@flags.debate_id
 @flags.as_json
 def cancel(debate_id: str, as_json: bool) -> None:
     """Stop a debate, whichever process runs it. It can be resumed later."""
@@ -354,11 +376,21 @@ def export(debate_id: str, form: str | None, output: Path | None, as_json: bool)
 
 
 @debate.command()
-@click.argument("debate_ids", nargs=-1, required=True, metavar="ID...")
+@click.argument("debate_ids", nargs=-1, metavar="ID...")
+@click.option("--batch", metavar="ID", help="Delete the rows of this batch instead; or of every batch, with all.")
 @flags.as_json
-def delete(debate_ids: tuple[str, ...], as_json: bool) -> int:
+def delete(debate_ids: tuple[str, ...], batch: str | None, as_json: bool) -> int:
     """Stop debates and remove all that is stored of them. This cannot be undone."""
     from hemicycle.cli.opening import with_chamber
+
+    if bool(debate_ids) == bool(batch):
+        raise click.UsageError("Give either the ids of debates, or --batch with the id of a batch.")
+    if batch:
+        rows = with_chamber(lambda chamber: chamber.delete_batch(batch))
+        note(f"Rows deleted: {rows:,}.")
+        if as_json:
+            print_json({"deleted_rows": rows})
+        return streams.DONE
 
     async def remove(chamber: "AnyChamber") -> list[str]:
         # All are looked up first, so that one mistyped id deletes nothing.

@@ -31,7 +31,7 @@ def _column_flags(command: Callable[..., int]) -> Callable[..., int]:
 @click.command(
     "eval",
     cls=AskingCommand,
-    without=["follow_up", "diff", "staged"],
+    without=["follow_up", "diff", "staged", "schema", "tolerance"],
     short_help="Measure whether debate helps on your own questions.",
 )
 @click.argument("path", required=False, type=click.Path(path_type=Path), metavar="FILE")

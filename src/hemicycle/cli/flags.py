@@ -2,11 +2,12 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
 if TYPE_CHECKING:
+    from hemicycle.engine.options import Options
     from hemicycle.protocols.registry import DeclaredOption
 
 
@@ -85,13 +86,14 @@ def _flag(option: "DeclaredOption") -> click.Option:
         settings |= {"multiple": True, "default": ()}
         settings["help"] += " Repeatable." * ("," not in option.metavar)
     else:
-        settings["type"] = {"integer": int, "number": float, "string": str}[option.type]
+        settings["type"] = {"integer": int, "number": float, "string": str, "schema": str}[option.type]
     heading = f"Options of {in_a_list(option.protocols)}" if option.apart else "Options"
     return OwnOption([*filter(None, [option.short]), f"--{name}"], heading=heading, **settings)
 
 
 def given_options(flags: dict[str, Any]) -> dict[str, Any]:
     """The values of the flags as the Chamber takes them. A command's own flags pass through."""
+    from hemicycle.engine.options import with_schema_read
     from hemicycle.protocols.registry import declared_options
 
     options = {"protocol": "debate", "no_questions": False}
@@ -106,7 +108,7 @@ def given_options(flags: dict[str, Any]) -> dict[str, Any]:
             given[name] = (
                 dict(_pair(declared, text) for text in value) if declared.type == "object" else _names(name, value)
             )
-    return options | given
+    return dict(with_schema_read(cast("Options", options | given)))
 
 
 def _names(name: str, values: tuple[str, ...]) -> list[str]:

@@ -11,6 +11,7 @@ import click
 from hemicycle import __version__
 from hemicycle.cli import streams
 from hemicycle.cli.ask import ask
+from hemicycle.cli.batch import batch
 from hemicycle.cli.debate import debate
 from hemicycle.cli.eval import calibrate, evaluate
 from hemicycle.cli.lab import lab
@@ -48,13 +49,14 @@ def hemicycle() -> None:
     Write         hemicycle ask "Plan our move to PostgreSQL." -p fuse
     Look up       hemicycle ask "Who may call a general meeting?" -p research
     Test a claim  hemicycle ask "The cache causes the outages." -p hypothesis
-    Label         hemicycle ask "Is 'Refund me' about billing?" -p poll --choices yes,no
+    Label         hemicycle batch tickets.csv "Is this about billing? {body}" --choices yes,no
     """
 
 
 for command in (
     ask,
     review,
+    batch,
     debate,
     evaluate,
     calibrate,

@@ -1,6 +1,6 @@
 """`hemicycle init`, `doctor`, `health` and `models`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,8 @@ from hemicycle.core.errors import InputError
 from hemicycle.reports.saving import write_file
 
 if TYPE_CHECKING:
-    from hemicycle.client.replies import ServedHealth, ServedModel
+    from hemicycle.client.replies import ServedHealth, ServedModel, ServedPanel
+    from hemicycle.core.settings import NamedPanel
     from hemicycle.models.home import ModelState
 
 
@@ -119,14 +120,34 @@ def models(context: click.Context, as_json: bool) -> None:
     """List the models, their prices, and what each still needs. Locally, any provider:model also works."""
     if context.invoked_subcommand:
         return
-    states = _states()
+    states, panels = _states(), _panels()
     if as_json:
-        print_json({"models": [state.model_dump(mode="json") for state in states], "total": len(states)})
+        print_json(
+            {
+                "models": [state.model_dump(mode="json") for state in states],
+                "total": len(states),
+                "panels": {name: panel.model_dump() for name, panel in panels.items()},
+            }
+        )
         return
     from hemicycle.cli.terminal import layout, tables
 
     with printing():
         tables.print_models(layout.out(), states)
+        if panels:
+            layout.out().print()
+            seated = {
+                f"--panel {name}": ", ".join(panel.models) + "".join(f"; judge {one}" for one in panel.judge[:1])
+                for name, panel in panels.items()
+            }
+            tables.print_facts(layout.out(), seated)
+
+
+def _panels() -> "Mapping[str, NamedPanel | ServedPanel]":
+    from hemicycle.cli.opening import is_remote, with_client
+    from hemicycle.models.home import open_home
+
+    return with_client(lambda client: client.panels()) if is_remote() else open_home().catalogue.settings.panels
 
 
 def _states() -> "Sequence[ModelState | ServedModel]":

@@ -6,20 +6,34 @@ import re
 import uuid
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
+from hemicycle.batches.methods import RunsBatches
 from hemicycle.client.address import server_url, token_for
 from hemicycle.client.connection import Connection, follow, watching_advice
-from hemicycle.client.replies import ServedHealth, ServedIdentity, ServedModel, read, read_event
+from hemicycle.client.replies import (
+    ServedHealth,
+    ServedIdentity,
+    ServedModel,
+    ServedPanel,
+    ServedPanels,
+    read,
+    read_event,
+)
 from hemicycle.core import limits
 from hemicycle.core.access import NewToken, Permission, Token, TokenRequest
+from hemicycle.core.batches import DeletedRows, batch_named
 from hemicycle.core.debate import Debate, DebateList, Estimate, Status
 from hemicycle.core.errors import Action, InputError, NotFoundError, ServerError
 from hemicycle.core.events import Event
 from hemicycle.core.request import NewLimits, ProtocolName, check_length
 from hemicycle.core.text import one_line, storable
-from hemicycle.engine.options import Options, read_options, with_local_material
+from hemicycle.engine.options import Options, read_options, with_local_material, with_schema_read
+from hemicycle.engine.output_types import OutputTypes
 from hemicycle.protocols.registry import declared_options
+
+if TYPE_CHECKING:
+    from hemicycle.client.rows import ServedRows
 
 _DEBATES = "/api/v1/debates"
 _TOKENS = "/admin/api/tokens"
@@ -27,7 +41,7 @@ _UNDER_WAY = ("created", "running")
 _MAY_HAVE_STARTED = ("The debate may have started: look for it with ", Action("list"), " before you ask again.")
 
 
-class Client:
+class Client(RunsBatches):
     """Creates and follows debates on a server, with the methods and the errors of `Chamber`.
 
     Debates run on the server, so they go on after `async with` is left.
@@ -41,6 +55,7 @@ class Client:
         """`url` and `token` replace HEMICYCLE_URL and HEMICYCLE_TOKEN."""
         self.url = server_url(url)
         self._connection = Connection(self.url, token_for(self.url, token))
+        self._types = OutputTypes()
 
     def __repr__(self) -> str:
         return f"Client({self.url!r})"
@@ -67,7 +82,7 @@ class Client:
         )
         if not isinstance(debate_id := reply.get("debate_id"), str):
             raise ServerError(f"What answers at {self.url} named no debate. Check HEMICYCLE_URL.")
-        return await self._get_in_the_end(debate_id)
+        return self._types.remember(await self._get_in_the_end(debate_id), options.get("output_type"))
 
     async def import_debate(self, debate: Debate) -> Debate:
         """Store a debate that was held elsewhere."""
@@ -87,7 +102,7 @@ class Client:
         """The debate once it has ended or paused; or as it stands after `timeout` seconds, while it goes on."""
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
-                return await self._once_stopped(debate_id)
+                return self._types.applied(await self._once_stopped(debate_id))
         return await self.get(debate_id)
 
     async def answer(self, debate_id: str, answer: str | None) -> Debate:
@@ -101,12 +116,18 @@ class Client:
         """Go on with a debate that failed or was stopped. No stored reply is paid for again."""
         return await self._change(f"{_path(debate_id)}/resume", NewLimits.checked(budget, deadline).model_dump())
 
+    async def rejudge(self, debate_id: str, judge: str | Sequence[str], *, budget: float | None = None) -> Debate:
+        """Start a new debate in which another judge reads this one's transcript. Only that judge is paid."""
+        named = await self._body("?", {"judge": judge, "budget": budget})
+        body = {"judge": named.get("judge", []), "budget": budget}
+        return self._types.inherit(await self._change(f"{_path(debate_id)}/rejudge", body))
+
     async def cancel(self, debate_id: str) -> Debate:
         """Stop a running or paused debate. What was paid for is kept."""
         return await self._change(f"{_path(debate_id)}/cancel")
 
     async def get(self, debate_id: str) -> Debate:
-        return read(Debate, await self._connection.get(_path(debate_id)))
+        return self._types.applied(read(Debate, await self._connection.get(_path(debate_id))))
 
     async def list(
         self,
@@ -116,16 +137,32 @@ class Client:
         protocol: ProtocolName | None = None,
         q: str | None = None,
         cursor: str | None = None,
+        batch: str | None = None,
     ) -> DebateList:
-        """Newest first. `q` is words that the question must hold; `cursor` is the page before's `next_cursor`."""
+        """Newest first. `q` is words that the question must hold; `cursor` is the page before's `next_cursor`.
+
+        Rows of batches are left out, unless `batch` is a batch's id or "all".
+        """
         check_length("The search", q or "", 500)
-        texts = {"status": status, "protocol": protocol, "q": q or None, "cursor": cursor or None}
+        texts = {
+            "status": status,
+            "protocol": protocol,
+            "q": q or None,
+            "cursor": cursor or None,
+            "batch": batch or None,
+        }
         query = {name: storable(text) for name, text in texts.items() if text is not None}
         return read(DebateList, await self._connection.get("/admin/api/debates", limit=limit, **query))
 
     async def delete(self, debate_id: str) -> None:
         """Stop a debate, and remove all that is stored of it."""
         await self._connection.change("DELETE", _path(debate_id))
+
+    async def delete_batch(self, batch_id: str) -> int:
+        """Remove the debates of a batch's rows, or with "all" those of every batch. Returns how many."""
+        return read(
+            DeletedRows, await self._connection.change("DELETE", f"/api/v1/batches/{batch_named(batch_id)}")
+        ).deleted
 
     async def whoami(self) -> ServedIdentity:
         """The token's owner, permissions, monthly budget and spending."""
@@ -143,6 +180,10 @@ class Client:
     async def models(self) -> builtins.list[ServedModel]:
         """The server's catalogue: the only models that its callers may name."""
         return [read(ServedModel, model) for model in _items(await self._connection.get("/admin/api/models"), "models")]
+
+    async def panels(self) -> dict[str, ServedPanel]:
+        """The panels that the server's settings name, for `panel=`."""
+        return read(ServedPanels, await self._connection.get("/admin/api/models")).panels
 
     async def create_token(
         self,
@@ -174,13 +215,20 @@ class Client:
             raise InputError("Give 8 characters or more of the token's hash, which `hemicycle token list` shows.")
         await self._connection.change("DELETE", f"{_TOKENS}/{wanted}")
 
+    def _rows(self) -> "ServedRows":
+        from hemicycle.client.rows import ServedRows
+
+        return ServedRows(self._connection, self._body)
+
     async def _body(self, question: str, options: Options) -> dict[str, Any]:
-        request, scripted, files = read_options(question, options)
+        request, scripted, files = read_options(question, with_schema_read(options))
         if scripted:
             raise InputError(
-                f"The scripted model {one_line(scripted[0].name, 80)} lives in this process, and a server cannot call "
+                f"The model {one_line(scripted[0].name, 80)} lives in this process, and a server cannot call "
                 "it. Use Chamber, or name the server's models."
             )
+        if options.get("tools"):
+            raise InputError("`tools` are functions of this process, and a server cannot call them. Use Chamber.")
         request, files = await with_local_material(request, files)
         local = {name for name, option in declared_options().items() if option.local}
         body = request.model_dump(mode="json", exclude_defaults=True, exclude={*local, "no_questions"})
@@ -209,7 +257,7 @@ class Client:
         return read(Debate, await self._connection.insist("GET", _path(debate_id), watching_advice(debate_id)))
 
     async def _change(self, path: str, body: object = None) -> Debate:
-        return read(Debate, (await self._connection.change("POST", path, body)).get("debate"))
+        return self._types.applied(read(Debate, (await self._connection.change("POST", path, body)).get("debate")))
 
 
 def _prefix(debate_id: str) -> str:

@@ -93,6 +93,15 @@ class ServedHealth(Data):
         return self.status in ("ok", "healthy")
 
 
+class ServedPanel(Data):
+    models: list[str]
+    judge: list[str] = []
+
+
+class ServedPanels(Data):
+    panels: dict[str, ServedPanel] = {}
+
+
 class ServedModel(Data):
     id: str
     display_name: str = ""

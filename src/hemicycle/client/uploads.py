@@ -14,7 +14,7 @@ from hemicycle.core.settings import Pages, home_folder, load_settings, settings_
 from hemicycle.core.source import Document
 from hemicycle.core.text import storable
 from hemicycle.core.wire import DocumentBody
-from hemicycle.documents.attachments import Part, read_attachments, refuse_pages
+from hemicycle.documents.attachments import Attached, Part, read_attachments, refuse_pages
 from hemicycle.documents.content import megabytes
 from hemicycle.engine.options import File
 from hemicycle.tools import pages
@@ -27,12 +27,15 @@ _ROOM = _BODY_BYTES - 512 * 1024
 
 async def prepare(given: Sequence[File], request: Request, *, private: bool) -> list[dict[str, Any]]:
     """The body's `attachments`. All is read as it would be locally, so the same limits refuse it before it is sent."""
-    settings = load_settings(settings_path(home_folder()), required=False)
-    private = private or settings.defaults.private
-    if private:
-        refuse_pages(given, request.allow)
-    attached = await read_attachments(given, partial(_fetch, settings.pages))
+    attached = await read_here(given, private=private, allow=request.allow)
     return await in_background(lambda: _entries(given, attached.parts))
+
+
+async def read_here(given: Sequence[File], *, private: bool, allow: Sequence[str]) -> Attached:
+    settings = load_settings(settings_path(home_folder()), required=False)
+    if private or settings.defaults.private:
+        refuse_pages(given, allow)
+    return await read_attachments(given, partial(_fetch, settings.pages))
 
 
 async def _fetch(settings: Pages, url: str) -> Document:

@@ -55,6 +55,29 @@ class Flag:
 
 
 @dataclass(frozen=True)
+class Number:
+    """Only a grammar enforces more than `whole`."""
+
+    whole: bool = False
+    among: tuple[float, ...] = ()
+    signed: bool = True
+    share: bool = False
+    """From 0 to 1."""
+
+
+@dataclass(frozen=True)
+class String:
+    """Any text, as a user's schema asks for it."""
+
+    date: bool = False
+
+
+@dataclass(frozen=True)
+class Either:
+    shapes: tuple["Shape", ...]
+
+
+@dataclass(frozen=True)
 class Excerpt:
     """Words copied from a source. A grammar makes them one of `options`, since small models cannot copy exactly."""
 
@@ -82,7 +105,7 @@ class Group:
     fields: dict[str, "Shape"]
 
 
-Shape = Prose | Words | OneOf | Percent | Score | Flag | Excerpt | ListOf | Maybe | Group
+Shape = Prose | Words | OneOf | Percent | Score | Flag | Number | String | Either | Excerpt | ListOf | Maybe | Group
 
 
 def json_schema(shape: Shape) -> dict[str, Any]:
@@ -94,7 +117,11 @@ def json_schema(shape: Shape) -> dict[str, Any]:
         case ListOf(item):
             return {"type": "array", "items": json_schema(item)}
         case Maybe(inner):
-            return {"anyOf": [json_schema(inner), {"type": "null"}]}
+            return {"anyOf": [*json_schema(inner).get("anyOf", [json_schema(inner)]), {"type": "null"}]}
+        case Either(shapes):
+            return {"anyOf": list(map(json_schema, shapes))}
+        case Number(whole):
+            return {"type": "integer" if whole else "number"}
         case Percent():
             return {"type": "integer", "description": "0 to 100"}
         case Score():

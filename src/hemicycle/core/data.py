@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, NoReturn
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
@@ -23,11 +23,20 @@ Name = Annotated[str, Field(min_length=1)]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
+class _Withdrawn:
+    def __get__(self, *_: object) -> NoReturn:
+        raise AttributeError("schema")
+
+
 class Data(BaseModel):
     """An immutable value. Unknown fields are ignored, so that data written by a later release still opens."""
 
     # Building validators on first use keeps them out of the start-up time of commands that never need them.
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+# Pydantic keeps a deprecated method of this name, and would warn of every field that takes it.
+Data.schema = _Withdrawn()  # type: ignore[assignment, method-assign]
 
 
 def now() -> datetime:

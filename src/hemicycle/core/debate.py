@@ -1,6 +1,7 @@
 """The outward shape of a debate: what every interface shows and what an export holds."""
 
 from datetime import datetime
+from importlib import import_module
 from typing import Any, Literal
 
 from pydantic import Field
@@ -232,6 +233,8 @@ class Debate(Data):
     sources: list[Source] = []
     request: Request
     parent_id: str | None = None
+    batch: str | None = None
+    """The id of the batch of which it is a row."""
     seed: int = 0
     owner: str | None = None
     language: str | None = None
@@ -245,6 +248,11 @@ class Debate(Data):
         """A whole transcript would fill the screen of a notebook or a debugger."""
         answer = self.verdict.answer if self.verdict else None
         return [("id", self.id), ("status", self.status), ("question", one_line(self.question, 80)), ("answer", answer)]
+
+    def _repr_html_(self) -> str:
+        """How a notebook shows it."""
+        # Reports are built on this module, and nothing else here needs them.
+        return str(import_module("hemicycle.reports.html").for_a_notebook(self))
 
     @property
     def turns(self) -> list[Turn]:

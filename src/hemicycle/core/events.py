@@ -13,7 +13,7 @@ from hemicycle.core.details import Details
 from hemicycle.core.findings import ReviewFinding
 from hemicycle.core.request import Mode, ProtocolName, Request
 from hemicycle.core.source import Coverage, Evidence, Fact, Source
-from hemicycle.core.verdict import Point, Ruling, Tally, Trust, VerdictType
+from hemicycle.core.verdict import FieldCount, Point, Ruling, Tally, Trust, VerdictType
 
 
 class Speaker(Data):
@@ -60,6 +60,7 @@ class DebateStart(_Stored):
     request: Request
     details: Details
     parent_id: str | None = None
+    batch: str | None = None
     seed: int = 0
     owner: str | None = None
     language: str | None = None
@@ -215,6 +216,8 @@ class VerdictReached(_Stored):
     type: Literal["verdict"] = "verdict"
     verdict_type: VerdictType
     answer: str | None = None
+    value: Any = None
+    fields: dict[str, FieldCount] = {}
     confidence: int = 0
     summary: str = ""
     recommendation: str = ""

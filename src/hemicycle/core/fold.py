@@ -260,6 +260,7 @@ _FROM_START = (
     "mode",
     "request",
     "parent_id",
+    "batch",
     "seed",
     "owner",
     "language",

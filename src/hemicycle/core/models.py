@@ -102,6 +102,7 @@ class ModelSpec(Data):
     takes_images: bool = False
     small: bool = False
     """Gets short prompts with an example, and a grammar where the server takes one."""
+    only_english: bool = False
     withdrawn: str | None = None
     """Why a model of a stored debate may no longer be called."""
 
@@ -119,6 +120,11 @@ class ModelSpec(Data):
         """A hosted service puts the reply's schema before the prompt. One's own server only decodes by it."""
         own = self.provider in ("openai-compatible", "ollama", "scripted")
         return not own or self.family in ("anthropic", "openai", "google")
+
+    @property
+    def in_process(self) -> bool:
+        """Whether it is an object of the program that started the debate."""
+        return self.provider in ("scripted", "python")
 
     @property
     def confidential(self) -> bool:

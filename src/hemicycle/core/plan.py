@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from hemicycle.core.calibration import Calibration
+from hemicycle.core.call import ToolSpec
 from hemicycle.core.data import Data
-from hemicycle.core.debate import Notice
+from hemicycle.core.debate import Notice, Phase
 from hemicycle.core.events import Speaker
 from hemicycle.core.findings import ReviewFinding
 from hemicycle.core.models import ModelSpec
@@ -24,6 +25,7 @@ from hemicycle.core.source import Source
 from hemicycle.core.verdict import Card
 
 PLAN_KEY = "plan"
+JUDGES_PHASES: tuple[Phase, ...] = ("mapping", "verdict", "repair")
 
 
 class Statement(Data):
@@ -154,6 +156,13 @@ class EarlierDebate(Data):
     """Those that it reviewed."""
 
 
+class Rejudging(Data):
+    """The debate starts with a copy of its parent's journal, short of the verdict, and replays it."""
+
+    first_judges: list[Seat]
+    """They may have read for the panel, or stood in for a role. None of them is called."""
+
+
 class Plan(Data):
     request: Request
     asked: Request | None = None
@@ -183,6 +192,9 @@ class Plan(Data):
     budget: float | None
     deadline: float | None
     parent_id: str | None = None
+    batch: str | None = None
+    template: str = ""
+    """For a row of a batch, the user's own words, into which its cells were put to make the question."""
     owner: str | None = None
     earlier: list[EarlierDebate] = []
     tuning: Tuning
@@ -197,11 +209,30 @@ class Plan(Data):
     warnings: list[Notice] = []
     errand: Errand | None = None
     """Run in place of the request's protocol."""
+    rejudging: Rejudging | None = None
+    functions: list[ToolSpec] = []
+    """Tools that are functions of the program which started it."""
+    functions_key: str = ""
+    """Under which that program's toolbox keeps them."""
 
     @property
     def models(self) -> list[ModelSpec]:
         """Every model that may be called."""
-        return list({seat.model.id: seat.model for seat in (*self.seats, *self.judges, *self.reviewers)}.values())
+        seats = self.judges if self.rejudging else (*self.seats, *self.judges, *self.reviewers)
+        return list({seat.model.id: seat.model for seat in seats}.values())
+
+    @property
+    def stand_ins(self) -> list[Seat]:
+        return self.rejudging.first_judges if self.rejudging else self.judges
+
+    @property
+    def speakers(self) -> list[ModelSpec]:
+        """With those whose words are only replayed."""
+        seats = (*self.seats, *self.stand_ins, *self.reviewers, *self.judges)
+        return list({seat.model.id: seat.model for seat in seats}.values())
+
+    def only_replays(self, phase: Phase) -> bool:
+        return self.rejudging is not None and phase not in JUDGES_PHASES
 
     @property
     def attachments(self) -> list[str]:

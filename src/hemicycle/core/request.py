@@ -3,14 +3,15 @@
 Every option is declared here, once. The command's flags, the REST body and MCP's arguments are derived from it.
 """
 
+import json
 import re
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from hemicycle.core import limits
-from hemicycle.core.data import Amount, Data, first_problem
+from hemicycle.core.data import Amount, Data, Rate, first_problem
 from hemicycle.core.errors import InputError, Option
 from hemicycle.core.models import Effort
 from hemicycle.core.text import storable
@@ -22,6 +23,7 @@ Decide = Literal["judge", "vote"]
 Length = Literal["short", "normal", "long"]
 Level = Literal["trivial", "standard", "complex"]
 Critic = Literal["score", "binary"]
+PLAIN_SCHEMAS = ("number", "integer", "boolean", "string")
 BUILT_IN_PROTOCOLS = get_args(get_args(ProtocolName)[0])
 
 
@@ -62,6 +64,18 @@ def _language_code(code: str) -> str:
     return language.lower() + dash + rest
 
 
+def _as_schema(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if value.strip().lower() in PLAIN_SCHEMAS:
+        return {"type": value.strip().lower()}
+    try:
+        return json.loads(value)
+    except (ValueError, RecursionError):
+        raise ValueError(f"must be a JSON Schema, or one of {', '.join(PLAIN_SCHEMAS)}") from None
+
+
+AnswerSchema = Annotated[dict[str, Any], BeforeValidator(_as_schema)]
 Names = Annotated[list[str], BeforeValidator(split_names)]
 Text = Annotated[str, BeforeValidator(_tidy)]
 Language = Annotated[str, AfterValidator(_language_code)]
@@ -81,6 +95,7 @@ class Request(Data):
     question: Text
     protocol: Annotated[ProtocolName, About("How the models work.", "-p")] = "debate"
     models: Annotated[Names, About("The panel, by id or as provider:model. A debate seats 2 to 5.", "-m", "A,B,C")] = []
+    panel: Annotated[Text | None, About("A panel that the settings name, with its judge.", metavar="NAME")] = None
     judge: Annotated[
         Names, About("The judge, chair or writer, then its stand-ins. For a hypothesis, all judge.", metavar="A[,B]")
     ] = []
@@ -98,6 +113,13 @@ class Request(Data):
     ] = None
     rounds: Annotated[Rounds | None, About("The most rounds after the opening.", "-r", scope="some")] = None
     choices: Annotated[Names, About("The only answers allowed.", metavar="A,B", scope="most")] = []
+    schema: Annotated[
+        AnswerSchema | None,
+        About("Type the answer: a JSON Schema, or number, integer or boolean.", metavar="FILE", scope="some"),
+    ] = None  # type: ignore[assignment]
+    tolerance: Annotated[
+        Rate | None, About("With a schema, numbers this close agree. Default: 0.", metavar="GAP", scope="some")
+    ] = None
     decide: Annotated[Decide | None, About("Who picks the answer. Small models default to vote.", scope="most")] = None
     file: Annotated[list[Text], About("Attach a file, a folder or a URL.", "-f", "PATH", local=True)] = []
     """Paths and URLs as they were given, and the names of attachments given by their content."""
@@ -141,6 +163,7 @@ class Request(Data):
         Probability | None,
         About("With a calibration, ask until the answer is this likely. Default: 0.9.", scope="some"),
     ] = None
+    ask_all: Annotated[bool, About("Ask every seat, even if the first two agree.", scope="some")] = False
     escalate: Annotated[
         bool, About("Debate if the poll ends unsure. It then takes a judge and rounds.", scope="some")
     ] = False
@@ -176,6 +199,14 @@ class Request(Data):
         if self.choices and not 2 <= len(self.choices) <= limits.MAX_CHOICES:
             cause = f" takes 2 to {limits.MAX_CHOICES} answers and got {len(self.choices)}. "
             raise InputError(Option("choices"), cause, "List them, as in ", Option("choices", "yes,no"), ".")
+        if self.panel and self.models:
+            raise InputError(Option("panel"), " and ", Option("models"), " both choose the seats. Leave one out.")
+        if self.schema is not None and (self.choices or self.decide == "judge"):
+            other = Option("choices") if self.choices else Option("decide", "judge")
+            raise InputError("With ", Option("schema"), ", the seats' values are counted. Leave out ", other, ".")
+        if self.tolerance is not None and self.schema is None:
+            cause = " is for typed numbers. Add "
+            raise InputError(Option("tolerance"), cause, Option("schema", "number"), ", or leave it out.")
         if (self.web or self.allow) and (self.no_tools or self.mode == "blitz"):
             opening = Option("web" if self.web else "allow")
             closing = Option("no_tools") if self.no_tools else Option("mode", "blitz")

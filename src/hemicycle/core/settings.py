@@ -273,6 +273,12 @@ class Defaults(SettingsSection):
     """With `private`, the only outside tools that --allow may name."""
 
 
+class NamedPanel(SettingsSection):
+    models: Annotated[Names, Field(min_length=1)]
+    judge: Names = []
+    """Passed over by a protocol that has no judge."""
+
+
 class Scoring(SettingsSection):
     """Points of the trajectory score, each divided by (round + 1)."""
 
@@ -370,6 +376,7 @@ class Currency(SettingsSection):
 class Settings(ToolSettings):
     defaults: Defaults = Defaults()
     models: dict[str, ModelEntry] = {}
+    panels: dict[Name, NamedPanel] = {}
     openrouter: Routing = Routing()
     debate: Tuning = Tuning()
     council: CouncilTuning = CouncilTuning()

@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Callable, Container
+from itertools import count, pairwise
 from typing import Any, Literal
 
 _PIECE = 256
+_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)*")
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 # Those that people's programs write. With rarer ones in the running, a few words of French are often taken for one.
@@ -116,3 +117,15 @@ def inert(text: str) -> str:
 def inert_line(text: str) -> str:
     """The same, on one line. No-break spaces are kept."""
     return re.sub(r"[ \t\n]+", " ", inert(text)).strip()
+
+
+def in_a_cell(text: str) -> str:
+    """A spreadsheet would run what starts as a formula does; one set to split at semicolons, after those too."""
+    text = inert(text)
+    return text if _NUMBER.fullmatch(text) else re.sub(r"""(^|[;\t\n])(?=[ "]*[=+@＝＋＠－-])""", r"\1'", text)
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    """`taken` has names in lower case, since spreadsheets and databases tell none apart by case."""
+    names = (f"{name}_{number}" if number > 1 else name for number in count(1))
+    return next(one for one in names if one.casefold() not in taken)

@@ -1,6 +1,6 @@
 """What models conclude: a seat's card, a judge's opinion, a hypothesis's grade, and the verdict."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from hemicycle.core.data import Data
 from hemicycle.core.findings import ReviewFinding
@@ -133,10 +133,28 @@ class Point(Data):
     participant_ids: list[str]
 
 
+class FieldCount(Data):
+    """How the seats stand on one field of a typed answer."""
+
+    value: Any = None
+    agreement: float
+    """The share of the seats that answered whose value agrees with this one. For a list, on its most disputed item."""
+    votes: dict[str, Any]
+    """Each seat's own value."""
+    range: tuple[float, float] | None = None
+    """The least and the most, where numbers differ."""
+    tied: bool = False
+    """The count did not decide. What half of the seats found is kept, or else the surest seat's value."""
+
+
 class Verdict(Data):
     type: VerdictType
     answer: str | None = None
     """None when the judge found none of the answers good enough, or nobody could break a tie."""
+    value: Any = None
+    """With a schema, the panel's value, which fits it. `answer` is then that value as text."""
+    fields: dict[str, FieldCount] = {}
+    """With a schema, the count for each path. A value that is no object has the one path `answer`."""
     confidence: int = 0
     """0 to 100, as stated by a model. It is not a probability."""
     summary: str = ""

@@ -11,11 +11,12 @@ from pydantic import ConfigDict, Field
 
 from hemicycle.core import errors, limits
 from hemicycle.core.access import Caller, NewToken, Token
-from hemicycle.core.data import Data
+from hemicycle.core.data import Amount, Data
 from hemicycle.core.debate import Debate, DebateSummary, Notice, PendingQuestion, Phase, Status, Usage, VerdictSummary
 from hemicycle.core.errors import Action, HemicycleError, InputError, Option, Part, worded
 from hemicycle.core.models import Price, Residency, Tier
 from hemicycle.core.request import ProtocolName
+from hemicycle.core.settings import NamedPanel
 from hemicycle.core.source import AlreadyRead, Attachment, Document, Folder, Held, Image
 from hemicycle.core.text import one_line, storable
 
@@ -168,6 +169,12 @@ class AttachmentBody(FileBody):
         if (self.text, self.data, self.document) != (None, None, None):
             raise InputError(f"The folder {name} has content beside its `files`. Make that one of them.")
         return Folder(self.name, [body.file() for body in self.files], self.skipped)
+
+
+class RejudgeBody(Body):
+    judge: Annotated[list[_Name], Field(max_length=100)] | _Name
+    """The new judge, then its stand-ins."""
+    budget: Amount | None = None
 
 
 class AnswerBody(Body):
@@ -387,6 +394,7 @@ class ModelRow(Reply):
 
 
 class Models(Ok):
+    panels: dict[str, NamedPanel] = {}
     total: int
     models: list[ModelRow]
 

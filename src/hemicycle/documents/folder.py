@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -29,6 +30,8 @@ _BOOKKEEPING = re.compile(
 )
 
 _SMALLER = "Attach a smaller folder, or list what does not matter in its .gitignore"
+_HIDDEN = "hidden"
+_IGNORED = "ignored by .gitignore"
 _NOTHING = "it holds nothing"
 _SECRET = "it may hold a secret"
 _SECRET_NAME = re.compile(
@@ -96,6 +99,24 @@ class FolderEntry:
     reason: str = ""
     """Why it is left out, if it is."""
 
+    @property
+    def is_set_aside(self) -> bool:
+        """Whether its owner or their tools keep it out of sight, so that nobody expects it to be read."""
+        return self.reason in (_HIDDEN, _IGNORED) or (bool(self.reason) and self.relative.endswith("/"))
+
+
+def list_files(folder: str, most: int) -> list[FolderEntry]:
+    """Files that are each to be read alone, so that images count like any other."""
+    root = Path(folder).resolve()
+    entries = list(islice(_walk(root, root, _outer_rules(root)), most + 1))
+    if len(entries) > most:
+        raise UnreadableError(f"it holds over {most:,} files, which is the limit", "Give a smaller folder")
+    return [
+        entry
+        for entry in entries
+        if entry.reason != _NOTHING or not (_BOOKKEEPING.fullmatch(entry.path.name) or entry.relative.endswith("/"))
+    ]
+
 
 def list_folder(folder: str) -> list[FolderEntry]:
     """What a folder holds, ordered by name, short of what is empty. A sub-folder that is left out is one entry."""
@@ -151,9 +172,9 @@ def _reason(child: os.DirEntry[str], root: Path, rules: _Rules) -> str:
     if holds_nothing(child):
         return _NOTHING
     if child.name.startswith("."):
-        return "hidden"
+        return _HIDDEN
     if _is_ignored(Path(child.path), is_folder, rules):
-        return "ignored by .gitignore"
+        return _IGNORED
     if child.is_symlink():
         # Not followed even inside the folder, where the target is read in its own right unless it should not be.
         target = Path(os.path.realpath(child.path))

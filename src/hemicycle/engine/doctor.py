@@ -204,7 +204,7 @@ async def _store() -> Check:
         store = Store(home_folder(), url)
         try:
             await store.database.verify()
-            total = await store.count(Selection())
+            total = await store.count(Selection(batch=None))
         finally:
             await store.database.close()
     except HemicycleError as error:

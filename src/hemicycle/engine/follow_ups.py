@@ -34,6 +34,7 @@ class Past:
     warnings: Sequence[Notice] = ()
     foreign: bool = False
     """It holds text that may have come from anywhere, as a chat's history does."""
+    template: str = ""
 
     @property
     def pasted(self) -> bool:

@@ -1,6 +1,6 @@
 """Chooses the seats, the judges and the calibration of a request, where the user named them or did not."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from hemicycle.core import limits
@@ -11,9 +11,9 @@ from hemicycle.core.locale import say
 from hemicycle.core.models import RESIDENCIES, ModelSpec
 from hemicycle.core.plan import Plan
 from hemicycle.core.request import Request
-from hemicycle.core.settings import Defaults
+from hemicycle.core.settings import Defaults, NamedPanel
 from hemicycle.core.text import one_line
-from hemicycle.models import scripted, served
+from hemicycle.models import served
 from hemicycle.models.catalogue import Catalogue
 from hemicycle.models.served import inspected
 from hemicycle.protocols.registry import installed, protocol_named
@@ -71,7 +71,7 @@ def _unseated(catalogue: Catalogue, seats: Sequence[ModelSpec], admits: Admits) 
     widest = max(RESIDENCIES.index(seat.residency) for seat in seats)
     services = {(seat.provider, seat.base_url) for seat in seats if seat.provider != "local"}
     seated = {(seat.provider, seat.base_url, seat.name) for seat in seats}
-    offline = all(seat.provider in ("local", "scripted") for seat in seats)
+    offline = all(seat.provider == "local" or seat.in_process for seat in seats)
     return [
         model
         for model in ([] if offline else catalogue.usable_by_default({seat.provider for seat in seats}))
@@ -81,6 +81,22 @@ def _unseated(catalogue: Catalogue, seats: Sequence[ModelSpec], admits: Admits) 
         and not model.small
         and admits(model)
     ]
+
+
+def with_named_panel(request: Request, panels: Mapping[str, NamedPanel]) -> Request:
+    """The request with its panel's models; and its judge, unless the request names one."""
+    if request.panel is None:
+        return request
+    wanted = request.panel.casefold()
+    panel = panels.get(request.panel) or next((one for name, one in panels.items() if name.casefold() == wanted), None)
+    if panel is None:
+        known = (
+            f"Give one of: {', '.join(panels)}."
+            if panels
+            else "Add it to the settings, as [panels.NAME] with `models`."
+        )
+        raise InputError(Option("panel"), f" names {one_line(request.panel, 60)!r}, which is no panel here. {known}")
+    return request.model_copy(update={"models": panel.models, "judge": request.judge or panel.judge})
 
 
 async def choose_models(
@@ -103,10 +119,21 @@ async def choose_models(
     models = await inspected(catalogue, models)
     judges = _judges(request, catalogue, inherited, models, admits) if protocol.has_judge(request) else []
     check_allowed(judges, private=private, budgeted=budgeted)
-    for model in (*models, *judges):
+    _check_ready(catalogue, (*models, *judges))
+    return models, await inspected(catalogue, judges)
+
+
+async def ready_judges(catalogue: Catalogue, names: Sequence[str], *, private: bool, budgeted: bool) -> list[ModelSpec]:
+    judges = [catalogue.spec(name) for name in names]
+    check_allowed(judges, private=private, budgeted=budgeted)
+    _check_ready(catalogue, judges)
+    return await inspected(catalogue, judges)
+
+
+def _check_ready(catalogue: Catalogue, models: Iterable[ModelSpec]) -> None:
+    for model in models:
         if lack := catalogue.lacks(model):
             raise InputError(lack.message)
-    return models, await inspected(catalogue, judges)
 
 
 def _judges(
@@ -117,7 +144,7 @@ def _judges(
         earlier = installed().get(inherited.request.protocol)
         kept = inherited.judges if earlier and earlier.hears_every_judge else inherited.judges[:1]
         judges = [model for judge in kept if admits(model := catalogue.spec(judge.model.id))]
-    if not judges and not all(model.provider == scripted.PROVIDER for model in models):
+    if not judges and not all(model.in_process for model in models):
         judges = [model for model in map(catalogue.spec, catalogue.settings.defaults.judge) if admits(model)]
     if not judges and protocol_named(request.protocol).seated:
         judges = [default_judge(catalogue, models, admits)]

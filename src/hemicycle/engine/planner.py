@@ -19,7 +19,7 @@ from hemicycle.core.request import Request
 from hemicycle.core.source import source_key
 from hemicycle.core.text import dollars, one_line
 from hemicycle.engine.follow_ups import Past
-from hemicycle.engine.panel import Candidate, choose_models
+from hemicycle.engine.panel import Candidate, choose_models, with_named_panel
 from hemicycle.engine.sources import NO_TEXT, StartingSources
 from hemicycle.models import home, scripted
 from hemicycle.models.catalogue import Catalogue
@@ -31,6 +31,7 @@ from hemicycle.rules.answers import on_the_table
 from hemicycle.rules.library import Library
 from hemicycle.rules.privacy import admits, closed_by_material
 from hemicycle.store.records import Batch
+from hemicycle.tools.functions import NO_FUNCTIONS, Functions
 
 _FILES_NAMED = 20
 
@@ -74,6 +75,7 @@ async def make_plan(
     past: Past | None,
     starting: StartingSources,
     candidate: Candidate | None = None,
+    functions: Functions = NO_FUNCTIONS,
 ) -> Estimator:
     """The plan, inside what it is expected to take."""
     past, candidate = past or Past(), candidate or Candidate()
@@ -86,7 +88,7 @@ async def make_plan(
     language = given_language or detect(request.question)
     budget = request.budget or defaults.budget
     seed = secrets.randbelow(limits.MAX_SEED) if request.seed is None else request.seed
-    naming = candidate.seating(request)
+    naming = candidate.seating(with_named_panel(request, settings.panels))
     naming = _with_panel_of(parent, naming, catalogue, private) if parent and not before else naming
     models, judges = await choose_models(naming, catalogue, before, private=private, budgeted=budget is not None)
     small = all(model.small for model in models)
@@ -103,7 +105,7 @@ async def make_plan(
         pool=[model.id for model in models],
         mode=mode,
         rounds=protocol.rounds(request, settings, mode, small=small),
-        decide=request.decide or defaults.decide or ("vote" if small else "judge"),
+        decide="vote" if request.schema else request.decide or defaults.decide or ("vote" if small else "judge"),
         length=request.length or defaults.length,
         language=language,
         language_given=given_language is not None,
@@ -117,6 +119,7 @@ async def make_plan(
         deadline=request.deadline or defaults.deadline,
         parent_id=parent.id if parent else None,
         earlier=list(past.earlier),
+        template=past.template,
         tuning=settings.debate,
         council=settings.council,
         hypothesis=settings.hypothesis,
@@ -125,7 +128,10 @@ async def make_plan(
         calibration=calibration,
         evidence=settings.evidence,
         calls=settings.calls,
+        functions=list(functions.specs),
+        functions_key=functions.key,
     )
+    _check_functions(plan)
     plan = plan.model_copy(update={"warnings": [*warnings_of(plan, models, starting), *unfit, *past.warnings]})
     # Cutting and indexing a long attachment takes seconds, which other debates should not wait for.
     return await in_background(lambda: _checked(plan, starting))
@@ -143,13 +149,41 @@ def _with_panel_of(imported: Debate, request: Request, catalogue: Catalogue, pri
     return request.model_copy(update={"models": [model.id for model in chosen]})
 
 
+async def checked_again(plan: Plan, library: Library) -> Estimator:
+    """For a plan whose judges alone are new."""
+
+    def checked() -> Estimator:
+        estimator = Estimator(plan, library, protocol_of_plan(plan), [])
+        estimator.check_windows()
+        if plan.budget is not None and plan.budget < (least := estimator.minimum_budget() or 0):
+            cause = (
+                f"A budget of ${dollars(plan.budget)} is too small: this judge must reserve ${dollars(least)}. Raise "
+            )
+            raise InputError(cause, Option("budget"), ".")
+        return estimator
+
+    return await in_background(checked)
+
+
+def _check_functions(plan: Plan) -> None:
+    """Refuse tools that no seat would ever be offered."""
+    if not plan.functions:
+        return
+    if not admits(plan, plan.functions[0].name):
+        raise InputError("`tools` are for a debate or a fusion, without `no_tools` or the blitz mode. Leave one out.")
+    if all(seat.model.small or seat.model.provider == "command" for seat in plan.seats):
+        raise InputError("No model of this panel can call `tools`. Seat one that is neither small nor a command.")
+
+
 def _checked(plan: Plan, starting: StartingSources) -> Estimator:
     choices = plan.request.choices
     if len(on_the_table(choices, plan.language)) < len(choices):
         raise InputError(
             "Two of the ", Option("choices"), " are the same answer. Make them differ by more than case or punctuation."
         )
-    estimator = Estimator(plan, starting.library, protocol_of_plan(plan), starting.tools)
+    estimator = Estimator(
+        plan, starting.library, protocol_of_plan(plan), [*starting.tools, *(tool.name for tool in plan.functions)]
+    )
     estimator.check_windows()
     _check_sources(plan, starting)
     _check_images(plan, starting)
@@ -218,6 +252,7 @@ def start_of(plan: Plan, library: Library, debate_id: str, expected: Usage) -> t
         protocol=plan.request.protocol,
         details=protocol_of_plan(plan).first_details(plan),
         parent_id=plan.parent_id,
+        batch=plan.batch,
         seed=plan.seed,
         owner=plan.owner,
         language=plan.language,
@@ -229,7 +264,7 @@ def start_of(plan: Plan, library: Library, debate_id: str, expected: Usage) -> t
         f"warning/{notice.code}/": WarningRaised(code=notice.code, message=notice.message) for notice in plan.warnings
     }
     texts = {source_key(name): document for name, document in library.documents.items()}
-    sources = {source_key(source.id): SourceAdded(source=source) for source in plan.sources}
+    sources = {source_key(source.id): SourceAdded(source=source) for source in plan.sources if not plan.rejudging}
     return start, Batch({PLAN_KEY: plan, **texts}, {**sources, **warnings})
 
 

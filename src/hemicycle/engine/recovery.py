@@ -8,7 +8,6 @@ from hemicycle.core.data import now
 from hemicycle.core.errors import HemicycleError, NotFoundError, ServerError, StateError, StorageError
 from hemicycle.engine.runners.run import end
 from hemicycle.engine.service import UNFINISHED, Service
-from hemicycle.models import scripted
 from hemicycle.store.debates import Selection
 from hemicycle.store.records import StoredState
 
@@ -22,7 +21,7 @@ class Recovery:
 
     def __init__(self, service: Service) -> None:
         self._service, self._resources = service, service.resources
-        self._unfinished = Selection(LOCAL_CALLER.owner if service.resources.local else None, UNFINISHED)
+        self._unfinished = Selection(LOCAL_CALLER.owner if service.resources.local else None, UNFINISHED, batch=None)
         self._not_before: dict[tuple[str, int], datetime] = {}
         """By debate and run: when its pause expires. One that cannot be taken up here is never due."""
 
@@ -51,9 +50,8 @@ class Recovery:
             return
         try:
             plan = await self._service.stored_plan(debate_id)
-            if any(
-                model.provider == scripted.PROVIDER and not self._resources.catalogue.scripted(model)
-                for model in plan.models
+            if plan.functions or any(
+                model.in_process and not self._resources.catalogue.own_model(model) for model in plan.models
             ):
                 self._not_before[run] = _NEVER
                 return

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hemicycle.core.errors import InputError, StorageError
-from hemicycle.core.models import ModelSpec
+from hemicycle.core.plan import Plan
 from hemicycle.core.settings import TEMPORAL_ADDRESS, Services
 from hemicycle.engine.runners.in_process import InProcessRunner, Runner
 from hemicycle.models.gateway import Gateway
 from hemicycle.models.home import Home, require_downloads
-from hemicycle.models.scripted import PROVIDER, ScriptedModel
+from hemicycle.models.own import OwnModel
 from hemicycle.store.archivist import Archivist, Bucket
 from hemicycle.store.debates import Store
 from hemicycle.store.files import shut_home
@@ -31,7 +31,7 @@ class Resources:
     def __init__(
         self,
         home: Home,
-        scripted: Iterable[ScriptedModel] = (),
+        scripted: Iterable[OwnModel] = (),
         *,
         hosted: bool = False,
         local: bool = False,
@@ -44,9 +44,7 @@ class Resources:
         """
         shut_home(home.folder)
         self.home = home
-        self.catalogue = (home.catalogue.for_a_server(local=local) if hosted else home.catalogue).with_scripted(
-            scripted
-        )
+        self.catalogue = (home.catalogue.for_a_server(local=local) if hosted else home.catalogue).with_own(scripted)
         self.services = services = Services() if folder else home.services
         self.hosted, self.local = hosted, local
         settings, folder = self.catalogue.settings, folder or home.folder
@@ -71,10 +69,12 @@ class Resources:
             )
             self.runner = InProcessRunner(self.store, self.locks, self.catalogue, gateway, self.toolbox, capacity)
 
-    async def check_can_run(self, models: list[ModelSpec]) -> None:
-        require_downloads(models)
-        if self.services.temporal_address and any(model.provider == PROVIDER for model in models):
-            raise InputError(f"Workers cannot run this program's scripted models. Unset {TEMPORAL_ADDRESS} here.")
+    async def check_can_run(self, plan: Plan) -> None:
+        require_downloads(plan.models)
+        if self.services.temporal_address and (plan.functions or any(model.in_process for model in plan.models)):
+            own = "tools, or its pydantic-ai or scripted models"
+            raise InputError(f"Workers cannot run this program's {own}. Unset {TEMPORAL_ADDRESS} here.")
+        await self.toolbox.functions.find(plan.functions_key, plan.functions)
         if self.services.database_url and not self.hosted:
             # A cluster would take this debate for abandoned, and pay for it again.
             await self.store.database.verify(thorough=False)

@@ -7,7 +7,7 @@ import asyncio
 import hashlib
 import json
 import uuid
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any, get_args
@@ -15,6 +15,7 @@ from weakref import WeakValueDictionary
 
 from hemicycle.core import limits
 from hemicycle.core.access import LOCAL_CALLER, Caller
+from hemicycle.core.batches import ALL_BATCHES, batch_named
 from hemicycle.core.concurrency import in_background
 from hemicycle.core.data import Data, did_you_mean, now
 from hemicycle.core.debate import Debate, DebateList, Estimate, Status
@@ -25,26 +26,27 @@ from hemicycle.core.plan import PLAN_KEY, Plan
 from hemicycle.core.request import NewLimits, Request, check_length
 from hemicycle.core.source import AlreadyRead, Attachment, Document, Folder, Held, Passage, source_key
 from hemicycle.core.text import one_line, storable
-from hemicycle.engine import follow_ups
+from hemicycle.engine import follow_ups, rejudging
 from hemicycle.engine.follow_ups import Past, as_earlier, restricted_like
-from hemicycle.engine.options import File, Options, read_options, with_local_material
-from hemicycle.engine.panel import candidate_of, check_allowed
-from hemicycle.engine.planner import admitted_cost, estimate_of, make_plan, start_of
+from hemicycle.engine.options import File, Judges, Options, read_options, with_local_material, with_schema_read
+from hemicycle.engine.panel import candidate_of, check_allowed, ready_judges
+from hemicycle.engine.planner import admitted_cost, checked_again, estimate_of, make_plan, start_of
 from hemicycle.engine.resources import Resources
 from hemicycle.engine.runners import run
 from hemicycle.engine.runners.run import limits_in_force, with_current_models
 from hemicycle.engine.sources import Masking, starting_sources
+from hemicycle.floor import spans
 from hemicycle.floor.journal import Journal, lost_calls
-from hemicycle.models import scripted
-from hemicycle.models.scripted import ScriptedModel
+from hemicycle.models.own import OwnModel
 from hemicycle.protocols.registry import protocol_named, protocol_of_plan
 from hemicycle.protocols.shared.estimate import Estimator
-from hemicycle.rules.library import passages_of
+from hemicycle.rules.library import Library, passages_of
 from hemicycle.store import owners
 from hemicycle.store.calibrations import Calibrations
 from hemicycle.store.debates import Selection
 from hemicycle.store.following import follow
 from hemicycle.store.records import Allowance, Batch, Epoch, StoredState
+from hemicycle.tools.functions import Functions
 
 _MAX_PAGE = 10_000
 _MOST_ACTIVE = 1000
@@ -64,6 +66,10 @@ class KeyedLocks:
 
     def of(self, key: str) -> asyncio.Lock:
         return self._locks.setdefault(key, asyncio.Lock())
+
+
+class NoPlaceError(LimitError):
+    """The owner has as many rows running as they may."""
 
 
 class _Fingerprint(Data):
@@ -101,7 +107,7 @@ class Service:
                 estimator = await self.plan(caller, question, options, past)
                 # Another replica may have had the same request.
                 with suppress(StateError):
-                    return await self.start(caller, estimator, debate_id, {_FINGERPRINT_KEY: fingerprint})
+                    return await self.start(caller, estimator, debate_id, Batch({_FINGERPRINT_KEY: fingerprint}))
                 stored = await self._store.entry(debate_id, _FINGERPRINT_KEY)
         if _Fingerprint.model_validate_json(stored) != fingerprint:
             raise StateError("This idempotency key was used for another request. Give each request its own key.")
@@ -110,7 +116,9 @@ class Service:
     async def plan(self, caller: Caller, question: str, options: Options, past: Past | None = None) -> Estimator:
         """`past` is what came before the question in a conversation."""
         caller.require("write")
+        options = with_schema_read(options) if caller.auth_type == "local" else options
         request, acted, files = read_options(question, options)
+        functions = await self.resources.toolbox.functions.kept(options.get("tools") or ())
         if caller.auth_type != "local":
             self._check_remote(request, files)
         else:
@@ -120,23 +128,22 @@ class Service:
                 # A small spreadsheet can take hundreds of megabytes to read, so owners take turns, a few at a time.
                 await held.enter_async_context(self._turns.of(f"reading/{caller.owner}"))
                 await held.enter_async_context(self._readers)
-            return await self._plan(caller, request, acted, files, past or Past())
+            return await self._plan(caller, request, acted, files, past or Past(), functions)
 
-    async def start(
-        self, caller: Caller, estimator: Estimator, debate_id: str, entries: Mapping[str, Data] | None = None
-    ) -> Debate:
-        """Store a planned debate and run it. `entries` go into its journal."""
+    async def start(self, caller: Caller, estimator: Estimator, debate_id: str, more: Batch | None = None) -> Debate:
+        """Store a planned debate, with `more` in its journal and among its events, and run it."""
         caller.require("write")
         if caller.owner and (allowed := await self.allowance(caller)).cap is not None:
             owners.check(allowed, await asyncio.to_thread(estimator.minimum_budget))
-        async with self._one_more_running(caller):
+        async with self._one_more_running(caller, estimator.plan.batch):
             expected = await in_background(lambda: admitted_cost(estimator, self._spending_limit))
-            await self.resources.check_can_run(estimator.plan.models)
+            await self.resources.check_can_run(estimator.plan)
             plan = estimator.plan.model_copy(update={"owner": caller.owner})
             start, batch = start_of(plan, estimator.library, debate_id, expected)
-            whole = Batch({**batch.entries, **(entries or {})}, batch.events)
+            more = more or Batch()
+            whole = Batch({**batch.entries, **more.entries, **spans.callers_trace()}, {**batch.events, **more.events})
             await self._runner.start(debate_id, lambda: self._store.create(start, whole))
-        return fold([start, *batch.events.values()])
+        return fold([start, *whole.events.values()])
 
     async def watch(
         self, caller: Caller, debate_id: str, *, after: int = 0, tokens: bool = False
@@ -189,8 +196,27 @@ class Service:
         debate = await self.get(caller, standing.summary.id)
         if debate.status == "completed" and not (new and debate.can_be_made_good):
             return debate
-        async with nullcontext() if debate.status in UNFINISHED else self._one_more_running(caller):
+        async with nullcontext() if debate.status in UNFINISHED else self._one_more_running(caller, debate.batch):
             return await self._go_on(caller, standing, debate, new or NewLimits())
+
+    async def rejudge(self, caller: Caller, debate_id: str, judge: Judges, budget: float | None) -> Debate:
+        """Start a debate that replays this one's transcript to other judges."""
+        caller.require("write")
+        parent, new = await self.get(caller, debate_id), NewLimits.checked(budget, None)
+        request, own, _ = read_options(parent.question, {"judge": judge})
+        rejudging.check_can_be_rejudged(parent, request.judge)
+        if caller.auth_type != "local":
+            self._check_remote(request, [])
+        plan, replay = await self.stored_plan(parent.id), await self._store.replay(parent.id)
+        in_force = limits_in_force(plan, replay.entries, (await self._store.standing(parent.id)).epoch)
+        in_force = in_force.model_copy(update={"budget": new.budget or in_force.budget})
+        private = plan.private or self._catalogue.settings.defaults.private
+        catalogue = self._catalogue.with_own(own).with_effort(plan.request.effort)
+        judges = await ready_judges(catalogue, request.judge, private=private, budgeted=in_force.budget is not None)
+        plan = rejudging.rejudged_plan(parent, plan.model_copy(update={"private": private}), judges, in_force)
+        estimator = await checked_again(plan, Library(await self._documents(parent.id)))
+        more = rejudging.copied(plan, replay.entries, await self._store.keyed_events(parent.id))
+        return await self.start(caller, estimator, str(uuid.uuid4()), more)
 
     async def cancel(self, caller: Caller, debate_id: str) -> Debate:
         caller.require("write")
@@ -205,13 +231,13 @@ class Service:
         await self._runner.stop(standing.summary.id)
         return await self.get(caller, standing.summary.id)
 
-    async def delete(self, caller: Caller, debate_id: str) -> list[str]:
+    async def delete(self, caller: Caller, debate_id: str, *, scrub: bool = True) -> list[str]:
         """Returns where it is gone from. A bucket that is away loses its copy when it is back."""
         caller.require("write")
         debate_id, archivist = await self._resolve(caller, debate_id), self.resources.archivist
         if archivist:
             await archivist.disown_if_foreign(debate_id)
-        await self._store.delete(debate_id)
+        await self._store.delete(debate_id, scrub=scrub)
         await self._runner.stop(debate_id)
         self.resources.locks.discard(debate_id)
         return ["store", "s3"] if archivist and await archivist.remove_now(debate_id) else ["store"]
@@ -231,6 +257,7 @@ class Service:
         protocol: str | None = None,
         q: str | None = None,
         cursor: str | None = None,
+        batch: str | None = None,
     ) -> DebateList:
         if not 1 <= limit <= _MAX_PAGE:
             raise InputError(f"The limit is {limit}. Give one from 1 to {_MAX_PAGE:,}.")
@@ -239,7 +266,9 @@ class Service:
         if protocol is not None:
             protocol_named(protocol)
         check_length("The search", q or "", _SEARCH_CHARACTERS)
-        selection = Selection(caller.sees_only, (status,) if status else (), q or "", protocol)
+        selection = Selection(
+            caller.sees_only, (status,) if status else (), q or "", protocol, batch_named(batch) if batch else ""
+        )
         return await self._store.page(selection, limit, cursor)
 
     async def active(self, caller: Caller) -> DebateList:
@@ -281,16 +310,19 @@ class Service:
             await self._runner.check_alive(standing)
 
     @asynccontextmanager
-    async def _one_more_running(self, caller: Caller) -> AsyncIterator[None]:
-        """Each owner starts one debate at a time, so that the limit on running debates holds against a burst."""
+    async def _one_more_running(self, caller: Caller, batch: str | None) -> AsyncIterator[None]:
+        """Each owner starts one debate at a time, so that the limit on running debates holds against a burst.
+
+        Rows are counted apart, so that a batch does not keep its owner from asking.
+        """
         if caller.may("admin"):
             yield
             return
         async with self._turns.of(caller.client_name):
             most = self._catalogue.settings.server.running_per_owner
-            running = await self._store.count(Selection(caller.owner, UNFINISHED))
+            running = await self._store.count(Selection(caller.owner, UNFINISHED, batch=ALL_BATCHES if batch else ""))
             if running >= most:
-                raise LimitError(
+                raise (NoPlaceError if batch else LimitError)(
                     f"You have {running} debates running or paused and the limit is {most}. Wait for one, or cancel it."
                 )
             yield
@@ -299,14 +331,20 @@ class Service:
         """A remote caller gets the catalogue only, and can name no path or address for the server to open."""
         known = self._catalogue.ids()
         for name in (*request.models, *request.judge):
-            if name not in known and not self._catalogue.is_scripted(name):
+            if name not in known and not self._catalogue.is_in_process(name):
                 cause = f"This server has no model {one_line(name, 80)!r}.{did_you_mean(name, known)} "
                 raise InputError(cause, Action("models"), " lists those that it has.")
         if not all(isinstance(file, Held) for file in files):
             raise InputError("A server opens no path or URL. Send the file's content as an attachment.")
 
     async def _plan(
-        self, caller: Caller, request: Request, acted: list[ScriptedModel], files: Sequence[File], past: Past
+        self,
+        caller: Caller,
+        request: Request,
+        acted: list[OwnModel],
+        files: Sequence[File],
+        past: Past,
+        functions: Functions,
     ) -> Estimator:
         masking, catalogue, toolbox = self.masking(), self._catalogue, self.resources.toolbox
         request, defaults, inherited = masking.request(request), catalogue.settings.defaults, {}
@@ -316,16 +354,16 @@ class Service:
             request = restricted_like(parent, request, defaults)
             if parent.imported:
                 past, starting = await follow_ups.following(parent, request, files, defaults, toolbox, masking)
-                return await make_plan(request, catalogue.with_scripted(acted), past, starting, candidate)
+                return await make_plan(request, catalogue.with_own(acted), past, starting, candidate, functions)
             plan = await self.stored_plan(parent.id)
             past = Past([*plan.earlier, as_earlier(parent)], parent, plan)
-            before = (catalogue.scripted(model) for model in plan.models if model.provider == scripted.PROVIDER)
+            before = (catalogue.own_model(model) for model in plan.speakers if model.in_process)
             acted = [*filter(None, before), *acted]
             if protocol_named(request.protocol).adds_to_earlier_sources or not files:
                 inherited = await self._documents(parent.id)
         past = replace(past, earlier=list(map(masking.earlier, past.earlier)))
         starting = await starting_sources(request, files, defaults, toolbox, past.plan, inherited, masking)
-        return await make_plan(request, catalogue.with_scripted(acted), past, starting, candidate)
+        return await make_plan(request, catalogue.with_own(acted), past, starting, candidate, functions)
 
     async def _go_on(self, caller: Caller, standing: StoredState, debate: Debate, new: NewLimits) -> Debate:
         if debate.imported:
@@ -376,12 +414,14 @@ class Service:
 
     async def _documents(self, debate_id: str) -> dict[str, Document]:
         stored = await self._store.entries(debate_id, source_key(""))
-        return {name: Document.model_validate_json(body) for name, body in stored.items()}
+        return {
+            name: Document.model_validate_json(stored[name]) for name in sorted(stored, key=lambda name: int(name[1:]))
+        }
 
     async def _plan_to_go_on(self, debate_id: str) -> Plan:
         plan = with_current_models(await self.stored_plan(debate_id), self._catalogue)
         protocol_of_plan(plan)
-        await self.resources.check_can_run(plan.models)
+        await self.resources.check_can_run(plan)
         return plan
 
 

@@ -49,6 +49,7 @@ class Masking:
             "question": self.text(request.question, "question"),
             "instructions": request.instructions and self.text(request.instructions, "instructions"),
             "persona": {seat: self.text(persona, "persona") for seat, persona in request.persona.items()},
+            "schema": with_texts(request.schema, partial(self.text, name="schema")),
         }
         own = {
             name: with_texts(value, partial(self.text, name=name))

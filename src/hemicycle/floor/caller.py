@@ -14,6 +14,7 @@ from hemicycle.core.events import CallMade
 from hemicycle.core.models import ModelSpec
 from hemicycle.core.plan import Plan, RunLimits
 from hemicycle.core.text import dollars
+from hemicycle.floor import spans
 from hemicycle.floor.journal import Attempt, Journal, Sent, really_spent, spent
 from hemicycle.floor.speech import Speech, Streamer
 from hemicycle.rules import money
@@ -191,7 +192,9 @@ class ModelCaller:
         reserved, charge, month = worst_case(call, model), held, this_month()
         with self.gateway.traffic.place() as depart:
             try:
-                attempt = await self._send(key, speech, call, reserved, month, depart)
+                with spans.chat(model, call, self.journal.debate_id) as span:
+                    attempt = await self._send(key, speech, call, reserved, month, depart)
+                    spans.note_attempt(span, call, attempt, self.plan)
                 charge = self._charge(attempt, model) if isinstance(attempt, Attempt) else 0.0
             finally:
                 self.ledger.settle(held, charge)

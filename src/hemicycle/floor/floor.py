@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from hemicycle.core.call import WEB_SEARCH, Call, ToolCall, ToolResult
+from hemicycle.core.call import WEB_SEARCH, Call, Failure, ToolCall, ToolResult
 from hemicycle.core.concurrency import at_once, in_background
 from hemicycle.core.data import Data, now
 from hemicycle.core.debate import Remedy
@@ -24,6 +24,7 @@ from hemicycle.core.models import ModelSpec
 from hemicycle.core.plan import Plan, RunLimits, Seat, UserReply, reply_key
 from hemicycle.core.source import Document, source_key
 from hemicycle.core.text import dollars
+from hemicycle.floor import spans
 from hemicycle.floor.caller import ModelCaller, worst_case
 from hemicycle.floor.journal import REOPENED, Journal, Outcome, Owed, Retry, owed_key, retries, retry_key
 from hemicycle.floor.speaking import Speaking, digest_of
@@ -147,12 +148,17 @@ class Floor:
                 return _spoken(speech, stored)
             root = retry_key(self._journal, speech.place)
             await self._journal.commit({root: Retry()})
+        if self.plan.only_replays(speech.phase):
+            unheard = f"{speech.seat.model.id} did not speak here in the first debate."
+            return _spoken(speech, Outcome(failure=Failure(cause="rejected", message=unheard)))
         if describe:
             start = TurnStart(
                 participant=speech.seat.speaker, round=speech.round, turn=speech.place, phase=speech.phase
             )
             await self.emit(f"{root}/start", start)
-        outcome = await Speaking(self._caller, self._tools, speech, root, self.warn).run()
+        with spans.turn(speech, self._journal.debate_id) as span:
+            outcome = await Speaking(self._caller, self._tools, speech, root, self.warn).run()
+            spans.note_failure(span, outcome.failure.cause if outcome.failure else None)
         spoken = _spoken(speech, outcome)
         self._caller.room.note_cut(speech.seat.model, outcome.cut)
         if spoken.from_cache:
@@ -273,7 +279,8 @@ class Floor:
     def owe(self, failed: Iterable[Spoken[Any]]) -> None:
         """The verdict does without these speeches. A resume makes good those that failed because of a provider."""
         for spoken in failed:
-            self._owed.note(spoken)
+            if not self.plan.only_replays(spoken.speech.phase):
+                self._owed.note(spoken)
 
     async def conclude(self, verdict: VerdictReached | None, end: Mapping[str, StoredEvent]) -> None:
         owed = {}

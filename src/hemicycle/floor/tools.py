@@ -22,6 +22,7 @@ from hemicycle.core.data import Data
 from hemicycle.core.events import SourceAdded, StoredEvent, ToolCalled
 from hemicycle.core.source import source_key
 from hemicycle.core.text import one_line
+from hemicycle.floor import spans
 from hemicycle.floor.caller import ModelCaller
 from hemicycle.rules import repository
 from hemicycle.rules.citations import fenced
@@ -149,9 +150,11 @@ class Tools:
             if self._offer is None:
                 offers = await at_once(map(self._offer_of, self.names()))
                 tools = [tool for offer in offers for tool in offer.tools]
+                functions = [tool for tool in self._caller.plan.functions if admits(self._caller.plan, tool.name)]
+                tools = [*(tool for tool in tools if all(tool.name != own.name for own in functions)), *functions]
                 for problem in (problem for offer in offers for problem in offer.problems):
                     await self._warn("tool_unavailable", one_line(problem, 100), cause=problem)
-                readable = self._caller.plan.sources or any(tool.outside for tool in tools)
+                readable = self._caller.plan.sources or functions or any(tool.outside for tool in tools)
                 reads = readable and admits(self._caller.plan, READ_DOCUMENT)
                 copied = any(source.kind == "repository" for source in self._caller.plan.sources)
                 browses = copied and admits(self._caller.plan, READ_REPOSITORY)
@@ -176,10 +179,13 @@ class Tools:
             return used
         tool = next((tool for tool in await self.offered() if tool.name == call.name), None)
         began = time.monotonic()
-        output = await self._run(tool, call)
+        with spans.tool(call, self._caller.plan, known=tool is not None) as span:
+            output = await self._run(tool, call)
+            spans.note_output(span, output, self._caller.plan)
         # Pages often refuse a robot, and another result serves as well. A search that fails leaves a hole.
-        if output.error and tool and tool.outside and tool.name != FETCH_PAGE:
-            await self._warn("could_not_verify", tool.outside, tool=tool.outside, cause=output.error)
+        if output.error and tool and (tool.outside or tool in self._caller.plan.functions) and tool.name != FETCH_PAGE:
+            name = tool.outside or tool.name
+            await self._warn("could_not_verify", name, tool=name, cause=output.error)
         # No wait between numbering and committing, so that numbers are stored in the order in which they are given.
         used = self._used(call, output, round((time.monotonic() - began) * 1000))
         entries: dict[str, Data] = {key: used}
@@ -202,12 +208,13 @@ class Tools:
         late = ToolOutput(error="Could not verify: the deadline left no time for this call.")
         if left is not None and left <= 0:
             return late
-        if tool.outside:
+        is_a_function = tool in self._caller.plan.functions
+        if tool.outside or is_a_function:
             await self._caller.journal.check()
         try:
             # Half, since what comes back has still to be read.
             async with asyncio.timeout(left and left / 2):
-                return await self._toolbox.call(call)
+                return await self._toolbox.call(call, self._caller.plan.functions_key if is_a_function else None)
         except TimeoutError:
             return late
 

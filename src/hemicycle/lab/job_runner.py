@@ -42,7 +42,7 @@ _IDS = uuid.UUID("b1a6f0c2-3d57-4e0b-8a34-6f2c9d1e7b55")
 _BESIDE_THE_POINT = {
     **dict.fromkeys(("seats", "judges", "reviewers", "pool", "sources", "budget", "owner", "calls", "warnings"), True),
     "asked": True,
-    "request": {"models", "judge", "file", "budget", "seed"},
+    "request": {"models", "panel", "judge", "file", "budget", "seed"},
     "calibration": {"created_at", "figures"},
 }
 _TUNED = ("council", "hypothesis", "research", "poll")

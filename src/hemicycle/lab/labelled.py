@@ -13,7 +13,7 @@ from hemicycle.core import limits
 from hemicycle.core.data import Data
 from hemicycle.core.text import one_line
 from hemicycle.documents.content import UnreadableError, clean
-from hemicycle.lab.tables import Record, bad_row, read_table
+from hemicycle.lab.columns import Record, bad_row, read_table
 from hemicycle.rules.answers import YES_AND_NO, find, position
 from hemicycle.rules.matching import chosen, unfit
 

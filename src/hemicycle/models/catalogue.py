@@ -23,8 +23,8 @@ from hemicycle.core.models import (
 from hemicycle.core.settings import Settings, on_this_machine
 from hemicycle.core.text import one_line
 from hemicycle.models.keys import Keys, Lack, lack_of
+from hemicycle.models.own import OwnModel
 from hemicycle.models.providers import Listing, Provider, address_of, in_dollars, look_up, providers
-from hemicycle.models.scripted import ScriptedModel
 
 _ID_CHARACTERS = 200
 _SMALL_PARAMETERS = 4e9
@@ -43,6 +43,7 @@ class _BuiltIn(ModelEntry):
 
 class _Shipped(Data):
     seeing: list[str]
+    only_english: list[str]
     makers: dict[str, str]
     thinking: dict[str, list[str]]
     models: dict[str, _BuiltIn]
@@ -63,14 +64,14 @@ class Catalogue:
         """What servers have said, and when, by address and name. Every copy shares it."""
         self._effort: Effort | None = None
         self._hosted = self._remote = False
-        self._scripted_by_name: dict[str, ScriptedModel] = {}
-        self._scripted_by_identity: dict[str, ScriptedModel] = {}
+        self._own_by_name: dict[str, OwnModel] = {}
+        self._own_by_identity: dict[str, OwnModel] = {}
 
-    def with_scripted(self, models: Iterable[ScriptedModel]) -> "Catalogue":
+    def with_own(self, models: Iterable[OwnModel]) -> "Catalogue":
         """A copy in which these models answer to their names. Other debates keep their own models of those names."""
         wider = copy.copy(self)
-        wider._scripted_by_name = self._scripted_by_name | {model.name: model for model in models}
-        self._scripted_by_identity.update({model._spec.name: model for model in wider._scripted_by_name.values()})
+        wider._own_by_name = self._own_by_name | {model.name: model for model in models}
+        self._own_by_identity.update({model._spec.name: model for model in wider._own_by_name.values()})
         return wider
 
     def with_effort(self, effort: Effort | None) -> "Catalogue":
@@ -85,12 +86,12 @@ class Catalogue:
         other._hosted, other._remote = True, not local
         return other
 
-    def scripted(self, spec: ModelSpec) -> ScriptedModel | None:
+    def own_model(self, spec: ModelSpec) -> OwnModel | None:
         """The very object that a debate began with; or, in a later process, the one of the same name."""
-        return self._scripted_by_identity.get(spec.name) or self._scripted_by_name.get(spec.id)
+        return self._own_by_identity.get(spec.name) or self._own_by_name.get(spec.id)
 
-    def is_scripted(self, model_id: str) -> bool:
-        return model_id in self._scripted_by_name
+    def is_in_process(self, model_id: str) -> bool:
+        return model_id in self._own_by_name
 
     def ids(self) -> list[str]:
         """The user's own models, then the built-in ones, in order of preference."""
@@ -112,8 +113,8 @@ class Catalogue:
 
     def spec(self, model_id: str, earlier: ModelSpec | None = None) -> ModelSpec:
         """`earlier` is the model as a debate began with it, which keeps what its server had said."""
-        if model_id in self._scripted_by_name:
-            return self._scripted_by_name[model_id]._spec
+        if model_id in self._own_by_name:
+            return self._own_by_name[model_id]._spec
         if self._hosted and self._is_command(model_id):
             raise InputError(_NOT_ON_A_SERVER.format(model_id))
         entry = self._entry(model_id)
@@ -140,7 +141,7 @@ class Catalogue:
         small = (provider.small or _is_small(known_as, served)) if entry.small is None else entry.small
         effort = self._effort or entry.effort or self.settings.defaults.effort
         fixed = entry.provider in ("local", "command")
-        thinks, effort = (False, None) if fixed else _thinking(known_as, served, effort, small=small)
+        thinks, effort = (False, None) if fixed else thinking_of(known_as, served, effort, small=small)
         room = _ROOM_AT.get(effort or "", ROOM_TO_THINK) if thinks else 0 if small else provider.reasoning_tokens
         return ModelSpec(
             id=model_id,
@@ -148,7 +149,7 @@ class Catalogue:
             name=name,
             display_name=entry.display_name or model_id,
             family=_family(known_as),
-            maker=(entry.maker or provider.maker or _maker(known_as)).lower(),
+            maker=(entry.maker or provider.maker or maker_of(known_as)).lower(),
             base_url=base_url,
             own_address=entry.base_url is not None,
             api_key_env=entry.api_key_env,
@@ -168,6 +169,7 @@ class Catalogue:
             served=served,
             takes_images=not fixed and _sees(known_as, entry, served),
             small=small,
+            only_english=bool(re.search("|".join(_shipped().only_english), known_as.lower())),
         )
 
     def extra_headers(self, spec: ModelSpec) -> dict[str, str]:
@@ -236,7 +238,7 @@ class Catalogue:
         return Price(input=0, output=0) if entry.provider == "ollama" and residency == "local" else listing.price
 
 
-def _maker(name: str) -> str:
+def maker_of(name: str) -> str:
     """A model of no known family is taken for its own maker, or its gateway prefix's."""
     return _family(name) or re.split("[/:]", name)[0] or name
 
@@ -267,7 +269,7 @@ def _sees(name: str, entry: ModelEntry, served: Served) -> bool:
     return next(said for said in (entry.images, served.takes_images, by_name) if said is not None)
 
 
-def _thinking(name: str, served: Served, effort: Effort | None, *, small: bool) -> tuple[bool, Effort | None]:
+def thinking_of(name: str, served: Served, effort: Effort | None, *, small: bool) -> tuple[bool, Effort | None]:
     """Whether it will reason, and the effort to ask of it."""
     never, usually = (re.search("|".join(_shipped().thinking[kind]), name.lower()) for kind in ("never", "by_default"))
     if served.thinks is False or (never and not served.thinks):

@@ -75,7 +75,7 @@ class Gateway:
 
     async def prepare(self, spec: ModelSpec) -> None:
         """Import the model's SDK, away from the event loop."""
-        if spec.provider not in (scripted.PROVIDER, "command") and not self._catalogue.lacks(spec):
+        if not (spec.in_process or spec.provider == "command") and not self._catalogue.lacks(spec):
             importing = _import_sdk(providers()[spec.provider].format)
             if not importing.done() or importing.exception():
                 await asyncio.wrap_future(importing)
@@ -87,8 +87,8 @@ class Gateway:
         self, spec: ModelSpec, call: Call, before_sending: BeforeSending, on_text: OnText = None
     ) -> Reply | Failure:
         """`before_sending` is awaited last thing before the request leaves, and may raise to keep it back."""
-        if spec.provider == scripted.PROVIDER:
-            return await self._send_scripted(spec, call, before_sending)
+        if spec.in_process:
+            return await self._send_own(spec, call, before_sending)
         if lack := self._catalogue.lacks(spec):
             return Failure(cause="bad_key", message=lack.message)
         if spec.base_url and not allowed(spec.base_url):
@@ -111,13 +111,16 @@ class Gateway:
         if pools:
             await pools.close()
 
-    async def _send_scripted(self, spec: ModelSpec, call: Call, before_sending: BeforeSending) -> Reply | Failure:
-        model = self._catalogue.scripted(spec)
+    async def _send_own(self, spec: ModelSpec, call: Call, before_sending: BeforeSending) -> Reply | Failure:
+        model = self._catalogue.own_model(spec)
         if model is None:
-            message = f"{spec.id} is a scripted model of another program. Resume there, with Chamber(scripted=[...])."
+            kind, given_as = (
+                ("scripted", "scripted") if spec.provider == scripted.PROVIDER else ("pydantic-ai", "models")
+            )
+            message = f"{spec.id} is a {kind} model of another program. Resume there, with Chamber({given_as}=[...])."
             return Failure(cause="unknown_model", message=message)
-        await before_sending()
-        return model._respond(call)
+        async with self._slots.setdefault(spec.name, asyncio.Semaphore(spec.max_concurrency)):
+            return await model._send(call, self._quirks.get(spec.id, Quirks()), before_sending)
 
     async def _send_embedded(
         self, spec: ModelSpec, call: Call, before_sending: BeforeSending, on_text: OnText

@@ -208,7 +208,7 @@ def request_for(model: Model, route: Endpoint, call: Call, *, watched: bool) -> 
         **{name: name in settings for name in ("temperature", "seed")},
     }
     sent = frozenset(name for name, present in features.items() if present)
-    return WireRequest(call, messages, settings, _parameters(call, output), streamed, sent)
+    return WireRequest(call, messages, settings, parameters_for(call, output), streamed, sent)
 
 
 def takes_tools_elsewhere(model: Model, spec: ModelSpec) -> bool:
@@ -304,7 +304,7 @@ def _effort(model: Model, route: Endpoint, call: Call) -> Effort | None:
     return next((one for one in lower if tokens[one] <= min(tokens[effort], call.max_output - _VISIBLE_TOKENS)), None)
 
 
-def _parameters(call: Call, output: Output) -> ModelRequestParameters:
+def parameters_for(call: Call, output: Output) -> ModelRequestParameters:
     tools = [
         ToolDefinition(
             name=tool.name, description=tool.description, parameters_json_schema=portable(tool.parameters), strict=False

@@ -11,16 +11,19 @@ from typing import Any
 from urllib.parse import unquote
 
 from hemicycle.core.call import (
+    Either,
     Excerpt,
     Flag,
     Group,
     ListOf,
     Maybe,
+    Number,
     OneOf,
     Percent,
     Prose,
     Score,
     Shape,
+    String,
     Words,
     json_schema,
 )
@@ -38,6 +41,9 @@ letter ::= [^"\\\x00-\x20.:!?。！？{}] | [0-9] [.:] [0-9] | "e.g." | "i.e."
 term ::= (plain | [0-9] [.:] [0-9]){1,30} | [$€£-]? [0-9]{1,3} ("," [0-9]{1,3}){1,4} ("." [0-9]{1,4})? [%€]?
 plain ::= [^"\\\x00-\x20.,;:!?。，！？(){}]
 percent ::= [1-9] [0-9]? | "0" | "100"
+digits ::= "0" | [1-9] [0-9]{0,17}
+text ::= "\"" ([^"\\\x00-\x1f] | "\\" ["\\n]){0,400} "\""
+date ::= "\"" [0-9]{4} "-" ("0" [1-9] | "1" [0-2]) "-" ("0" [1-9] | [12] [0-9] | "3" [01]) "\""
 """
 # Ollama writes a pattern into the JSON as it stands, and expands its repeats, so only words are counted.
 _WORD = r'([^"\\\x00-\x20.:!?{}]|[0-9][.:][0-9])+'
@@ -64,6 +70,10 @@ def bounded_schema(shape: Shape) -> dict[str, Any]:
             return {"type": "array", "items": bounded_schema(item), "minItems": least, "maxItems": most}
         case Maybe(inner):
             return {"anyOf": [bounded_schema(inner), {"type": "null"}]}
+        case Either(shapes):
+            return {"anyOf": list(map(bounded_schema, shapes))}
+        case Number(among=among) if among:
+            return {"enum": list(among)}
         case OneOf(values) | Excerpt(values):
             return {"enum": list(values or ("",))}
         case Score() | Percent():
@@ -89,6 +99,12 @@ def _rule(shape: Shape) -> str:
             return "(" + " | ".join(_literal(json.dumps(value, ensure_ascii=False)) for value in values) + ")"
         case Excerpt(options):
             return _rule(OneOf(options or ("",)))
+        case Either(shapes):
+            return f"({' | '.join(map(_rule, shapes))})"
+        case Number():
+            return _number(shape)
+        case String(date):
+            return "date" if date else "text"
         case Flag():
             return '("true" | "false")'
         case Score():
@@ -100,6 +116,14 @@ def _rule(shape: Shape) -> str:
         case Prose(least, most):
             more = f'(" " sentence){{{least - 1},{most - 1}}} ' if most > 1 else ""
             return rf'"\"" sentence {more}"\""'
+
+
+def _number(shape: Number) -> str:
+    if shape.among:
+        return f"({' | '.join(_literal(json.dumps(value)) for value in shape.among)})"
+    if shape.share and not shape.whole:
+        return '("0" ("." [0-9]{1,6})? | "1" ".0"?)'
+    return "(" + '"-"? ' * shape.signed + "digits" + ' ("." [0-9]{1,12})?' * (not shape.whole) + ")"
 
 
 def _literal(text: str) -> str:

@@ -2,20 +2,23 @@
 
 import json
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
 from hemicycle.core.call import (
     Call,
+    Either,
     Excerpt,
     Failure,
     Flag,
     Group,
     ListOf,
     Maybe,
+    Number,
     OneOf,
     Percent,
     Prose,
+    Quirks,
     Reply,
     Score,
     Shape,
@@ -26,13 +29,14 @@ from hemicycle.core.call import (
 from hemicycle.core.errors import InputError
 from hemicycle.core.models import ModelSpec, Price
 from hemicycle.core.text import one_line, storable
+from hemicycle.models.own import OwnModel
 from hemicycle.rules.money import prompt_tokens, tokens_in
 
 Line = Mapping[str, Any] | str | Exception
 PROVIDER = "scripted"
 
 
-class ScriptedModel:
+class ScriptedModel(OwnModel):
     """Takes a seat, or judges, with no network and no cost.
 
     `replies` are used in order, and the last is repeated; or a function gives the reply to each prompt. A reply is a
@@ -67,6 +71,10 @@ class ScriptedModel:
             residency="local",
             price=Price(input=0, output=0),
         )
+
+    async def _send(self, call: Call, quirks: Quirks, before_sending: Callable[[], Awaitable[None]]) -> Reply | Failure:
+        await before_sending()
+        return self._respond(call)
 
     def _respond(self, call: Call) -> Reply | Failure:
         self.prompts.append("\n\n".join(message.text for message in call.messages))
@@ -109,6 +117,10 @@ def _filler(shape: Shape, name: str = "") -> Any:
             return _filler(inner, name) if isinstance(inner, OneOf) else None
         case OneOf(values):
             return values[0]
+        case Either(shapes):
+            return _filler(shapes[0], name)
+        case Number(among=among):
+            return among[0] if among else 0
         case Percent():
             return 50
         case Flag():

@@ -133,6 +133,8 @@ class Protocol(ABC):
     """Whether it would be pointless with nothing attached and no search."""
     seats_call_tools = False
     """False if only code calls them."""
+    judges_places: tuple[str, ...] = ()
+    """How the places of the verdict's speeches begin. With none, its debates cannot be judged again."""
     needs_question = True
     """If not, `with_sources` must give one."""
     adds_to_earlier_sources = True

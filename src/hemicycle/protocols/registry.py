@@ -16,6 +16,7 @@ from hemicycle.core.request import BUILT_IN_PROTOCOLS, About, Request, invalid_o
 from hemicycle.core.text import one_line, storable, with_texts
 from hemicycle.protocols import added
 from hemicycle.protocols.base import Display, Protocol
+from hemicycle.rules.answer_schema import usable
 
 GROUP = "hemicycle.protocols"
 _JOBS = ("decide", "review", "write", "look up", "test a claim", "label")
@@ -84,7 +85,7 @@ class DeclaredOption(Data):
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
     name: str
-    type: Literal["boolean", "integer", "number", "string", "array", "object"]
+    type: Literal["boolean", "integer", "number", "string", "array", "object", "schema"]
     help: str
     choices: list[str] = []
     optional: bool = False
@@ -128,7 +129,7 @@ def _declared_by(model: type[BaseModel], protocols: Sequence[Protocol]) -> dict[
         takers = [one.name for one in protocols if name in one.takes or model is one.Options]
         options[name] = DeclaredOption(
             name=name,
-            type=schema["type"],
+            type="schema" if name == "schema" else schema["type"],
             help=about.help,
             choices=schema.get("enum", []),
             optional={"type": "null"} in forms or (declared.default is True and model is not Request),
@@ -165,6 +166,8 @@ def checked_request(question: str, options: Mapping[str, Any]) -> Request:
             cause = f" is for {in_a_list(takers)}, not for {protocol.name}. Leave it out, or use "
             raise InputError(Option(name), cause, Option("protocol", takers[0]), ".")
     protocol.check(request)
+    if request.schema is not None:
+        request = request.model_copy(update={"schema": usable(request.schema)})
     return request
 
 

@@ -18,6 +18,7 @@ from hemicycle.core.debate import Debate
 from hemicycle.core.locale import Locale
 from hemicycle.protocols.registry import display_of
 from hemicycle.reports import prose
+from hemicycle.reports.markdown import to_chat_message, to_markdown
 from hemicycle.reports.report import report_of
 from hemicycle.reports.transcript import course, has_course
 from hemicycle.rules.answers import find
@@ -149,6 +150,14 @@ def to_html(debate: Debate) -> str:
     )
 
 
+def for_a_notebook(debate: Debate) -> str:
+    """The verdict, and under a fold the whole debate. It has no styles, so it takes the notebook's own."""
+    verdict, whole = (_cleaned(prose.read(write(debate), 3)) for write in (to_chat_message, to_markdown))
+    # The classes keep MathJax from taking two prices for a formula.
+    page = '<div class="hemicycle tex2jax_ignore mathjax_ignore">{}<details><summary>{}</summary>{}</details></div>'
+    return str(Markup(page).format(verdict, Locale.of(debate).say("transcript"), whole))
+
+
 @cache
 def templates() -> Environment:
     environment = Environment(
@@ -189,12 +198,16 @@ def _with_citations(page: Context, spans: Sequence[Token]) -> Iterator[Token]:
 
 @pass_context
 def _prose(page: Context, text: str, top_heading: int) -> Markup:
-    parser, tokens = prose.parser(), prose.read(text, top_heading)
+    tokens = prose.read(text, top_heading)
     for token in tokens:
         token.children = token.children and list(_with_citations(page, token.children))
-    rendered = parser.renderer.render(tokens, parser.options, {})
+    return _cleaned(tokens)
+
+
+def _cleaned(tokens: Sequence[Token]) -> Markup:
+    parser = prose.parser()
     cleaned = nh3.clean(
-        rendered,
+        parser.renderer.render(tokens, parser.options, {}),
         tags=_BLOCK_TAGS | _TABLE_TAGS | _SPAN_TAGS,
         attributes={"a": {"href"}, "mark": {"title"}, "ol": {"start"}, "th": {"style"}, "td": {"style"}},
         filter_style_properties={"text-align"},

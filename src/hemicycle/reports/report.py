@@ -23,6 +23,7 @@ from hemicycle.core.text import inert, inert_line, one_line
 from hemicycle.core.verdict import Verdict
 from hemicycle.protocols.base import Display
 from hemicycle.protocols.registry import display_of
+from hemicycle.reports import fields
 from hemicycle.reports.prose import Repeats, literal, snippet
 from hemicycle.reports.sources import bibliography, fewer, shortened, verdict_quotes
 from hemicycle.reports.transcript import transcript
@@ -130,6 +131,7 @@ class _Builder:
         """Each text is taken in the order in which it is read, since one that repeats an earlier one is left out."""
         locale, vote, caveat = self.locale, Vote(self.debate, verdict, self.locale), inert_line(verdict.caveat)
         headline = inert_line(self.repeats.fresh(verdict.answer or "")) or self.say("no_answer")
+        headline = fields.headline(verdict, locale) if verdict.fields else headline
         summary = self.repeats.fresh(verdict.summary)
         # No model wrote the summary of a tie without a judge, and it lists answers, which are plain text.
         tied = not (verdict.synthesizer_model or verdict.answer) and self.decision.with_vote

@@ -24,17 +24,18 @@ def to_json(data: "BaseModel | dict[str, object]", *, indent: int | None = 2, as
     return _ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
 
 
-def write_file(path: Path, text: str) -> None:
+def write_file(path: Path, content: str | bytes) -> None:
     """Whole or not at all: a full disk leaves any file that was there as it was."""
+    raw = content.encode() if isinstance(content, str) else content
     try:
         if path.exists() and not path.is_file():
-            path.write_bytes(text.encode())
+            path.write_bytes(raw)
             return
         path = path.resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_name(f".hemicycle-{os.getpid()}.tmp")
         try:
-            draft.write_bytes(text.encode())
+            draft.write_bytes(raw)
             if path.exists():
                 draft.chmod(path.stat().st_mode)
             draft.replace(path)
@@ -46,10 +47,10 @@ def write_file(path: Path, text: str) -> None:
         ) from None
 
 
-def check_folder(folder: Path) -> None:
+def check_folder(folder: Path, flag: str = "--out") -> None:
     """Before any call, so that nobody pays for a result that cannot be written."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        raise InputError(f"Cannot write into {folder} ({error.strerror}). Give --out another folder.") from None
+        raise InputError(f"Cannot write into {folder} ({error.strerror}). Give {flag} another folder.") from None

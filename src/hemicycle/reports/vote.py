@@ -1,6 +1,7 @@
 """How the seats voted, where the answer stands against their vote, and the case against it."""
 
 import re
+from dataclasses import replace
 
 from hemicycle.core import locale
 from hemicycle.core.blocks import Count, Items, Roster, Section, VoteRow
@@ -9,6 +10,7 @@ from hemicycle.core.locale import Locale
 from hemicycle.core.text import inert_line
 from hemicycle.core.verdict import SIDE_OF, Verdict
 from hemicycle.protocols.registry import display_of
+from hemicycle.reports import fields
 from hemicycle.reports.prose import Repeats, introduced, snippet
 from hemicycle.rules.answers import find
 
@@ -46,6 +48,9 @@ class Vote:
 
     def section(self) -> Section:
         lines = self._lines()
+        if fields.has_parts(self._verdict):
+            table = fields.section(self._verdict, self._locale, self._roster)
+            return replace(table, blocks=[*table.blocks, Items(lines)])
         return Section("vote", self._say("vote"), [self._count(), Items(lines)] if lines else [self._count()])
 
     def _count(self) -> Count:
@@ -73,6 +78,7 @@ class Vote:
                 new=self.mention(switch.to_answer),
             )
             for switch in self._tally.switches
+            if not fields.has_parts(self._verdict)
         ]
         notes = self._display.vote_notes(self._debate, self._locale)
         return list(filter(None, [*notes, *switches, f"{self._stop()} {self._decider()}".strip()]))
@@ -85,6 +91,8 @@ class Vote:
 
     def _upheld(self) -> list[str]:
         verdict, tally = self._verdict, self._tally
+        if verdict.fields:
+            return fields.standing(verdict, self._locale)
         won_over = verdict.type == "consensus" and len(tally.opening) > 1
         parts = [self._say("consensus_after_split" if won_over else verdict.type)]
         if verdict.answer is not None and sum(tally.final.values()) > 1:
@@ -117,7 +125,7 @@ class Vote:
             return self._say("count_only")
         if getattr(self._debate.details, "decide", "judge") != "vote" or verdict.overruled_vote:
             key = "judged_by"
-        elif len(self._tally.leaders) > 1:
+        elif len(self._tally.leaders) > 1 and not verdict.fields:
             key = "tie_left_by" if verdict.answer is None else "tie_broken_by"
         else:
             key = "written_by"
@@ -132,6 +140,9 @@ def dissent(debate: Debate, verdict: Verdict, locale: Locale, vote: Vote, repeat
     case = account.removeprefix(head).strip()
     repeats.fresh(case)
     lines = [introduced(head, case) if quoted else snippet(account)]
+    if verdict.fields:
+        # The count already gives each seat's other values.
+        return lines
 
     # A hypothesis's answer is a grade, so the seats that it goes against are those on another side than that grade's.
     winner = SIDE_OF.get(verdict.ruling.grade) if verdict.ruling else vote.winner

@@ -106,6 +106,12 @@ def counted_price(model: ModelSpec) -> Price:
     return model.price or (Price(input=0, output=0) if model.residency == "local" else _ASSUMED_PRICE)
 
 
+def counted_usage(usage: Usage) -> float:
+    """The same for a whole debate."""
+    tokens = Tokens(input=usage.input_tokens, output=usage.output_tokens)
+    return cost(tokens, _ASSUMED_PRICE) if usage.cost_usd is None else usage.cost_usd
+
+
 def rounded_up(amount: float) -> float:
     """To an amount that prints exactly."""
     steps = 100 if amount >= 1 else 10_000

@@ -36,6 +36,9 @@ def admits(plan: Plan, name: str) -> bool:
         return False
     if plan.request.protocol in _ONLY:
         return name in _ONLY[plan.request.protocol]
+    if any(tool.name == name for tool in plan.functions):
+        # Whoever passed a function has opened it.
+        return plan.request.protocol in _WITH_EVERY_TOOL
     if name == READ_REPOSITORY or (plan.request.protocol not in _WITH_EVERY_TOOL and name not in BUILT_IN_OUTSIDE):
         return False
     if name in _INSIDE or name in plan.allow:

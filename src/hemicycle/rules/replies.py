@@ -10,9 +10,11 @@ from hemicycle.core.call import Flag, Group, ListOf, Maybe, OneOf, Percent, Pros
 from hemicycle.core.source import Evidence
 from hemicycle.core.text import one_line, storable
 from hemicycle.core.verdict import Card, Challenge, Opinion
+from hemicycle.rules.answer_schema import Schema
 from hemicycle.rules.answers import find
 from hemicycle.rules.matching import chosen
 from hemicycle.rules.reply_json import find_object, unpacked
+from hemicycle.rules.values import read_value, text_of
 
 MAX_ARGUMENTS = 5
 NO_CONFIDENCE = "no_confidence"
@@ -50,15 +52,16 @@ def read_card(
     peers: Sequence[str] = (),
     language: str | None = None,
     answer_in: str = "answer",
+    schema: Schema | None = None,
 ) -> Card:
     """Read a seat's reply. A challenge is kept only if it names one of `peers`."""
-    fields = fields_of(text, answer_in)
+    fields = fields_of(text, answer_in, typed=schema is not None)
     confidence = read_confidence(fields.get("confidence"))
     read = _value(fields, _CARD, "")
     question = one_line(read["question_for_user"], _QUESTION_CHARACTERS)
     return Card(
         analysis=read["analysis"],
-        answer=_answer(fields[answer_in], choices, language),
+        answer=_typed(fields[answer_in], schema) if schema else _answer(fields[answer_in], choices, language),
         thesis=read["thesis"],
         confidence=50 if confidence is None else confidence,
         arguments=read["arguments"],
@@ -105,11 +108,18 @@ def stated_confidence(value: object) -> int | None:
     return math.floor(number + 0.5)
 
 
-def fields_of(text: str, required: str) -> dict[str, Any]:
-    fields = find_object(text, required)
+def fields_of(text: str, required: str, *, typed: bool = False) -> dict[str, Any]:
+    fields = find_object(text, required, typed=typed)
     if fields is None:
         raise UnreadableReplyError(f"it holds no complete JSON object with the field `{required}`")
     return fields
+
+
+def _typed(given: object, schema: Schema) -> str:
+    try:
+        return text_of(read_value(given, schema))
+    except (ValueError, RecursionError) as error:
+        raise UnreadableReplyError(str(error)) from None
 
 
 def _answer(value: object, choices: Sequence[str], language: str | None) -> str:

@@ -145,15 +145,18 @@ def without_reasoning(text: str) -> str:
     return text[at:]
 
 
-def find_object(text: str, required: str) -> dict[str, Any] | None:
-    """The last object that has the field `required`. Drafts come before the real one."""
+def find_object(text: str, required: str, *, typed: bool = False) -> dict[str, Any] | None:
+    """The last object that has the field `required`. Drafts come before the real one.
+
+    If that field is `typed`, it may well hold an object with a `type` or a `title`.
+    """
     visible, found = _unquoted(_after_reasoning(text)), None
     for start, end, candidate in _objects(visible):
         if candidate is None:
             # An object that is never closed, or that is broken, may be the real reply. No draft stands in for it.
             never_closed = not visible[start:end].endswith("}")
             found = None if never_closed or required in visible[start:end].lower() else found
-        elif fields := _holder(candidate, required):
+        elif fields := _holder(candidate, required, typed=typed):
             found = _later(found, fields, required)
     return found
 
@@ -228,14 +231,15 @@ def _after_reasoning(text: str) -> str:
     return "".join(kept) + ("" if thinking else visible[at:])
 
 
-def _holder(candidate: dict[str, Any], required: str) -> dict[str, Any] | None:
+def _holder(candidate: dict[str, Any], required: str, *, typed: bool = False) -> dict[str, Any] | None:
     """The object itself, or the one it wraps, as in {"card": {...}}."""
     wrapped = map(unpacked, candidate.values()) if len(candidate) <= 2 else candidate.values()
     for value in (candidate, *wrapped):
         if isinstance(value, dict):
             fields = {str(name).strip().lower(): field for name, field in value.items()}
             if required in fields:
-                return None if _is_a_form(fields, required) else fields
+                is_a_value = typed and isinstance(fields[required], dict)
+                return fields if is_a_value or not _is_a_form(fields, required) else None
     return None
 
 

@@ -119,6 +119,16 @@ class Camps:
         return self._wording[min(group, key=lambda key: (key != self._chosen, -self._held[key], len(key), key))]
 
 
+class NamedCamps(Camps):
+    """Answers that are already grouped, each under its camp's name."""
+
+    def __init__(self, names: Mapping[str, str]) -> None:
+        self._names = names
+
+    def name(self, answer: str) -> str:
+        return self._names[answer]
+
+
 def camps_of(answers: Sequence[str], question: str, language: str | None) -> Camps:
     """How these answers are counted when no judge groups them."""
     return Camps([{str(rank): answer for rank, answer in enumerate(answers)}], (), language, question=question)

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from hemicycle import __version__
 from hemicycle.core import wire
 from hemicycle.core.events import Event
-from hemicycle.server import admin, chat_routes, console, debates, metrics, models
+from hemicycle.server import admin, batches, chat_routes, console, debates, metrics, models
 from hemicycle.server.chat_routes import OpenAIErrors
 from hemicycle.server.debates import EventStream
 from hemicycle.server.guard import PUBLIC, Guard, RequestLog
@@ -93,6 +93,7 @@ def build_app(host: Host) -> FastAPI:
             app.include_router(router, prefix=prefix)
     for router in (admin.public, console.router, admin.router, models.router, admin.log_routes, admin.token_routes):
         app.include_router(router)
+    app.include_router(batches.router)
     app.include_router(chat_routes.router)
     app.include_router(metrics.router)
     app.router.routes.extend(mcp_routes(host))

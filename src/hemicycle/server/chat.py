@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -57,8 +57,15 @@ class StreamOptions(Data):
     include_usage: bool | None = None
 
 
+class NamedSchema(Data):
+    """Its name and `strict` are ignored: the reply always fits."""
+
+    schema: dict[str, Any]  # type: ignore[assignment]
+
+
 class ResponseFormat(Data):
     type: str = "text"
+    json_schema: NamedSchema | None = None
 
 
 class WebSearchOptions(Data):
@@ -87,6 +94,13 @@ class ChatRequest(Data):
     """--effort."""
     budget: Amount | None = None
     """Hemicycle's own: --budget."""
+    panel: str | None = None
+    """Hemicycle's own: --panel. A model such as hemicycle/poll:NAME says the same."""
+
+    @property
+    def answer_schema(self) -> dict[str, Any] | None:
+        wanted = self.response_format
+        return wanted.json_schema.schema if wanted and wanted.type == "json_schema" and wanted.json_schema else None
 
 
 class OfferedModel(Data):
@@ -173,10 +187,14 @@ class Chat:
     """The history goes in as earlier debates do."""
 
 
+def offered(panels: Iterable[str]) -> list[str]:
+    return [*MODELS, *(f"{model}:{panel}" for panel in panels for model in MODELS)]
+
+
 def protocol_of(model: str) -> ProtocolName:
-    if model not in MODELS:
+    if (name := model.partition(":")[0]) not in MODELS:
         raise NotFoundError(f"There is no model {one_line(model, 80)!r}. Use one of: {', '.join(MODELS)}.")
-    return MODELS[model]
+    return MODELS[name]
 
 
 def read_chat(request: ChatRequest, language: str | None) -> Chat:
@@ -199,6 +217,12 @@ def read_chat(request: ChatRequest, language: str | None) -> Chat:
         options["effort"] = request.reasoning_effort
     if request.budget:
         options["budget"] = request.budget
+    if panel := request.panel or request.model.partition(":")[2]:
+        options["panel"] = panel
+    if request.answer_schema is not None:
+        if "schema" not in protocol_named(protocol).takes:
+            raise InputError(f"{request.model} gives no typed answer. Use hemicycle/poll or hemicycle/debate.")
+        options["schema"] = request.answer_schema
     return Chat(question, options, Past(earlier, warnings=warnings, foreign=bool(earlier)))
 
 
@@ -206,8 +230,8 @@ def _check_possible(request: ChatRequest) -> None:
     """Refuses what would be paid for and then be of no use to the caller."""
     if request.n not in (None, 1):
         raise InputError("A debate gives one reply. Leave `n` out.")
-    if request.response_format and request.response_format.type != "text":
-        raise InputError("The reply is always Markdown. Leave `response_format` out, or use /api/v1/debates for JSON.")
+    if request.response_format and request.response_format.type != "text" and request.answer_schema is None:
+        raise InputError("Values are counted by their schema. Give `response_format` the type json_schema, with one.")
     if request.tool_choice not in (None, "auto", "none"):
         raise InputError("A debate calls none of the client's tools. Leave `tool_choice` out.")
 

@@ -28,7 +28,7 @@ from hemicycle.protocols.registry import checked_request, protocol_named
 from hemicycle.reports.markdown import to_chat_message
 from hemicycle.reports.saving import to_json
 from hemicycle.server import chat as shapes
-from hemicycle.server.chat import MODELS, Chat, chore_reply, protocol_of, read_chat
+from hemicycle.server.chat import Chat, chore_reply, offered, protocol_of, read_chat
 from hemicycle.server.chat_stream import ReportStream
 from hemicycle.server.guard import bearer
 from hemicycle.server.limits import COUNTED_AS_STREAM
@@ -128,14 +128,16 @@ def _failed_long_ago(summary: DebateSummary) -> bool:
 
 
 @router.get("/models")
-async def list_protocols() -> shapes.OfferedModels:
-    """One model for each protocol."""
-    return shapes.OfferedModels(data=[shapes.OfferedModel(id=name) for name in MODELS])
+async def list_protocols(host: TheHost) -> shapes.OfferedModels:
+    """One model for each protocol, and one more for each named panel."""
+    return shapes.OfferedModels(data=[shapes.OfferedModel(id=name) for name in offered(host.settings.panels)])
 
 
 @router.get("/models/{model:path}")
-async def get_protocol(model: str) -> shapes.OfferedModel:
+async def get_protocol(model: str, host: TheHost) -> shapes.OfferedModel:
     protocol_of(model)
+    if model not in offered(host.settings.panels):
+        raise NotFoundError("The server's settings name no such panel. /v1/models lists the models.")
     return shapes.OfferedModel(id=model)
 
 
@@ -148,9 +150,9 @@ async def get_protocol(model: str) -> shapes.OfferedModel:
 async def complete(
     request: Request, body: shapes.ChatRequest, service: TheService, caller: AWriter, host: TheHost
 ) -> Response:
-    """Hold a debate on the last user message, and reply with its verdict in Markdown."""
+    """Hold a debate on the last user message, and reply with its verdict in Markdown, or its value in JSON."""
     protocol_of(body.model)
-    if chore := await asyncio.to_thread(chore_reply, body):
+    if body.answer_schema is None and (chore := await asyncio.to_thread(chore_reply, body)):
         return _without_a_debate(body, chore)
     chat = await asyncio.to_thread(read_chat, body, host.settings.defaults.language)
     debate = await start_or_join(service, caller, chat, request.headers)
@@ -166,9 +168,21 @@ async def complete(
         return refusal(error, 502, headers)
     except ServerError as error:
         return refusal(error, 503, headers | {"Retry-After": str(_RESTART_SECONDS)})
-    choice = shapes.ChatChoice(message=shapes.ChatReply(content=await asyncio.to_thread(to_chat_message, debate)))
+    headers |= _agreement(debate)
+    content = _value(debate) or await asyncio.to_thread(to_chat_message, debate)
+    choice = shapes.ChatChoice(message=shapes.ChatReply(content=content))
     completion = shapes.ChatCompletion(**_head(body, debate), choices=[choice], usage=shapes.ChatUsage.of(debate.usage))
     return Response(to_json(completion, indent=None), headers=headers, media_type="application/json")
+
+
+def _value(debate: Debate) -> str:
+    return json.dumps(debate.verdict.value, ensure_ascii=False) if debate.verdict and debate.verdict.fields else ""
+
+
+def _agreement(debate: Debate) -> dict[str, str]:
+    """JSON has no room for the dissent, so a header gives the agreement on the most disputed field."""
+    shares = [field.agreement for field in debate.verdict.fields.values()] if debate.verdict else []
+    return {"X-Agreement": f"{min(shares):.3g}"} if shares else {}
 
 
 def _without_a_debate(body: shapes.ChatRequest, text: str) -> Response:
@@ -213,7 +227,7 @@ async def _events(
         for task in (*tasks, written):
             task.cancel()
     unsent = "".join(stream.texts.get_nowait() for _ in range(stream.texts.qsize()))
-    yield _lines(head, unsent + await asyncio.to_thread(stream.rest, debate))
+    yield _lines(head, _value(debate) or unsent + await asyncio.to_thread(stream.rest, debate))
     yield _end(head, body, debate.usage)
 
 

@@ -122,6 +122,7 @@ def field_of(option: DeclaredOption) -> tuple[Any, Any]:
         "number": FiniteFloat,
         "string": str,
         "object": _Personas,
+        "schema": dict[str, Any] | str,
         "array": Annotated[list[str], Field(max_length=_MOST_NAMES)],
     }
     kind: Any = cast(Any, Literal)[tuple(option.choices)] if option.choices else plain[option.type]
@@ -259,7 +260,7 @@ async def create(
 
     `tokens` says that a stream with tokens is about to be opened, so that the opening has them too.
     """
-    debate = await service.create(caller, body.question, await _options(body), key=idempotency_key)
+    debate = await service.create(caller, body.question, await options_in(body), key=idempotency_key)
     if tokens:
         host.resources.store.live.expect_viewer(debate.id)
     return wire.Created(
@@ -275,10 +276,10 @@ async def create(
 @router.post("/estimate")
 async def estimate(body: NewDebate, service: TheService, caller: AWriter) -> Estimate:
     """The calls, tokens and price that the debate would take. No model is called."""
-    return await service.estimate(caller, body.question, await _options(body))
+    return await service.estimate(caller, body.question, await options_in(body))
 
 
-async def _options(body: NewDebate) -> Options:
+async def options_in(body: NewDebate) -> Options:
     return cast(Options, await asyncio.to_thread(body.options) if body.attachments else body.options())
 
 
@@ -356,6 +357,12 @@ async def resume(debate_id: str, service: TheService, caller: AWriter, body: New
     return _changed(await service.resume(caller, debate_id, new.budget, new.deadline))
 
 
+@router.post("/{debate_id}/rejudge")
+async def rejudge(debate_id: str, body: wire.RejudgeBody, service: TheService, caller: AWriter) -> wire.Changed:
+    """Start a new debate in which another judge reads this one's transcript. Only that judge is paid."""
+    return _changed(await service.rejudge(caller, debate_id, body.judge, body.budget))
+
+
 def _changed(debate: Debate) -> wire.Changed:
     return wire.Changed(debate_id=debate.id, debate=debate)
 
@@ -375,13 +382,17 @@ async def _page(
     status: Status | None = None,
     protocol: ProtocolName | None = None,
     q: str | None = None,
+    batch: str | None = None,
 ) -> DebateList:
-    return await service.page(caller, limit=limit, cursor=cursor, status=status, protocol=protocol, q=q)
+    return await service.page(caller, limit=limit, cursor=cursor, status=status, protocol=protocol, q=q, batch=batch)
 
 
 @admin_shapes.get("")
 async def list_debates(page: Annotated[DebateList, Depends(_page)]) -> wire.Page:
-    """Newest first. `q` is words that the question must hold; `cursor` is the page before's `next_cursor`."""
+    """Newest first. `q` is words that the question must hold; `cursor` is the page before's `next_cursor`.
+
+    Rows of batches are left out, unless `batch` is a batch's id or `all`.
+    """
     debates = [wire.Listed(**dict(summary)) for summary in page.debates]
     return wire.Page(total=page.total, debates=debates, next_cursor=page.next_cursor)
 

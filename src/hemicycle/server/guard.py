@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 _WINDOW_SECONDS = 60
 _MOST_KEYS = 10_000
+_ROWS_A_REQUEST = 10
+"""A batch's requests are counted apart, so that it leaves its owner their others."""
 
 KEPT = 5000
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -142,6 +144,7 @@ class Guard:
         self._host = host
         self._log = requests
         self._requests = SharedRate("requests", host.settings.server.requests_per_minute, host.resources.link)
+        self._rows = SharedRate("rows", _ROWS_A_REQUEST * self._requests.per_minute, host.resources.link)
         self._failures = SharedRate("failures", host.settings.server.failed_logins_per_minute, host.resources.link)
         self._bodies = Bodies(host.settings.server)
 
@@ -159,7 +162,7 @@ class Guard:
         try:
             if scope["path"] not in PUBLIC and not is_console(scope["path"]):
                 scope["state"]["caller"] = caller = await self._authenticate(scope)
-                await self._check_rate(caller)
+                await self._check_rate(caller, scope["path"])
                 receive = await self._bodies.read(scope, receive, caller, held)
             await self._app(scope, receive, outlet)
         except ClientDisconnect:
@@ -193,12 +196,13 @@ class Guard:
         if seconds := await self._failures.wait(address, counting=counting):
             raise _TooFastError("This address has failed to authenticate", self._failures.per_minute, seconds)
 
-    async def _check_rate(self, caller: Caller) -> None:
+    async def _check_rate(self, caller: Caller, path: str) -> None:
         if caller.may("admin"):
             return
         key = caller.hash_prefix or caller.client_name
-        if seconds := await self._requests.wait(key, counting=True):
-            raise _TooFastError("This token has been used", self._requests.per_minute, seconds)
+        rate = self._rows if path.startswith("/api/v1/batches/") else self._requests
+        if seconds := await rate.wait(key, counting=True):
+            raise _TooFastError("This token has been used", rate.per_minute, seconds)
 
 
 class _Outlet:

@@ -26,7 +26,9 @@ SMALL_BYTES = 256 * 1024
 MOST_VALUES = 500_000
 _LARGEST_AT_ONCE = 4
 _LEAST_BYTES_A_SECOND = 50_000
-_TAKES_FILES = re.compile(r"/(admin/api|api/v1)/debates(/estimate|/import)?|/mcp/?|/v1/chat/completions")
+_TAKES_FILES = re.compile(
+    r"/(admin/api|api/v1)/debates(/estimate|/import)?|/api/v1/batches(/\w+/rows)?|/mcp/?|/v1/chat/completions"
+)
 
 
 def has_more_values(body: bytes, most: int) -> bool:

@@ -67,7 +67,7 @@ class Metrics:
             lookup.add_done_callback(self._lookups.discard)
 
     def _count_call(self, call: CallMade) -> None:
-        known = call.model in self._models or self._resources.catalogue.is_scripted(call.model)
+        known = call.model in self._models or self._resources.catalogue.is_in_process(call.model)
         model, usage = call.model if known else _OTHER, call.usage
         self._calls.labels(model).inc()
         self._errors.labels(model).inc(call.error is not None)

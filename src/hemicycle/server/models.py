@@ -71,7 +71,7 @@ def rows_of(catalogue: Catalogue) -> list[wire.ModelRow]:
 async def list_models(host: TheHost) -> wire.Models:
     """The whole catalogue, and what each model still needs."""
     rows = await asyncio.to_thread(rows_of, host.resources.catalogue)
-    return wire.Models(total=len(rows), models=rows)
+    return wire.Models(total=len(rows), models=rows, panels=host.settings.panels)
 
 
 @router.get("/api/v1/providers")

@@ -118,6 +118,7 @@ def begin(connection: sa.Connection, start: DebateStart, epoch: Epoch, batch: Ba
         "id": start.debate_id,
         "owner": start.owner,
         "protocol": start.protocol,
+        "batch": start.batch or "",
         "created_at": start.timestamp.astimezone(UTC),
         "question": start.question,
         "words": searchable(start.question),

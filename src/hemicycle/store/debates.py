@@ -2,13 +2,14 @@
 
 import base64
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import sqlalchemy as sa
 
+from hemicycle.core.batches import ALL_BATCHES
 from hemicycle.core.debate import DebateList, DebateSummary, Status
 from hemicycle.core.errors import Action, InputError, NotFoundError, StateError
 from hemicycle.core.events import DebateStart, StoredEvent, read_event
@@ -38,6 +39,8 @@ class Selection:
     statuses: tuple[Status, ...] = ()
     words: str = ""
     protocol: str | None = None
+    batch: str | None = ""
+    """By default no row of a batch is selected. With a batch's id or ALL_BATCHES, only rows are; with None, both."""
 
     @property
     def conditions(self) -> list[sa.ColumnElement[bool]]:
@@ -46,6 +49,8 @@ class Selection:
             *([debates.c.owner == self.owner] if self.owner is not None else []),
             *([debates.c.status.in_(self.statuses)] if self.statuses else []),
             *([debates.c.protocol == self.protocol] if self.protocol else []),
+            *([debates.c.batch > ""] if self.batch == ALL_BATCHES else []),
+            *([debates.c.batch == self.batch] if self.batch not in (None, ALL_BATCHES) else []),
             *(debates.c.words.contains(word, autoescape=True) for word in words),
         ]
 
@@ -142,8 +147,11 @@ class Store:
         if not stored or not epoch.holds(stored[debate_id]):
             raise appending.fenced(debate_id)
 
-    async def delete(self, debate_id: str) -> None:
-        """Remove the row, which also fences out its run, and with it the events and the journal."""
+    async def delete(self, debate_id: str, *, scrub: bool = True) -> None:
+        """Remove the row, which also fences out its run, and with it the events and the journal.
+
+        Whoever deletes many may `scrub` the database once, at the end.
+        """
 
         def change(connection: sa.Connection) -> None:
             row = debates.c.id == debate_id
@@ -155,7 +163,8 @@ class Store:
                 note_deletion(connection, debate_id, found.archive_due)
 
         await self.database.write(change, debate_id)
-        await self.database.scrub()
+        if scrub:
+            await self.database.scrub()
 
     async def resolve(self, prefix: str, owner: str | None = None) -> str:
         """The one id that starts with `prefix`, among this owner's debates or else among all."""
@@ -165,7 +174,7 @@ class Store:
         query = sa.select(debates.c.id).where(debates.c.id >= wanted, debates.c.id < wanted + "g")
         # The range uses the index, but some collations pass over a hyphen.
         query = query.where(debates.c.id.startswith(wanted)).limit(4)
-        query = query.where(*Selection(owner).conditions)
+        query = query.where(*Selection(owner, batch=None).conditions)
         found: list[str] = await self.database.read(lambda connection: list(connection.scalars(query)))
         if not found:
             raise _not_found(prefix)
@@ -180,6 +189,10 @@ class Store:
             raise _not_found(debate_id)
         return standing
 
+    async def standings(self, ids: Sequence[str]) -> dict[str, StoredState]:
+        """Of those that exist."""
+        return await self.database.read(lambda connection: appending.standings(connection, ids))
+
     async def events(self, debate_id: str, after: int = 0) -> list[StoredEvent]:
         wanted = {"debate": debate_id, "after": after}
         found = await self.database.read(
@@ -188,6 +201,12 @@ class Store:
         if not found and after == 0:
             raise _not_found(debate_id)
         return found
+
+    async def keyed_events(self, debate_id: str) -> dict[str, StoredEvent]:
+        query = sa.select(events.c.key, events.c.body).where(events.c.debate_id == debate_id).order_by(events.c.seq)
+        return await self.database.read(
+            lambda connection: {row.key: read_event(row.body) for row in connection.execute(query)}
+        )
 
     async def entry(self, debate_id: str, key: str) -> str:
         query = sa.select(journal.c.body).where(journal.c.debate_id == debate_id, journal.c.key == key)

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from hemicycle.core.errors import StorageError
 
-REVISION = "0003"
+REVISION = "0004"
 
 metadata = sa.MetaData()
 
@@ -34,14 +34,16 @@ debates = sa.Table(
     sa.Column("archived", sa.Boolean, nullable=False, server_default=sa.false()),
     # The reservations of this run's calls in flight, in dollars.
     sa.Column("reserved", sa.Float, nullable=False, server_default="0"),
+    # Empty unless the debate is a row of a batch.
+    sa.Column("batch", sa.String(36), nullable=False, server_default=""),
     sa.Index("debates_to_archive", "archive_due"),
-    sa.Index("debates_by_protocol", "protocol", "created_at", "owner"),
-    sa.Index("debates_by_owner", "owner", "created_at"),
-    sa.Index("debates_by_owner_and_status", "owner", "status", "created_at"),
+    sa.Index("debates_by_protocol", "batch", "protocol", "created_at", "owner"),
+    sa.Index("debates_by_owner", "batch", "owner", "created_at"),
+    sa.Index("debates_by_owner_and_status", "owner", "status", "batch", "created_at"),
     # A search scans it in place of the wide rows. Other databases limit the length of an index's entry.
-    sa.Index("debates_by_words", "owner", "words").ddl_if(dialect="sqlite"),
-    sa.Index("debates_by_date", "created_at"),
-    sa.Index("debates_by_status", "status", "created_at"),
+    sa.Index("debates_by_words", "batch", "owner", "words").ddl_if(dialect="sqlite"),
+    sa.Index("debates_by_date", "batch", "created_at"),
+    sa.Index("debates_by_status", "status", "batch", "created_at"),
 )
 
 events = sa.Table(

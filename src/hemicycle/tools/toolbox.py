@@ -25,6 +25,7 @@ from hemicycle.core.settings import ToolSettings
 from hemicycle.core.source import Document
 from hemicycle.core.text import one_line
 from hemicycle.tools import calculator, specs
+from hemicycle.tools.functions import FunctionShelf
 from hemicycle.tools.specs import EXAMPLES, PISTE_KEYS, SPECS, Credentials, ToolArguments, ToolError, server_of
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ class Toolbox:
         self._home = home
         self._credentials = Credentials(key)
         self._link = link
+        self.functions = FunctionShelf()
         self._law: LawSearch | None = None
         self._servers: dict[str, McpTools] = {}
 
@@ -71,9 +73,11 @@ class Toolbox:
             problems=[self._safe(problem) for offer in offers for problem in offer.problems],
         )
 
-    async def call(self, call: ToolCall) -> ToolOutput:
-        """Run a tool. Whatever goes wrong is in the output's `error`."""
+    async def call(self, call: ToolCall, functions_key: str | None = None) -> ToolOutput:
+        """Run a tool, or one of the functions kept under a key. Whatever goes wrong is in the output's `error`."""
         try:
+            if functions_key:
+                return ToolOutput(documents=[await self.functions.call(functions_key, call)])
             return await self._run(call)
         except ToolError as error:
             return ToolOutput(error=self._safe(str(error)))

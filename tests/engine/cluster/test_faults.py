@@ -9,12 +9,15 @@ from base64 import b64decode
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from itertools import count, cycle
 from threading import Event
 
 import httpx2
 import pytest
 
+from tests.batches.conftest import label, number_in, write_tickets
+from tests.batches.test_tables import rows_in
 from tests.deploy.programs import free_port
 from tests.engine.cluster.crew import Crew
 from tests.loopback.exchange import Act, card
@@ -188,3 +191,21 @@ def test_tokens_cancels_and_a_clean_stop_cross_between_processes(bench, server, 
     asked = bench.run("ask", "From a command?", "--json")
     assert second.get(f"/api/v1/debates/{asked.json['id']}").json()["status"] == "completed"
     assert bench.run("doctor").status == 0
+
+
+def test_a_batch_completes_although_a_worker_is_killed(bench, server, crew, monkeypatch):
+    bench.configure(QUICK, **ROOMY)
+    is_killed = Event()
+    server.usually = lambda asked: replace(label(asked), held_until=is_killed if number_in(asked) > 10 else None)
+    served, doomed, _ = crew.server(), crew.worker("--capacity", "4"), crew.worker("--capacity", "4")
+    crew.start()
+    write_tickets(29)
+    monkeypatch.setenv("HEMICYCLE_URL", served.url)
+    monkeypatch.setenv("HEMICYCLE_TOKEN", served.token("ada"))
+    child = bench.spawn("batch", "tickets.csv", "Billing? {body}", "--schema", "boolean")
+    server.wait_for(2 * (10 + 8))
+    doomed.kill()
+    is_killed.set()
+    out, err = child.communicate(timeout=2 * PATIENCE)
+    assert [row["id"] for row in rows_in(out) if row["answer"]] == [str(n) for n in range(1, 30)], err
+    assert 2 * 29 < len(server.requests) <= 2 * (29 + 4)

@@ -35,7 +35,7 @@ def test_a_schema_is_valid_and_keeps_to_what_every_provider_takes(name):
 
 def test_only_the_tools_that_change_nothing_say_so():
     changing = {name for name, tool in TOOLS.items() if not tool.annotations.read_only_hint}
-    assert changing == {"debate_create", "debate_answer", "debate_cancel", "debate_resume"}
+    assert changing == {"debate_create", "debate_answer", "debate_cancel", "debate_resume", "debate_rejudge"}
     assert "COSTS MONEY" in TOOLS["debate_create"].description
 
 
@@ -43,6 +43,8 @@ def test_a_new_option_of_ask_is_offered_or_left_out_on_purpose():
     assert set(Options.__annotations__) - {*CreateWithFiles.model_fields, *CreateWithFiles(question="?").options()} == {
         "allow",
         "seed",
+        "output_type",
+        "tools",
     }
 
 

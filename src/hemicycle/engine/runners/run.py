@@ -12,6 +12,7 @@ from hemicycle.core.locale import say
 from hemicycle.core.plan import PLAN_KEY, Plan, RunLimits, Seat, UserReply, limits_key, reply_key
 from hemicycle.core.request import BUILT_IN_PROTOCOLS, NewLimits
 from hemicycle.core.text import one_line
+from hemicycle.floor import spans
 from hemicycle.floor.floor import Failed, Floor, Paused
 from hemicycle.floor.journal import Journal, Owed, Retry, lost_calls, owed_key, reopened_key, retry_key
 from hemicycle.models.catalogue import Catalogue
@@ -74,7 +75,9 @@ async def _play(
         floor.monthly_cap = (await store.allowance(plan.owner)).cap
     await journal.commit(events=lost_calls(journal, plan))
     try:
-        verdict = await protocol_of_plan(plan).run(floor)
+        with spans.workflow(plan, journal, unremarkable=(Paused,)) as trace:
+            await journal.commit(trace)
+            verdict = await protocol_of_plan(plan).run(floor)
     except asyncio.CancelledError:
         # Time spent waiting for the calls that are now dropped counts against the deadline too.
         with suppress(HemicycleError):
@@ -102,7 +105,7 @@ def with_current_models(plan: Plan, catalogue: Catalogue) -> Plan:
     """The same panel under today's settings, so that a corrected address, name or window takes effect on resume."""
 
     def current(seat: Seat) -> Seat:
-        if seat.model.provider == "scripted":
+        if seat.model.in_process:
             return seat
         try:
             return seat.model_copy(

@@ -19,8 +19,8 @@ from hemicycle.core.models import ModelSpec
 from hemicycle.core.plan import Met, Scoring, Seat
 from hemicycle.core.request import Request
 from hemicycle.engine.options import Options
+from hemicycle.lab.columns import bad_row, read_table
 from hemicycle.lab.job_runner import Job, JobRunner, JobsEstimate, estimate_jobs, job_of
-from hemicycle.lab.tables import bad_row, read_table
 from hemicycle.protocols.fuse import MOST_SAMPLES
 from hemicycle.protocols.shared.casting import by_strength
 

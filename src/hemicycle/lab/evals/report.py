@@ -3,7 +3,6 @@
 import csv
 import io
 import math
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 from jinja2 import FileSystemLoader
 
 from hemicycle.core.blocks import Block, Heading, Table
-from hemicycle.core.text import inert, inert_line, one_line
+from hemicycle.core.text import in_a_cell, inert_line, one_line
 from hemicycle.lab import statistics
 from hemicycle.lab.evals.result import MEMBER, PROTOCOL, SELF_CONSISTENCY, Comparison, Question, Result
 from hemicycle.lab.job_runner import JobRunner
@@ -22,7 +21,6 @@ from hemicycle.reports.saving import to_json, write_file
 LEFT, RIGHT, TOP, BOTTOM = 52, 456, 12, 252
 _MOST_TICKS = 5
 
-_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)*")
 _QUESTION_CHARACTERS = 400
 
 
@@ -243,18 +241,14 @@ def as_csv(result: Result) -> str:
     """With a byte order mark, without which Excel garbles accents."""
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(map(_cell, ["id", "question", "gold", *result.arms, *(f"{name} correct" for name in result.arms)]))
+    writer.writerow(
+        map(in_a_cell, ["id", "question", "gold", *result.arms, *(f"{name} correct" for name in result.arms)])
+    )
     for item in result.items:
         answers = [item.arms[name] for name in result.arms]
         said = [item.id, item.question, item.gold, *(one.answer or "" for one in answers)]
-        writer.writerow([*map(_cell, said), *(f"{float(one.correct):.3g}" for one in answers)])
+        writer.writerow([*map(in_a_cell, said), *(f"{float(one.correct):.3g}" for one in answers)])
     return "\ufeff" + text.getvalue()
-
-
-def _cell(text: str) -> str:
-    """A spreadsheet would run what starts as a formula does; one set to split at semicolons, after those too."""
-    text = inert(text)
-    return text if _NUMBER.fullmatch(text) else re.sub(r"""(^|[;\t\n])(?=[ "]*[=+@＝＋＠－-])""", r"\1'", text)
 
 
 def as_html(result: Result, locale: LabLocale, transcripts: str) -> str:

@@ -17,8 +17,8 @@ from hemicycle.core.source import Attachment
 from hemicycle.core.text import one_line
 from hemicycle.documents.content import UnreadableError
 from hemicycle.engine.options import Options
+from hemicycle.lab.columns import Record, bad_row, read_table
 from hemicycle.lab.job_runner import Job, JobRunner
-from hemicycle.lab.tables import Record, bad_row, read_table
 from hemicycle.protocols.review.merging import Claim, pairs_between
 from hemicycle.rules.quotes import gist
 

@@ -15,8 +15,8 @@ from hemicycle.core.models import ModelSpec
 from hemicycle.core.plan import Marks
 from hemicycle.core.text import one_line, searchable
 from hemicycle.core.verdict import Judgment
+from hemicycle.lab.columns import Record, read_table
 from hemicycle.lab.statistics import Kind
-from hemicycle.lab.tables import Record, read_table
 from hemicycle.protocols.registry import checked_request
 
 SHIPPED = Path(__file__).with_name("hypotheses.json")

@@ -29,6 +29,7 @@ class CouncilProtocol(Protocol):
     takes = ("level", "require_sources", "decide", "choices", "calibration", "web", "allow")
     display = CouncilDisplay()
     seated = False
+    judges_places = ("verdict", "editor")
 
     async def run(self, floor: Floor) -> VerdictReached:
         return await council(floor)

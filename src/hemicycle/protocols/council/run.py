@@ -199,7 +199,7 @@ async def rewrite(council_state: CouncilState) -> None:
 async def cross_review(council_state: CouncilState) -> list[Review]:
     await council_state.begin("review")
     plan, cards = council_state.plan, council_state.details.cards
-    masked = [_masked(card, telling_names(plan.models, plan.request.question)) for card in cards]
+    masked = [_masked(card, telling_names(plan.speakers, plan.request.question)) for card in cards]
     reviewers = [seat for seat in plan.reviewers if seat.label in {card.label for card in cards}]
     given = await council_state.floor.at_once(
         council_state.ask(seat, tasks.review(plan, seat.label, masked)) for seat in reviewers
@@ -264,7 +264,8 @@ def _masked(card: NeutralCard, names: set[str]) -> NeutralCard:
 async def edit(council_state: CouncilState, verdict: VerdictReached) -> None:
     await council_state.begin("editing")
     plan = council_state.plan
-    short = await council_state.ask("editor", tasks.editing(verdict, council_state.round, verdict.dissent))
+    editing = tasks.editing(verdict, council_state.round, verdict.dissent)
+    short = None if plan.rejudging else await council_state.ask("editor", editing)
     faithful = short is not None and is_faithful(short, verdict, plan.request.question)
     if short is None or not faithful:
         short = ShortVersion(points=[verdict.summary], objection=verdict.dissent, next_step=verdict.recommendation)

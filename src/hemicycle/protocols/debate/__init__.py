@@ -36,9 +36,10 @@ class DebateProtocol(Protocol):
     name = "debate"
     job = "decide"
     summary = "models argue"
-    takes = ("mode", "persona", "rounds", "decide", "choices", "calibration", "web", "allow")
+    takes = ("mode", "persona", "rounds", "decide", "choices", "schema", "tolerance", "calibration", "web", "allow")
     display = DebateDisplay()
     seats_call_tools = True
+    judges_places = ("verdict",)
 
     async def run(self, floor: Floor) -> VerdictReached:
         return await debate(floor)

@@ -19,6 +19,7 @@ from hemicycle.protocols.shared.rounds import Panel, name_of_round
 from hemicycle.protocols.shared.seats import may_ask, seat_speech, turn_size
 from hemicycle.protocols.shared.sources import with_checked_citations
 from hemicycle.protocols.shared.transcript import Clarification, Said, Transcript
+from hemicycle.protocols.shared.typed import compared_cards
 from hemicycle.rules import tally
 
 _USUAL_ROUNDS = 2
@@ -114,7 +115,7 @@ async def _ask(floor: Floor, panel: Panel, number: int, questions: dict[str, str
 
 async def _measure(floor: Floor, panel: Panel, number: int) -> StopReason | None:
     weights = floor.plan.tuning.stability
-    measured = tally.measure(panel.transcript.cards(), weights, floor.plan.language, panel.dropped)
+    measured = tally.measure(compared_cards(floor.plan, panel.transcript), weights, floor.plan.language, panel.dropped)
     reason = tally.settled(measured, number, weights.threshold)
     event = StabilityMeasured(
         round=number,

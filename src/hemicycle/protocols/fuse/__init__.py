@@ -32,6 +32,7 @@ class FuseProtocol(Protocol):
     Options = FuseOptions
     display = FuseDisplay()
     seats_call_tools = True
+    judges_places = ("map", "room", "stage", "report", "repair")
 
     async def run(self, floor: Floor) -> VerdictReached:
         from hemicycle.protocols.fuse.run import Fusion

@@ -28,7 +28,6 @@ from hemicycle.rules.money import USUAL_SHARE, tokens_in
 _LEAST_DRAFTS = 2
 _MOST_REPAIRED_TOKENS = 12_000
 _FIGURES_NAMED = 8
-_ONLY_ENGLISH = "smollm2"
 
 
 def authors(plan: Plan, samples: int) -> list[tuple[str, Seat]]:
@@ -129,7 +128,7 @@ class Fusion:
         plan = self._plan
         small = {seat.id: seat.model for seat in plan.seats if seat.model.small and plan.judges[0].model.small}
         in_english = (plan.language or "en").partition("-")[0] == "en"
-        foreign = {seat for seat, model in small.items() if not in_english and _ONLY_ENGLISH in model.name.lower()}
+        foreign = {seat for seat, model in small.items() if not in_english and model.only_english}
         poor = [draft for draft in drafts if draft.seat in foreign or (draft.seat in small and draft.repeats_itself)]
         if len(poor) == len(drafts):
             return drafts

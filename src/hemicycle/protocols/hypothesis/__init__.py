@@ -44,6 +44,7 @@ class HypothesisProtocol(Protocol):
     takes = ("rounds", "repeats")
     display = HypothesisDisplay()
     hears_every_judge = True
+    judges_places = ("verdict",)
 
     async def run(self, floor: Floor) -> VerdictReached:
         return await hypothesis(floor)

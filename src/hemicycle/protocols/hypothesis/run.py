@@ -46,7 +46,7 @@ _QUOTED_CHARACTERS = 600
 
 def hearings(plan: Plan, transcript: Transcript) -> list[list[Speech[Judgment]]]:
     """For each judge, one speech for each repeat."""
-    names = telling_names(plan.models, plan.request.question)
+    names = telling_names(plan.speakers, plan.request.question)
     blind = replace(transcript, said=[replace(turn, card=anonymous(turn.card, names)) for turn in transcript.said])
     repeats = range(plan.request.repeats or plan.hypothesis.repeats)
     return [

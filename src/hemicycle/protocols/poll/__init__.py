@@ -54,8 +54,19 @@ class PollProtocol(Protocol):
     name = "poll"
     job = "label"
     summary = "a cheap vote"
-    takes = ("min_probability", "escalate", "rounds", "decide", "choices", "calibration")
+    takes = (
+        "min_probability",
+        "ask_all",
+        "escalate",
+        "rounds",
+        "decide",
+        "choices",
+        "schema",
+        "tolerance",
+        "calibration",
+    )
     display = PollDisplay()
+    judges_places = ("verdict",)
 
     async def run(self, floor: Floor) -> VerdictReached:
         return await poll(floor)

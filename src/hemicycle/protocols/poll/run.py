@@ -26,8 +26,8 @@ from hemicycle.protocols.shared.rounds import Panel, too_few
 from hemicycle.protocols.shared.sources import warn_of_limit, with_checked_citations
 from hemicycle.protocols.shared.task import limit_among
 from hemicycle.protocols.shared.transcript import Said, Transcript
+from hemicycle.protocols.shared.typed import camps_in, counting_of, typed_verdict, warn_of_ties
 from hemicycle.rules.calibration import PollDecision, decide, trust_of
-from hemicycle.rules.tally import camps_of
 
 Turns = Sequence[Spoken[Card]]
 
@@ -38,9 +38,14 @@ _OWN_FAILURES = ("unreadable", "filtered")
 def poll_verdict(
     plan: Plan, transcript: Transcript, decision: PollDecision, calibration: Calibration | None
 ) -> VerdictReached:
+    if counting := counting_of(plan):
+        typed = typed_verdict(plan, counting, transcript, decision.answer if calibration else None)
+        if calibration and decision.probability is not None:
+            return typed.model_copy(update={"trust": trust_of(calibration, decision.probability)})
+        return typed
     # Calibrated seats are in order of accuracy, which says more than the confidence that they state.
     ranked = transcript.said if calibration else sorted(transcript.said, key=lambda turn: -turn.card.confidence)
-    camps = camps_of([turn.card.answer for turn in ranked], plan.request.question, plan.language)
+    camps = camps_in(plan, [turn.card.answer for turn in ranked])
     best = next((turn for turn in ranked if camps.name(turn.card.answer) == decision.answer), None)
     verdict = counted_verdict(plan, replace(transcript, said=ranked), best)
     if best is None:
@@ -59,7 +64,12 @@ def planned_speeches(setting: Setting, extent: Extent) -> Iterator[Speech[Any]]:
         yield from debate.planned_speeches(setting, extent)
         return
     usual = round(plan.calibration.figures.calls or 0) if plan.calibration else 0
-    seats = {"least": limits.MIN_SEATS, "usual": max(usual, limits.MIN_SEATS), "most": len(plan.seats)}[extent]
+    usual = len(plan.seats) if plan.request.ask_all else usual
+    seats = {
+        "least": usual if plan.request.ask_all else limits.MIN_SEATS,
+        "usual": max(usual, limits.MIN_SEATS),
+        "most": len(plan.seats),
+    }[extent]
     yield from list(debate.planned_rounds(plan, transcript, 0, extent))[:seats]
     if plan.request.escalate and extent == "least":
         yield judge_speech(plan, plan.judges[0], "", transcript, [])
@@ -116,6 +126,8 @@ def first_details(plan: Plan) -> PollDetails:
 async def _ask(floor: Floor, panel: Panel) -> list[Spoken[Card]]:
     await floor.emit("round/0", PhaseStart(phase="opening"))
     speeches = panel.speeches(0)
+    if floor.plan.request.ask_all:
+        return await floor.at_once(map(panel.speak, speeches))
     turns: list[Spoken[Card]] = []
     while not limit_among(turns) and len(turns) < len(speeches):
         asked = len(turns)
@@ -128,7 +140,7 @@ async def _ask(floor: Floor, panel: Panel) -> list[Spoken[Card]]:
 
 def _decision(plan: Plan, turns: Turns) -> PollDecision:
     heard, calibration = _heard(turns), _calibration(plan, turns)
-    camps = camps_of([turn.value.answer for turn in heard if turn.value], plan.request.question, plan.language)
+    camps = camps_in(plan, [turn.value.answer for turn in heard if turn.value])
     answers = [camps.name(turn.value.answer) if turn.value else None for turn in heard]
     stages = calibration.stages if calibration else []
     return decide(answers, len(plan.seats), stages, _target(plan), escalating=plan.request.escalate)
@@ -175,4 +187,5 @@ async def _conclude(floor: Floor, panel: Panel, turns: list[Spoken[Card]], decis
     if len(makers := {turn.seat.model.maker for turn in said}) == 1:
         await floor.warn("one_maker", maker=makers.pop())
     verdict = poll_verdict(plan, panel.transcript, decision, calibration)
+    await warn_of_ties(floor, verdict)
     return await with_checked_citations(floor, verdict, panel.transcript.quotes)

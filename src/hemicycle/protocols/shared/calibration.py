@@ -13,6 +13,7 @@ from hemicycle.core.plan import Plan
 from hemicycle.core.request import Request
 from hemicycle.floor.floor import Floor
 from hemicycle.protocols.registry import protocol_named
+from hemicycle.rules.answer_schema import is_plain, labels_of
 from hemicycle.rules.calibration import (
     Labelled,
     asks_advice,
@@ -34,6 +35,8 @@ def identity_of(model: ModelSpec) -> Identity:
     if model.provider == "scripted":
         # Its name is drawn afresh in each process.
         return Identity(provider=model.provider, name=model.id)
+    if model.provider == "python":
+        return Identity(provider=model.provider, name=model.name.rpartition("@")[0])
     parts = urlsplit(model.base_url or "")
     place = parts.netloc.rpartition("@")[2].lower() + parts.path.rstrip("/")
     return Identity(provider=model.provider, name=model.name, address=_digest(place), effort=model.effort)
@@ -75,7 +78,13 @@ def covers_question(scope: Scope, request: Request) -> bool:
     """As far as the request alone can tell."""
     if asks_advice(request.question) and not (scope.advice or "open" in scope.kinds):
         return False
-    return not request.choices or is_among(Labelled("", choices=request.choices), scope.kinds)
+    if request.schema and (request.tolerance or not is_plain(request.schema)):
+        return False
+    return not _choices(request) or is_among(Labelled("", choices=_choices(request)), scope.kinds)
+
+
+def _choices(request: Request) -> list[str]:
+    return labels_of(request.schema) if request.schema else request.choices
 
 
 def covers_run(scope: Scope, plan: Plan, answers: Iterable[str], *, used_tools: bool = False) -> bool:
@@ -87,7 +96,7 @@ def covers_run(scope: Scope, plan: Plan, answers: Iterable[str], *, used_tools: 
         and bool(plan.attachments) in scope.attachments
         and (not without_tools if scope.tools else not used_tools)
         and all(options.get(name, value) == value for name, value in scope.options.items())
-        and all(is_among(Labelled(answer, request.question, request.choices), scope.kinds) for answer in answers)
+        and all(is_among(Labelled(answer, request.question, _choices(request)), scope.kinds) for answer in answers)
     )
 
 
@@ -123,7 +132,7 @@ def lapse_of(plan: Plan, answers: Iterable[str], *, whole: bool, used_tools: boo
     if (calibration := plan.calibration) is None:
         return None
     named = {"name": calibration.name}
-    changed = changed_models(calibration, plan.models, plan.judges[0].model if plan.judges else None)
+    changed = changed_models(calibration, plan.speakers, plan.judges[0].model if plan.judges else None)
     if changed:
         return Lapse("calibration_changed", named | {"models": ", ".join(changed)})
     if not covers_run(scope_in(calibration), plan, answers, used_tools=used_tools):

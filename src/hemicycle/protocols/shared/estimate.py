@@ -62,7 +62,7 @@ class Estimator:
     def __post_init__(self) -> None:
         plan, library = self.plan, self.library
         self.tools = [name for name in self.tools if admits(plan, name)]
-        audience = self.protocol.audience(plan) if plan.attachments else []
+        audience = self.protocol.audience(plan) if plan.attachments and not plan.rejudging else []
         planned = notes.schedule(plan, library, audience) if audience else notes.Schedule()
         self._reading = [
             illustrated(notes.note_speech(plan, library, planned.readers[0], "", part), library)
@@ -71,7 +71,8 @@ class Estimator:
         self._setting = Setting(plan, _sample_briefing(plan, library), self.tools)
 
     def _speeches(self, extent: Extent) -> Iterator[Speech[Any]]:
-        return (illustrated(speech, self.library) for speech in self.protocol.speeches(self._setting, extent))
+        speeches = self.protocol.speeches(self._setting, extent)
+        return (illustrated(one, self.library) for one in speeches if not self.plan.only_replays(one.phase))
 
     def expected(self) -> Usage:
         return sum((money.usage_of(tokens, model.price) for model, tokens in self._usual_calls), Usage())
@@ -132,6 +133,11 @@ class Estimator:
         needed = reservation([*speeches, *self._reading[:1]]) + sum(map(_likely_most, self._reading[1:]))
         return money.rounded_up(needed)
 
+    def unhurried_budget(self) -> float:
+        """The least under which money cuts no step short."""
+        every_step = reservation([*self._reading, *self._speeches("most")])
+        return min(money.rounded_up(every_step), self.suggested_budget() or 0)
+
     def speakers(self) -> set[str]:
         return {speech.seat.id for speech in self._speeches("most")}
 
@@ -170,6 +176,7 @@ def keep_back(floor: Floor, planned_speeches: PlannedSpeeches, briefing: Briefin
     if floor.capped:
         briefing = _sample_briefing(floor.plan, floor.library) if briefing is None else briefing
         speeches = planned_speeches(Setting(floor.plan, briefing), "least")
+        speeches = (speech for speech in speeches if not floor.plan.only_replays(speech.phase))
         speeches = speeches if floor.monthly_cap is None else (illustrated(one, floor.library) for one in speeches)
         reserving = floor.reservation if floor.monthly_cap is None else reservation
         dollars = reserving(speech for speech in speeches if speech.closing or (preparing and _opens(speech)))

@@ -42,6 +42,7 @@ from hemicycle.protocols.shared.transcript import (
     shown,
     shown_sources,
 )
+from hemicycle.protocols.shared.typed import counting_of, typed_verdict, warn_of_ties
 from hemicycle.rules.answers import on_the_table
 from hemicycle.rules.points import Points, points_in
 from hemicycle.rules.replies import as_text, read_opinion
@@ -57,13 +58,16 @@ def judge_speech(
 ) -> Speech[Opinion]:
     """Under --decide vote, `leaders` is the winner to write up, or the tie to break. Otherwise it is empty."""
     table = on_the_table((turn.card.answer for turn in transcript.said), plan.language)
-    options = [] if len(leaders) == 1 else list(leaders) or table
+    typed = plan.request.schema is not None
+    options = [] if len(leaders) == 1 or typed else list(leaders) or table
     sources = shown_sources(plan, judge, transcript.briefing, Detail.CARD)
     sourced = bool(transcript.briefing or transcript.quotes)
     if judge.model.small:
         shape = seats.opinion_shape(plan, options, sources.quotable)
     else:
-        shape = _shape(table if len(table) > 1 and not plan.request.choices else [], options, sourced=sourced)
+        shape = _shape(
+            table if len(table) > 1 and not (plan.request.choices or typed) else [], options, sourced=sourced
+        )
 
     def read(text: str) -> Opinion:
         reader = seats.read_small_opinion if judge.model.small else read_opinion
@@ -75,6 +79,7 @@ def judge_speech(
         folder = "shared/prompts/small_" if judge.model.small else "shared/prompts/"
         shared = {
             "request": plan.request,
+            "template": plan.template,
             "language": language_rule(plan),
             "french": seats.in_french(plan),
             "has_parts": seats.has_parts(plan),
@@ -142,6 +147,8 @@ class _Count:
 
 async def reach_verdict(floor: Floor, transcript: Transcript, judges: Sequence[Seat]) -> VerdictReached:
     plan = floor.plan
+    if counting := counting_of(plan):
+        return await _written_up(floor, transcript, judges, typed_verdict(plan, counting, transcript))
     counted = _count(plan, transcript, [])
     leaders = counted.tally.leaders if plan.decide == "vote" else []
     ruling = await _hear(floor, "verdict", transcript, judges, leaders)
@@ -158,8 +165,7 @@ async def reach_verdict(floor: Floor, transcript: Transcript, judges: Sequence[S
         await floor.warn("no_judge", cause=ruling.failure.message if ruling.failure else "")
         return _count_alone(plan, transcript, counted)
     judge = ruling.speech.seat.model
-    if any(turn.seat.model.id == judge.id for turn in transcript.said):
-        await floor.warn(sat_code(plan), model=judge.id)
+    await _warn_if_it_sat(floor, transcript, judge.id)
     choice = _choice(ruling.value, leaders)
     answer = counted.camps.name(choice) if choice else None
     return VerdictReached(
@@ -175,6 +181,32 @@ async def reach_verdict(floor: Floor, transcript: Transcript, judges: Sequence[S
         tokens_used=ruling.tokens,
         duration_ms=ruling.duration_ms,
     )
+
+
+async def _written_up(
+    floor: Floor, transcript: Transcript, judges: Sequence[Seat], counted: VerdictReached
+) -> VerdictReached:
+    ruling = await _hear(floor, "verdict", transcript, judges, [counted.answer or ""])
+    await warn_of_ties(floor, counted)
+    if (opinion := ruling.value) is None:
+        await floor.warn("no_judge", cause=ruling.failure.message if ruling.failure else "")
+        return counted
+    judge = ruling.speech.seat.model.id
+    await _warn_if_it_sat(floor, transcript, judge)
+    written = {name: value for name, value in opinion if name not in ("same_answers", "answer")} | {
+        "left_out": left_out(transcript, opinion),
+        "dissent": opinion.dissent or counted.dissent,
+        "report": opinion.report or opinion.summary,
+        "synthesizer_model": judge,
+        "tokens_used": ruling.tokens,
+        "duration_ms": ruling.duration_ms,
+    }
+    return counted.model_copy(update=written)
+
+
+async def _warn_if_it_sat(floor: Floor, transcript: Transcript, judge: str) -> None:
+    if any(turn.seat.model.id == judge for turn in transcript.said):
+        await floor.warn(sat_code(floor.plan), model=judge)
 
 
 def left_out(transcript: Transcript, opinion: Opinion) -> list[Point]:

@@ -62,7 +62,7 @@ def schedule(plan: Plan, library: Library, audience: Sequence[ModelSpec]) -> Sch
             f"The question leaves {tightest.id} no room for attachments in its window of {tightest.context_window:,} "
             "tokens. Shorten it, choose another model, or raise `context_window` in the settings."
         )
-    able = [model for model in plan.models if room_of(plan, model) >= _LEAST_ROOM]
+    able = [model for model in plan.speakers if room_of(plan, model) >= _LEAST_ROOM]
     # Reading is most of the tokens, so it goes to the cheapest. A known price comes before an unknown one.
     able.sort(key=lambda m: (m.small, m.price is None, m.price.input if m.price else 0, -m.context_window))
     size = min(plan.evidence.section_tokens, room_of(plan, able[0]))
@@ -86,7 +86,7 @@ def note_speech(plan: Plan, library: Library, reader: str, place: str, section: 
     usual = Variant("shared/prompts/notes", notes_shape(most))
     shown = Shown(library, section)
     task = Task(place, "reading", 0, FoundFacts, usual, picking(3), 200 + most * TOKENS_A_FACT, {"most": most}, shown)
-    return task.speech(plan, Seat(model=next(model for model in plan.models if model.id == reader), role="reader"))
+    return task.speech(plan, Seat(model=next(model for model in plan.speakers if model.id == reader), role="reader"))
 
 
 async def read_attachments(floor: Floor, audience: Sequence[ModelSpec]) -> Briefing:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from hemicycle.core.call import (
@@ -43,10 +43,12 @@ from hemicycle.protocols.shared.transcript import (
     shown,
     shown_sources,
 )
+from hemicycle.rules.answer_schema import shape_of, tokens_for
 from hemicycle.rules.answers import on_the_table
 from hemicycle.rules.privacy import admits
 from hemicycle.rules.replies import MAX_ARGUMENTS, read_card, read_opinion
 from hemicycle.rules.reply_json import find_object
+from hemicycle.rules.values import value_of
 
 ROUNDS: dict[Mode, int] = {"standard": 5, "parallel": 3, "blitz": 1}
 
@@ -80,7 +82,8 @@ _OTHER_FIELDS_TOKENS = 400
 def turn_size(plan: Plan, round_number: int) -> Size:
     if plan.request.protocol == "council" and round_number:
         return Size(plan.council.focused_tokens // 4, plan.council.focused_tokens + _OTHER_FIELDS_TOKENS, (1, 2))
-    return _BLITZ_TURN if plan.mode == "blitz" else _TURNS[plan.length]
+    size = _BLITZ_TURN if plan.mode == "blitz" else _TURNS[plan.length]
+    return replace(size, max_tokens=size.max_tokens + tokens_for(plan.request.schema)) if plan.request.schema else size
 
 
 def report_size(plan: Plan) -> Size:
@@ -122,7 +125,9 @@ def card_shape(plan: Plan, answers: Sequence[str], others: Sequence[Said], quote
         "answer": OneOf(tuple(answers)) if answers else Words(),
         "confidence": Percent(),
     }
-    if has_parts(plan) and not answers:
+    if plan.request.schema:
+        fields["answer"] = shape_of(plan.request.schema)
+    elif has_parts(plan) and not answers:
         # A few words cannot answer several parts, and come out garbled. The thesis serves as the answer.
         del fields["answer"]
     if others:
@@ -170,7 +175,8 @@ def seat_speech(plan: Plan, seat: Seat, round_number: int, transcript: Transcrip
 
     def read(text: str) -> Card:
         field = "answer" if "answer" in shape.fields else "thesis"
-        card = read_card(text, choices=plan.request.choices, peers=peers, language=plan.language, answer_in=field)
+        choices, schema = plan.request.choices, plan.request.schema
+        card = read_card(text, choices=choices, peers=peers, language=plan.language, answer_in=field, schema=schema)
         if not may_ask(plan, seat, round_number):
             card = card.model_copy(update={"question_for_user": None})
         return checked(card, view.sources(Detail.CARD))
@@ -261,7 +267,9 @@ class _View:
         if targets := sorted({seat.label for seat in self.plan.seats} - {self.seat.label}) if steady else peers:
             challenge = Group({"target": OneOf(tuple(targets)), "point": Prose(), "reason": Prose()})
             fields["challenge"] = Maybe(challenge) if steady else challenge
-        fields |= {"answer": OneOf(tuple(choices)) if choices else Words(), "thesis": Prose(), "confidence": Percent()}
+        schema = self.plan.request.schema
+        answer = shape_of(schema) if schema else OneOf(tuple(choices)) if choices else Words()
+        fields |= {"answer": answer, "thesis": Prose(), "confidence": Percent()}
         fields["arguments"] = ListOf(Prose(), MAX_ARGUMENTS)
         fields["evidence"] = ListOf(Group({"source": Words(), "quote": Prose()}))
         fields["flags"] = ListOf(Words())
@@ -330,6 +338,7 @@ class _View:
             request=self.plan.request,
             seat=self.seat,
             round=number,
+            template=self.plan.template if first else "",
             earlier=earlier_debates(self.plan, detail) if first else [],
             sources=self.sources(detail) if first else None,
             history=history or [],
@@ -348,6 +357,8 @@ class _View:
     def _own_reply(self, number: int, card: Card) -> Message:
         quotes = [quote.model_dump(include={"source", "quote"}) for quote in card.evidence]
         fields = card.model_dump() | {"evidence": quotes, "quote": quotes[0]["quote"] if quotes else ""}
+        if self.plan.request.schema:
+            fields["answer"] = value_of(card.answer)
         return Message(
             "assistant", json.dumps({name: fields[name] for name in self.shape(number).fields}, ensure_ascii=False)
         )

@@ -92,6 +92,7 @@ class Task(Generic[D]):
         shared = {
             "seat": seat,
             "request": plan.request,
+            "template": plan.template,
             "language": transcript.language_rule(plan),
             "french": seats.in_french(plan),
             "fields": variant.shape.fields,
@@ -136,7 +137,7 @@ def limit_among(turns: Sequence[Spoken[Any]]) -> Limit | None:
 
 async def hear(floor: Floor, seat: Seat, task: Task[D], *, turn: bool = True, stand_ins: int = _STAND_INS) -> Heard[D]:
     """Have the role's model do the task; or, if it fails, the strongest of the others."""
-    others = [judge.model for judge in floor.plan.judges if judge.model.id != seat.model.id][:stand_ins]
+    others = [judge.model for judge in floor.plan.stand_ins if judge.model.id != seat.model.id][:stand_ins]
 
     def describe(spoken: Spoken[D]) -> TurnEnd:
         if spoken.value is None:

@@ -2,10 +2,11 @@
 
 import difflib
 import hashlib
+import json
 import re
 import tomllib
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,9 @@ def _environment() -> jinja2.Environment:
     )
     # No prompt uses them, and they are copied for each one that is rendered.
     environment.globals.clear()
-    environment.filters.update(as_question=_as_question, verbatim=_Verbatim, one_line=one_line)
+    environment.filters.update(
+        as_question=_as_question, verbatim=_Verbatim, one_line=one_line, as_json=partial(json.dumps, ensure_ascii=False)
+    )
     return environment
 
 

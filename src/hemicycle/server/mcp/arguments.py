@@ -37,6 +37,9 @@ Names = Annotated[list[str], BeforeValidator(split_names), BeforeValidator(_unqu
 _Mapping = Annotated[dict[str, str], BeforeValidator(_unquoted)]
 
 
+_Schema = str | dict[str, Any]
+
+
 class Arguments(Data):
     @classmethod
     def checked(cls, given: dict[str, Any]) -> Self:
@@ -114,7 +117,7 @@ class _Create(Arguments):
 
 def _argument(option: DeclaredOption) -> tuple[Any, Any]:
     plain = {"boolean": bool, "integer": int, "number": float, "string": str, "array": Names, "object": _Mapping}
-    kind: Any = cast(Any, Literal)[tuple(option.choices)] if option.choices else plain[option.type]
+    kind: Any = cast(Any, Literal)[tuple(option.choices)] if option.choices else plain.get(option.type, _Schema)
     if option.name == "judge":
         kind = Annotated[str, BeforeValidator(_joined)]
     said = option.help.partition(" Default: ")[0].replace(" (the default)", "").removesuffix(".")
@@ -173,6 +176,11 @@ class AnswerArguments(OneDebate):
 class ResumeArguments(OneDebate):
     budget: float | None = Field(None, description="New cap on the whole debate, USD")
     deadline: float | None = Field(None, description="Seconds from now")
+
+
+class RejudgeArguments(OneDebate):
+    judge: Annotated[str, BeforeValidator(_joined)]
+    budget: SkipJsonSchema[float | None] = None
 
 
 class ListArguments(Arguments):

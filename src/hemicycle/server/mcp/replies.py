@@ -207,13 +207,14 @@ def _verdict(verdict: Verdict, report: Report) -> Reply:
     return {
         **_filled(caveat=verdict.caveat),
         "answer": verdict.answer,
+        **(verdict.model_dump(include={"value", "fields"}) if verdict.fields else {}),
         "type": verdict.type,
         "standing": report.standing,
         "confidence": verdict.confidence,
         **{name: getattr(verdict, name) for name in (*_PROSE, *_POINTS)},
         "dissent": "\n\n".join(dissent),
         **_filled(
-            tally=verdict.tally.model_dump(include={"opening", "final"}, exclude_defaults=True),
+            tally=not verdict.fields and verdict.tally.model_dump(include={"opening", "final"}, exclude_defaults=True),
             report=verdict.report,
             details={
                 section.title: _as_markdown(section)

@@ -12,7 +12,7 @@ from mcp_types import ToolAnnotations
 
 from hemicycle import __version__
 from hemicycle.client.client import Client
-from hemicycle.client.replies import ServedModel
+from hemicycle.client.replies import ServedModel, ServedPanel
 from hemicycle.core.access import Caller
 from hemicycle.core.concurrency import heavy_work
 from hemicycle.core.debate import Debate, DebateList, Estimate
@@ -66,12 +66,19 @@ class LocalBackend:
     async def resume(self, debate_id: str, *, budget: float | None = None, deadline: float | None = None) -> Debate:
         return await self.service.resume(self.caller, debate_id, budget, deadline)
 
+    async def rejudge(self, debate_id: str, judge: str, *, budget: float | None = None) -> Debate:
+        return await self.service.rejudge(self.caller, debate_id, judge, budget)
+
     async def models(self) -> list[ServedModel]:
         # It brings FastAPI with it, which a start over stdio should not wait for.
         from hemicycle.server.models import rows_of
 
         rows = await asyncio.to_thread(rows_of, self.service.resources.catalogue)
         return [ServedModel.model_validate(row.model_dump()) for row in rows]
+
+    async def panels(self) -> dict[str, ServedPanel]:
+        named = self.service.resources.catalogue.settings.panels
+        return {name: ServedPanel(**dict(panel)) for name, panel in named.items()}
 
     async def list(self, **selection: Any) -> DebateList:
         return await self.service.page(self.caller, **selection)
@@ -204,13 +211,18 @@ async def debate_resume(call: ToolContext, given: arguments.ResumeArguments) -> 
     return replies.standing(debate)
 
 
+async def debate_rejudge(call: ToolContext, given: arguments.RejudgeArguments) -> Reply:
+    return replies.created(await call.backend.rejudge(given.debate_id, given.judge, budget=given.budget))
+
+
 async def debate_list(call: ToolContext, given: arguments.ListArguments) -> Reply:
     limit = min(max(given.limit, 1), arguments.LONGEST_LIST)
     return replies.listed(await call.backend.list(limit=limit, status=given.status, q=given.q, cursor=given.cursor))
 
 
 async def provider_list(call: ToolContext, given: arguments.Arguments) -> Reply:
-    return providers(await call.backend.models())
+    panels = {name: panel.model_dump() for name, panel in (await call.backend.panels()).items()}
+    return providers(await call.backend.models()) | ({"panels": panels} if panels else {})
 
 
 async def system_health(call: ToolContext, given: arguments.Arguments) -> Reply:
@@ -249,6 +261,7 @@ _OTHERS = (
     ),
     Tool(debate_cancel, arguments.OneDebate, _STOPS, "Stop a debate and its spending. It can be resumed."),
     Tool(debate_resume, arguments.ResumeArguments, _SPENDS, _RESUME),
+    Tool(debate_rejudge, arguments.RejudgeArguments, _SPENDS, "Pay another judge for a new verdict. Then debate_wait."),
     Tool(debate_list, arguments.ListArguments, _READS, "List debates, newest first. Use to find a lost debate_id."),
     Tool(provider_list, arguments.Arguments, _READS, "List the models and their prices."),
     Tool(system_health, arguments.Arguments, _READS, "Check the store and the models."),

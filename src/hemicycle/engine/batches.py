@@ -1,0 +1,204 @@
+"""Holds the rows of batches. A row is a debate whose id follows from its owner, its batch and its key.
+
+So the store is the only record of a batch, and whoever runs it again finds what was paid for.
+"""
+
+import asyncio
+import hashlib
+import json
+import sys
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+
+from hemicycle.core.access import Caller
+from hemicycle.core.batches import ID_CHARACTERS, OpenedBatch, RowAnswer, RowOrder, batch_named
+from hemicycle.core.concurrency import in_background
+from hemicycle.core.debate import Estimate
+from hemicycle.core.errors import InputError, NotFoundError, StateError
+from hemicycle.core.fold import fold
+from hemicycle.core.request import NewLimits
+from hemicycle.documents.attachments import Attached, read_attachments, refuse_pages
+from hemicycle.engine.follow_ups import Past
+from hemicycle.engine.options import File, Options
+from hemicycle.engine.row_answers import row_answer
+from hemicycle.engine.runners.run import limits_in_force
+from hemicycle.engine.service import NoPlaceError, Service
+from hemicycle.floor.journal import Journal, last_failures, spent
+from hemicycle.protocols.shared.calibration import identity_of
+from hemicycle.protocols.shared.estimate import Estimator
+from hemicycle.store.debates import Selection
+from hemicycle.store.records import StoredState
+
+_ROW_IDS = uuid.UUID("3e0b6c51-8f27-4a9d-b1c4-52d7a6e09f18")
+_AMPLE = float(sys.maxsize)
+_PLACE_SECONDS = 0.5
+_TERMS = {"request", "mode", "rounds", "decide", "length", "calibration"}
+_NO_TERMS = {
+    "request": {"models", "panel", "judge", "file", "budget", "deadline", "private"},
+    "calibration": {"created_at", "figures"},
+}
+
+
+class Rows:
+    """One caller's."""
+
+    def __init__(self, service: Service, caller: Caller) -> None:
+        self._service, self._caller = service, caller
+        self._store, self._settings = service.resources.store, service.resources.catalogue.settings
+
+    async def read(self, files: Sequence[File], *, private: bool, allow: Sequence[str]) -> Attached:
+        if private or self._settings.defaults.private:
+            refuse_pages(files, allow)
+        return await read_attachments(files, self._service.resources.toolbox.fetch)
+
+    async def open(self, template: str, options: Options) -> OpenedBatch:
+        """Check the options, and name the batch. Nothing is stored."""
+        estimator = await self._service.plan(self._caller, template, options, Past(foreign=True))
+        plan = estimator.plan
+        return OpenedBatch(
+            id=_id_of(estimator),
+            models=[model.id for model in plan.models],
+            language_given=plan.language_given,
+            calibrated=plan.calibration is not None,
+            concurrency=min(seat.model.max_concurrency for seat in plan.seats),
+            most_at_once=None if self._caller.may("admin") else self._settings.server.running_per_owner,
+            spending_limit=self._settings.defaults.spending_limit,
+            warnings=plan.warnings,
+        )
+
+    async def estimate(self, question: str, options: Options) -> Estimate:
+        return await self._service.estimate(self._caller, question, options)
+
+    async def stored(self, batch: str, keys: Sequence[str]) -> dict[str, RowAnswer]:
+        ids = {self._debate_id(batch, key): key for key in keys}
+        found = {}
+        for debate_id, standing in (await self._store.standings(list(ids))).items():
+            # It may have been deleted since.
+            with suppress(NotFoundError):
+                found[ids[debate_id]] = await self._answer(debate_id, standing.epoch.run)
+        return found
+
+    async def hold(
+        self, batch: str, key: str, question: str, options: Options, order: RowOrder, seconds: float | None = None
+    ) -> RowAnswer:
+        """Start the row, take it up or join it; and give it once it has stopped, or as it stands after `seconds`."""
+        self._caller.require("write")
+        debate_id = self._debate_id(batch, key)
+        standing = (await self._store.standings([debate_id])).get(debate_id)
+        run = standing.epoch.run if standing else 1
+        try:
+            if standing is None:
+                refusal = await self._start(debate_id, batch, question, options, order)
+            elif standing.summary.status != "completed" and run == order.after_run:
+                refusal = await self._take_up(standing, question, options, order)
+            else:
+                refusal = None
+        except NoPlaceError:
+            await asyncio.sleep(_PLACE_SECONDS)
+            return RowAnswer(status="under_way")
+        except StateError:
+            # Something else is running this very row.
+            refusal = None
+        return refusal or await self._once_stopped(debate_id, run, seconds)
+
+    async def delete(self, batch: str) -> int:
+        self._caller.require("write")
+        rows = await self._store.runs(Selection(self._caller.sees_only, batch=batch_named(batch)))
+        try:
+            for debate_id, _ in rows:
+                with suppress(NotFoundError):
+                    await self._service.delete(self._caller, debate_id, scrub=False)
+        finally:
+            await self._store.database.scrub()
+        return len(rows)
+
+    def _debate_id(self, batch: str, key: str) -> str:
+        if len(batch := batch_named(batch)) != ID_CHARACTERS:
+            raise InputError("A row belongs to one batch. Give that batch's id.")
+        return str(uuid.uuid5(_ROW_IDS, json.dumps([self._caller.owner, batch, key])))
+
+    async def _plan(self, question: str, options: Options, order: RowOrder) -> Estimator:
+        """Under a budget, it is first planned with all the money that it could want."""
+        options = options | {"no_questions": True, "budget": None if order.room is None else _AMPLE}
+        past = Past(foreign=True, template=self._service.masking().text(order.template, "question"))
+        return await self._service.plan(self._caller, question, options, past)
+
+    async def _start(
+        self, debate_id: str, batch: str, question: str, options: Options, order: RowOrder
+    ) -> RowAnswer | None:
+        estimator = await self._plan(question, options, order)
+        changes: dict[str, object] = {"batch": batch_named(batch)}
+        if order.room is not None:
+            if (needs := await in_background(estimator.unhurried_budget)) > order.room:
+                return RowAnswer(status="no_room", needs=needs)
+            budget = min(order.room, self._settings.defaults.budget or _AMPLE) or None
+            changes |= {"budget": budget, "request": estimator.plan.request.model_copy(update={"budget": budget})}
+        estimator.plan = estimator.plan.model_copy(update=changes)
+        await self._service.start(self._caller, estimator, debate_id)
+        return None
+
+    async def _take_up(
+        self, standing: StoredState, question: str, options: Options, order: RowOrder
+    ) -> RowAnswer | None:
+        debate_id, new = standing.summary.id, NewLimits(deadline=options.get("deadline"))
+        if standing.summary.status in ("created", "running"):
+            await self._service.resources.runner.check_free(standing)
+        plan, replay = await self._service.stored_plan(debate_id), await self._store.replay(debate_id)
+        if order.room is not None or limits_in_force(plan, replay.entries, standing.epoch).budget is not None:
+            # A budget counts a call that was lost at its worst, which is more than the cost shows.
+            journal = Journal(self._store, debate_id, standing.epoch, replay)
+            charged, cost = (
+                spent(journal, {model.id: model.price for model in plan.models}),
+                standing.summary.cost_usd or 0,
+            )
+            estimator = await self._plan(question, options, order)
+            needs = max(0.0, charged - cost) + await in_background(estimator.unhurried_budget)
+            if order.room is not None and needs > order.room:
+                return RowAnswer(status="no_room", needs=needs)
+            budget = cost + (2 * needs if order.room is None else order.room)
+            new = new.model_copy(update={"budget": budget or None})
+        await self._service.take_up(self._caller, standing, new)
+        return None
+
+    async def _once_stopped(self, debate_id: str, run: int, seconds: float | None) -> RowAnswer:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._service.resources.runner.join(debate_id)
+                if (answer := await self._answer(debate_id, run)).status != "under_way":
+                    return answer
+                await self._service.wait(self._caller, debate_id)
+        return await self._answer(debate_id, run)
+
+    async def _answer(self, debate_id: str, run: int) -> RowAnswer:
+        debate = fold(await self._store.events(debate_id))
+        answer = row_answer(debate, run, self._settings.poll.min_probability)
+        if not (debate.error or any(turn.error for turn in debate.turns)):
+            return answer
+        failures = last_failures(await self._store.entries(debate_id, ""))
+        away = [failure.message for failure in failures if failure.passing or failure.lasting]
+        return answer.model_copy(update={"outage": next(iter(away), "")})
+
+
+def _id_of(estimator: Estimator) -> str:
+    """A corrected price, address, key or budget leaves it as it is. Another model behind an id does not."""
+    plan = estimator.plan
+    # Without defaults, so that a field added in a later release changes no id.
+    terms = plan.model_dump(
+        mode="json", include={*_TERMS, plan.request.protocol}, exclude=_NO_TERMS, exclude_defaults=True
+    )
+    terms["language"] = plan.language if plan.language_given else None
+    seats = [
+        (
+            seat.role,
+            seat.model.id,
+            identity_of(seat.model).name,
+            seat.model.provider,
+            seat.model.effort,
+            seat.persona.description,
+        )
+        for seat in (*plan.seats, *plan.judges[: None if estimator.protocol.hears_every_judge else 1])
+    ]
+    texts = [document.text for document in estimator.library.documents.values()]
+    tools = [tool.model_dump() for tool in plan.functions]
+    return hashlib.sha256(json.dumps([terms, seats, texts, tools]).encode()).hexdigest()[:ID_CHARACTERS]
