@@ -41,12 +41,13 @@ def begin(bench: Workbench, rows: int) -> "subprocess.Popen[str]":
 
 
 def to_the_end(bench: Workbench, rows: int) -> tuple[float, float]:
-    """Its seconds, and the most memory that it held, in MB."""
+    """Its seconds, and the most memory that its processes held together, in MB."""
     began, child, peak = time.monotonic(), begin(bench, rows), 0
     while child.poll() is None:
         with suppress(psutil.Error):
-            peak = max(peak, psutil.Process(child.pid).memory_info().rss)
-        time.sleep(0.05)
+            family = [own := psutil.Process(child.pid), *own.children()]
+            peak = max(peak, sum(process.memory_info().rss for process in family))
+        time.sleep(0.5)
     seconds = time.monotonic() - began
     with Path(bench.home, "out.csv").open() as written:
         got = [(row["id"], row["answer"]) for row in csv.DictReader(written)]

@@ -123,7 +123,7 @@ async def through_batch(record):
                 runs["calibrated"] += await chamber.batch(own, question, calibration="fold")
     print(f"{len(rows):,} rows{'accuracy':>14}{'of unmarked':>13}{'marked':>9}{'errors caught':>15}")
     for name, result in runs.items():
-        wrong = [row["answer"] != code_of(outcomes[row["number"]].item.gold) for row in result]
+        wrong = [row["answer"] not in map(code_of, outcomes[row["number"]].item.right) for row in result]
         marked = [row["needs_review"] for row in result]
         unmarked = fmean(not error for error, mark in zip(wrong, marked, strict=True) if not mark)
         caught = fmean(mark for error, mark in zip(wrong, marked, strict=True) if error)

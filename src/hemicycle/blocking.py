@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 from hemicycle.batches.methods import prepared
 from hemicycle.batches.result import BatchProgress, BatchResult
 from hemicycle.client.address import configured_url
+from hemicycle.core.concurrency import passing_loops
 from hemicycle.core.debate import Debate, PendingQuestion
 from hemicycle.core.errors import (
     Action,
@@ -145,7 +146,7 @@ def _what_is_left(debate: Debate, remote: bool) -> str:
 @contextmanager
 def _own_loop(chamber: "Chamber | Client") -> Iterator[asyncio.AbstractEventLoop]:
     """A loop on another thread, since the caller's thread may be running one already."""
-    loop = asyncio.new_event_loop()
+    passing_loops.add(loop := asyncio.new_event_loop())
     thread = threading.Thread(target=loop.run_forever, name="hemicycle", daemon=True)
     thread.start()
     try:

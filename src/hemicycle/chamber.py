@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import aclosing
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from hemicycle.archives.importer import import_debate
 from hemicycle.batches.methods import RunsBatches
@@ -10,13 +10,15 @@ from hemicycle.core.access import HOME_USER
 from hemicycle.core.debate import Debate, DebateList, Estimate, Status
 from hemicycle.core.events import Event
 from hemicycle.core.request import ProtocolName
-from hemicycle.engine.batches import Rows
 from hemicycle.engine.options import Judges, Options, as_own_model
 from hemicycle.engine.output_types import OutputTypes
 from hemicycle.engine.resources import Resources
 from hemicycle.engine.service import Service
 from hemicycle.models.home import AnyPath, open_home
 from hemicycle.models.scripted import ScriptedModel
+
+if TYPE_CHECKING:
+    from hemicycle.engine.row_processes import SpreadRows
 
 
 class Chamber(RunsBatches):
@@ -133,8 +135,10 @@ class Chamber(RunsBatches):
         """Remove the debates of a batch's rows, or with "all" those of every batch. Returns how many."""
         return await self._rows().delete(batch_id)
 
-    def _rows(self) -> Rows:
-        return Rows(self._service, HOME_USER)
+    def _rows(self) -> "SpreadRows":
+        from hemicycle.engine.row_processes import SpreadRows
+
+        return SpreadRows(self._service)
 
     async def get(self, debate_id: str) -> Debate:
         return self._types.applied(await self._service.get(HOME_USER, debate_id))

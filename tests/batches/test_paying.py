@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+import psutil
 import pytest
 
 import hemicycle
@@ -153,3 +154,20 @@ def test_a_batch_outlasts_a_server_that_is_killed(bench, server, monkeypatch):
         out, err = child.communicate(timeout=120)
     assert [row["answer"] for row in rows_in(out)] == ["no", "yes"] * 30, err
     assert len(server.requests) <= 126 + 2 * 5
+
+
+def test_a_large_batch_is_spread_over_processes_that_end_with_it(bench, server):
+    bench.configure(**{model: {"max_concurrency": 64} for model in "ab"})
+    write_tickets(500)
+    command, gate = (*ASKING, "--concurrency", 64), threading.Event()
+    server.usually = lambda asked: replace(label(asked), held_until=gate if len(server.requests) > 700 else None)
+    child = bench.spawn(*command)
+    server.wait_for(700 + 64)
+    helpers = psutil.Process(child.pid).children()
+    assert (len(helpers), server.most_at_once["a"] <= 64) == (2, True)
+    child.kill()
+    until(lambda: all(not one.is_running() or one.status() == psutil.STATUS_ZOMBIE for one in helpers))
+    gate.set()
+    ran = bench.run(*command)
+    assert (ran.status, len(rows_in(ran.out))) == (0, 500)
+    assert len(server.requests) <= 2 * (500 + 2 * 64)

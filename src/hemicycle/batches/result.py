@@ -36,6 +36,8 @@ class BatchEstimate(Data):
     spent_usd: float | None
     """By earlier runs, on these rows."""
     suggested_budget_usd: float | None
+    concurrency: int
+    """How many calls each of its models takes at once."""
     over_limit: bool = False
     """It has no budget and is expected to pass the spending limit, so it would be refused."""
     warnings: list[Notice] = []

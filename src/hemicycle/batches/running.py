@@ -6,7 +6,9 @@ import json
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol, cast
 
 from hemicycle.batches.result import BatchEstimate, BatchProgress, BatchResult, result_of, total_cost
@@ -45,6 +47,9 @@ class Holder(Protocol):
     async def estimate(self, question: str, options: Options) -> Estimate: ...
 
     async def stored(self, batch: str, keys: Sequence[str]) -> dict[str, RowAnswer]: ...
+
+    def running(self, rows: int, at_once: int) -> AbstractAsyncContextManager[int]:
+        """Get ready for these rows, and say how many to hold together."""
 
     async def hold(self, batch: str, key: str, question: str, options: Options, order: RowOrder) -> RowAnswer: ...
 
@@ -140,10 +145,9 @@ class Batch:
                 tell()
 
         tell()
-        turns = iter(waiting)
-        await at_once(
-            work(turns) for _ in range(min(concurrency or opened.concurrency, opened.most_at_once or MOST_AT_ONCE))
-        )
+        turns, workers = iter(waiting), min(concurrency or opened.concurrency, opened.most_at_once or MOST_AT_ONCE)
+        async with self._holder.running(len(waiting), workers) as together:
+            await at_once(work(turns) for _ in range(together))
         return self._result()
 
     async def _open(self) -> None:
@@ -239,6 +243,7 @@ class Batch:
             if priced
             else None,
             over_limit=self._budget is None and counted > self._opened.spending_limit,
+            concurrency=self._opened.concurrency,
             warnings=[*self._opened.warnings, *skipped],
         )
 
@@ -273,10 +278,14 @@ class Batch:
     async def _held(self, key: str, order: RowOrder) -> RowAnswer:
         try:
             question, options = await self._request(key)
-            while (
-                answer := await self._holder.hold(self._opened.id, key, question, options, order)
-            ).status == "under_way":
-                continue
+            holding = partial(self._holder.hold, self._opened.id, key, question, options)
+            for _ in range(2):
+                while (answer := await holding(order)).status == "under_way":
+                    continue
+                if answer.status != "stopped":
+                    break
+                # It was joined as the process of an earlier run was letting go of it.
+                order = order.model_copy(update={"after_run": answer.run})
         except SettingsError:
             raise
         except InputError as error:

@@ -129,6 +129,8 @@ class _Run:
         if self._estimate is None:
             for line in _price(ready.estimate):
                 note(line)
+            if (self._concurrency or 0) > (most := ready.estimate.concurrency):
+                note(f"Warning: a model takes only {most} calls at once. Raise its `max_concurrency` in the settings.")
         self._estimate = ready.estimate
         with ProgressBar() as bar:
             return await ready.run(

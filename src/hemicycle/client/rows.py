@@ -1,6 +1,7 @@
 """A batch's rows, held on a server."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
 
 from hemicycle.client.connection import Connection
@@ -32,6 +33,9 @@ class ServedRows:
 
     async def stored(self, batch: str, keys: Sequence[str]) -> dict[str, RowAnswer]:
         return read(StoredRows, await self._post(f"{BATCHES}/{batch}/stored", {"keys": keys})).rows
+
+    def running(self, rows: int, at_once: int) -> AbstractAsyncContextManager[int]:
+        return nullcontext(at_once)
 
     async def hold(self, batch: str, key: str, question: str, options: Options, order: RowOrder) -> RowAnswer:
         body = {"key": key, "debate": await self._body_of(question, options), "order": order.model_dump()}

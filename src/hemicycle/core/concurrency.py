@@ -2,14 +2,21 @@
 
 import asyncio
 import importlib
+import os
 import threading
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from concurrent.futures import Future
-from typing import TypeVar
-from weakref import WeakValueDictionary
+from functools import cache
+from typing import Any, TypeVar
+from weakref import WeakSet, WeakValueDictionary
 
 T = TypeVar("T")
 _importing = threading.Lock()
+
+_starting = threading.Lock()
+
+passing_loops: WeakSet[asyncio.AbstractEventLoop] = WeakSet()
+"""Those that are closed as soon as one question is answered."""
 
 AT_ONCE = 2
 
@@ -64,6 +71,23 @@ async def first_of(*steps: Awaitable[T]) -> T:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
     return next(task for task in tasks if task in done).result()
+
+
+async def on_a_lasting_loop(step: Coroutine[Any, Any, T]) -> T:
+    """For the calling program's own objects, whose connections belong to the loop that opened them."""
+    if asyncio.get_running_loop() not in passing_loops:
+        return await step
+    with _starting:
+        loop = _lasting_loop(os.getpid())
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(step, loop))
+
+
+@cache
+def _lasting_loop(process: int) -> asyncio.AbstractEventLoop:
+    """One for each process, since a fork keeps no thread."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="hemicycle-lasting", daemon=True).start()
+    return loop
 
 
 def heavy_work() -> asyncio.Semaphore:

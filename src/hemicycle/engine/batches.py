@@ -17,6 +17,7 @@ from hemicycle.core.concurrency import in_background
 from hemicycle.core.debate import Estimate
 from hemicycle.core.errors import InputError, NotFoundError, StateError
 from hemicycle.core.fold import fold
+from hemicycle.core.plan import Plan
 from hemicycle.core.request import NewLimits
 from hemicycle.documents.attachments import Attached, read_attachments, refuse_pages
 from hemicycle.engine.follow_ups import Past
@@ -46,6 +47,7 @@ class Rows:
     def __init__(self, service: Service, caller: Caller) -> None:
         self._service, self._caller = service, caller
         self._store, self._settings = service.resources.store, service.resources.catalogue.settings
+        self._opened: Plan
 
     async def read(self, files: Sequence[File], *, private: bool, allow: Sequence[str]) -> Attached:
         if private or self._settings.defaults.private:
@@ -55,7 +57,7 @@ class Rows:
     async def open(self, template: str, options: Options) -> OpenedBatch:
         """Check the options, and name the batch. Nothing is stored."""
         estimator = await self._service.plan(self._caller, template, options, Past(foreign=True))
-        plan = estimator.plan
+        self._opened = plan = estimator.plan
         return OpenedBatch(
             id=_id_of(estimator),
             models=[model.id for model in plan.models],

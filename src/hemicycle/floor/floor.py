@@ -117,7 +117,7 @@ class Floor:
 
     async def emit(self, place: str, event: StoredEvent) -> None:
         """Add an event, once however often the protocol is replayed."""
-        await self._journal.commit(events={self._owed.key_of(place, event): event})
+        await self._journal.note(events={self._owed.key_of(place, event): event})
 
     async def warn(self, code: str, about: str = "", /, *, participant_id: str | None = None, **values: object) -> None:
         """Add the warning with this code, in the debate's language, once for each `about`."""
@@ -163,7 +163,7 @@ class Floor:
         self._caller.room.note_cut(speech.seat.model, outcome.cut)
         if spoken.from_cache:
             await self.warn("cached_reply", speech.seat.model.id, model=speech.seat.model.id)
-        await self._journal.commit({f"{root}/outcome": outcome}, {f"{root}/end": describe(spoken)} if describe else {})
+        await self._journal.note({f"{root}/outcome": outcome}, {f"{root}/end": describe(spoken)} if describe else {})
         return spoken
 
     async def use(self, place: str, call: ToolCall, seat: Seat, round_number: int) -> ToolResult:
@@ -184,7 +184,7 @@ class Floor:
         result = self._journal.get(key, kind)
         if result is None:
             result = work()
-            await self._journal.commit({key: result})
+            await self._journal.note({key: result})
         return result
 
     @property

@@ -21,6 +21,7 @@ from pydantic import Field
 from hemicycle.core.call import Cut, Failure, Reply, Tokens, ToolCall, ToolResult
 from hemicycle.core.data import Data
 from hemicycle.core.debate import Usage
+from hemicycle.core.errors import LimitError
 from hemicycle.core.events import CallMade, Chunk, StoredEvent, WarningRaised
 from hemicycle.core.locale import say
 from hemicycle.core.models import Price
@@ -41,13 +42,18 @@ REOPENED = "reopened/"
 
 
 class Journal:
-    def __init__(self, store: "Store", debate_id: str, epoch: Epoch, replay: Replay) -> None:
+    def __init__(
+        self, store: "Store", debate_id: str, epoch: Epoch, replay: Replay, *, unwatched: bool = False
+    ) -> None:
+        """Nobody watches a row of a batch, so it makes a third of the writes."""
         self.debate_id = debate_id
         self.epoch = epoch
         self._store = store
         self._entries = replay.entries
         self._event_keys = replay.event_keys
         self._origin = time.monotonic() - replay.running_seconds
+        self._unwatched = unwatched
+        self._noted = Batch()
 
     @property
     def running_seconds(self) -> float:
@@ -75,12 +81,28 @@ class Journal:
         spend: Spend | None = None,
     ) -> None:
         """Store these together. Raises FencedError if this run no longer holds the debate."""
+        noted, self._noted = self._noted, Batch()
+        fresh, entries = {**noted.events, **self.untold(events or {})}, {**noted.entries, **(entries or {})}
+        if not (entries or fresh):
+            return
+        self._event_keys.update(fresh)
+        try:
+            await self._store.write(self.debate_id, self.epoch, Batch(entries, fresh, spend), self.running_seconds)
+        except LimitError:
+            # A refusal for want of money leaves nothing of the write.
+            self._noted = _joined(noted, self._noted)
+            raise
+
+    async def note(
+        self, entries: Mapping[str, Data] | None = None, events: Mapping[str, StoredEvent] | None = None
+    ) -> None:
+        """Commit what a replay could work out again. If nobody watches, it goes with the next commit."""
+        if not self._unwatched:
+            await self.commit(entries, events)
+            return
         fresh = self.untold(events or {})
-        if entries or fresh:
-            self._event_keys.update(fresh)
-            await self._store.write(
-                self.debate_id, self.epoch, Batch(entries or {}, fresh, spend), self.running_seconds
-            )
+        self._event_keys.update(fresh)
+        self._noted = _joined(self._noted, Batch(entries or {}, fresh))
 
     async def reserve(self, entries: Mapping[str, Data], spend: Spend) -> None:
         """Commit, if the owner's monthly budget allows it, now or once calls in flight are settled."""
@@ -110,6 +132,10 @@ class Journal:
 
     def show(self, chunk: Chunk) -> None:
         self._store.live.publish(self.debate_id, [chunk])
+
+
+def _joined(first: Batch, second: Batch) -> Batch:
+    return Batch({**first.entries, **second.entries}, {**first.events, **second.events})
 
 
 class Sent(Data):

@@ -41,6 +41,10 @@ class _Trace(Data):
     traceparent: str
 
 
+def are_collected() -> bool:
+    return not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider | trace.NoOpTracerProvider)
+
+
 def callers_trace() -> dict[str, Data]:
     """The journal's entry for the current span, if there is one."""
     carrier: dict[str, str] = {}

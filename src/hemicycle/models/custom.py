@@ -11,6 +11,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
 from hemicycle.core.call import Call, Cause, Failure, Quirks, Reply, Tokens
+from hemicycle.core.concurrency import on_a_lasting_loop
 from hemicycle.core.errors import InputError
 from hemicycle.core.models import ROOM_TO_THINK, ModelSpec, Price, Residency, Served
 from hemicycle.core.settings import allowed
@@ -102,8 +103,10 @@ class CustomModel(OwnModel):
         await before_sending()
         try:
             async with asyncio.timeout(self._known.timeout * LONGEST_CALL):
-                response = await model_request(
-                    model, messages, model_settings=settings, model_request_parameters=parameters, instrument=False
+                response = await on_a_lasting_loop(
+                    model_request(
+                        model, messages, model_settings=settings, model_request_parameters=parameters, instrument=False
+                    )
                 )
         except Exception as error:
             return self._failure(wire.of_exception(error, Watch(), streamed=False), call, native=native)

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
 from hemicycle.core.call import READ_DOCUMENT, READ_REPOSITORY, ToolCall, ToolSpec
-from hemicycle.core.concurrency import preload
+from hemicycle.core.concurrency import on_a_lasting_loop, preload
 from hemicycle.core.data import first_problem
 from hemicycle.core.errors import InputError, StateError
 from hemicycle.core.source import Document
@@ -90,7 +90,7 @@ class FunctionShelf:
         except ValidationError as error:
             raise ToolError(f"The argument {first_problem(error)}. Call it again.") from None
         try:
-            result = await schema.call(arguments, None)  # type: ignore[arg-type]
+            result = await on_a_lasting_loop(schema.call(arguments, None))  # type: ignore[arg-type]
         except ModelRetry as retry:
             raise ToolError(retry.message) from None
         except Exception:

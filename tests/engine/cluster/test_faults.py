@@ -194,10 +194,10 @@ def test_tokens_cancels_and_a_clean_stop_cross_between_processes(bench, server, 
 
 
 def test_a_batch_completes_although_a_worker_is_killed(bench, server, crew, monkeypatch):
-    bench.configure(QUICK, **ROOMY)
+    bench.configure(f"{QUICK}[server]\ncapacity = 4\n", **ROOMY)
     is_killed = Event()
     server.usually = lambda asked: replace(label(asked), held_until=is_killed if number_in(asked) > 10 else None)
-    served, doomed, _ = crew.server(), crew.worker("--capacity", "4"), crew.worker("--capacity", "4")
+    served, doomed, _ = crew.server(), crew.worker(), crew.worker()
     crew.start()
     write_tickets(29)
     monkeypatch.setenv("HEMICYCLE_URL", served.url)

@@ -68,7 +68,7 @@ async def _play(
     plan = _closed_by_answers(plan, replay.entries)
     # Before the clock starts, so that importing SDKs eats into no deadline.
     await asyncio.gather(*map(gateway.prepare, plan.models))
-    journal = Journal(store, debate_id, epoch, replay)
+    journal = Journal(store, debate_id, epoch, replay, unwatched=plan.batch is not None)
     limits = limits_in_force(plan, replay.entries, epoch)
     floor = Floor(plan, limits, journal, gateway, toolbox, catalogue.settings.defaults.spending_limit)
     if plan.owner is not None:

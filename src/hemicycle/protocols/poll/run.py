@@ -83,7 +83,8 @@ class _More(Data):
 
 async def poll(floor: Floor) -> VerdictReached:
     plan = floor.plan
-    keep_back(floor, planned_speeches)
+    if plan.attachments:
+        keep_back(floor, planned_speeches)
     panel = Panel(floor, await read_attachments(floor, audience(plan)))
     if plan.request.escalate:
         keep_back(floor, planned_speeches, panel.transcript.briefing)
