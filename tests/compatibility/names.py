@@ -62,7 +62,7 @@ def _class(name, kind):
                 yield f"{name}.{field}", *_types(hint)
     for owner in kind.__mro__:
         for member in vars(owner) if owner.__module__.startswith("hemicycle") else ():
-            if member in _SPECIAL_METHODS or not member.startswith(("_", "model_")):
+            if member in _SPECIAL_METHODS or (not member.startswith(("_", "model_")) and hasattr(kind, member)):
                 value = getattr(kind, member)
                 yield from _function(f"{name}.{member}", value) if callable(value) else [(f"{name}.{member}",)]
 

@@ -34,6 +34,8 @@ export interface paths {
         /**
          * List Debates
          * @description Newest first. `q` is words that the question must hold; `cursor` is the page before's `next_cursor`.
+         *
+         *     Rows of batches are left out, unless `batch` is a batch's id or `all`.
          */
         get: operations["list_debates_admin_api_debates_get"];
         put?: never;
@@ -204,6 +206,26 @@ export interface paths {
          * @description Go on with a debate that failed or was stopped. No stored reply is paid for again.
          */
         post: operations["resume_admin_api_debates__debate_id__resume_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/debates/{debate_id}/rejudge": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Rejudge
+         * @description Start a new debate in which another judge reads this one's transcript. Only that judge is paid.
+         */
+        post: operations["rejudge_admin_api_debates__debate_id__rejudge_post"];
         delete?: never;
         options?: never;
         head?: never;
@@ -520,6 +542,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/debates/{debate_id}/rejudge": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Rejudge
+         * @description Start a new debate in which another judge reads this one's transcript. Only that judge is paid.
+         */
+        post: operations["rejudge_api_v1_debates__debate_id__rejudge_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/debates/{debate_id}": {
         parameters: {
             query?: never;
@@ -828,6 +870,86 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/batches": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Open Batch
+         * @description Check a batch's question and options, and give its id. Nothing is stored, and no model is called.
+         */
+        post: operations["open_batch_api_v1_batches_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/batches/{batch_id}/stored": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Stored Rows
+         * @description How the caller's rows with these keys stand.
+         */
+        post: operations["stored_rows_api_v1_batches__batch_id__stored_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/batches/{batch_id}/rows": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Hold Row
+         * @description Start a row unless it is stored, and wait for it. While it is `under_way`, send the same request again.
+         */
+        post: operations["hold_row_api_v1_batches__batch_id__rows_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/batches/{batch_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Delete Batch
+         * @description Remove the debates of a batch's rows; with `all`, those of every batch that the caller can see.
+         */
+        delete: operations["delete_batch_api_v1_batches__batch_id__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/models": {
         parameters: {
             query?: never;
@@ -837,7 +959,7 @@ export interface paths {
         };
         /**
          * List Protocols
-         * @description One model for each protocol.
+         * @description One model for each protocol, and one more for each named panel.
          */
         get: operations["list_protocols_v1_models_get"];
         put?: never;
@@ -876,7 +998,7 @@ export interface paths {
         put?: never;
         /**
          * Complete
-         * @description Hold a debate on the last user message, and reply with its verdict in Markdown.
+         * @description Hold a debate on the last user message, and reply with its verdict in Markdown, or its value in JSON.
          */
         post: operations["complete_v1_chat_completions_post"];
         delete?: never;
@@ -1276,6 +1398,8 @@ export interface components {
             reasoning_effort?: ("none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max") | null;
             /** Budget */
             budget?: number | null;
+            /** Panel */
+            panel?: string | null;
         };
         /**
          * ChatUsage
@@ -1662,6 +1786,8 @@ export interface components {
             request: components["schemas"]["Request"];
             /** Parent Id */
             parent_id?: string | null;
+            /** Batch */
+            batch?: string | null;
             /**
              * Seed
              * @default 0
@@ -1740,7 +1866,7 @@ export interface components {
              * Type
              * @enum {string}
              */
-            type: "boolean" | "integer" | "number" | "string" | "array" | "object";
+            type: "boolean" | "integer" | "number" | "string" | "array" | "object" | "schema";
             /** Help */
             help: string;
             /**
@@ -1801,6 +1927,11 @@ export interface components {
              *     ]
              */
             deleted_from: string[];
+        };
+        /** DeletedRows */
+        DeletedRows: {
+            /** Deleted */
+            deleted: number;
         };
         /**
          * DocumentBody
@@ -1980,6 +2111,30 @@ export interface components {
             /** Statement */
             statement: string;
             evidence?: components["schemas"]["Evidence"] | null;
+        };
+        /**
+         * FieldCount
+         * @description How the seats stand on one field of a typed answer.
+         */
+        FieldCount: {
+            /** Value */
+            value?: unknown;
+            /** Agreement */
+            agreement: number;
+            /** Votes */
+            votes: {
+                [key: string]: unknown;
+            };
+            /** Range */
+            range?: [
+                number,
+                number
+            ] | null;
+            /**
+             * Tied
+             * @default false
+             */
+            tied: boolean;
         };
         /**
          * Figures
@@ -2484,10 +2639,37 @@ export interface components {
              * @constant
              */
             status: "ok";
+            /**
+             * Panels
+             * @default {}
+             */
+            panels: {
+                [key: string]: components["schemas"]["NamedPanel"];
+            };
             /** Total */
             total: number;
             /** Models */
             models: components["schemas"]["ModelRow"][];
+        };
+        /** NamedPanel */
+        NamedPanel: {
+            /** Models */
+            models: string[];
+            /**
+             * Judge
+             * @default []
+             */
+            judge: string[];
+        };
+        /**
+         * NamedSchema
+         * @description Its name and `strict` are ignored: the reply always fits.
+         */
+        NamedSchema: {
+            /** Schema */
+            schema: {
+                [key: string]: unknown;
+            };
         };
         /**
          * NeutralCard
@@ -2553,6 +2735,11 @@ export interface components {
              */
             models?: string[] | null;
             /**
+             * Panel
+             * @description A panel that the settings name, with its judge.
+             */
+            panel?: string | null;
+            /**
              * Judge
              * @description The judge, chair or writer, then its stand-ins. For a hypothesis, all judge.
              */
@@ -2579,6 +2766,18 @@ export interface components {
              * @description The only answers allowed.
              */
             choices?: string[] | null;
+            /**
+             * Schema
+             * @description Type the answer: a JSON Schema, or number, integer or boolean.
+             */
+            schema?: {
+                [key: string]: unknown;
+            } | string | null;
+            /**
+             * Tolerance
+             * @description With a schema, numbers this close agree. Default: 0.
+             */
+            tolerance?: number | null;
             /**
              * Decide
              * @description Who picks the answer. Small models default to vote.
@@ -2685,6 +2884,11 @@ export interface components {
              */
             min_probability?: number | null;
             /**
+             * Ask All
+             * @description Ask every seat, even if the first two agree.
+             */
+            ask_all?: boolean | null;
+            /**
              * Escalate
              * @description Debate if the poll ends unsure. It then takes a judge and rounds.
              */
@@ -2709,6 +2913,19 @@ export interface components {
             budget?: number | null;
             /** Deadline */
             deadline?: number | null;
+        };
+        /** NewRow */
+        NewRow: {
+            /** Key */
+            key: string;
+            debate: components["schemas"]["NewDebate"];
+            /**
+             * @default {
+             *       "template": "",
+             *       "after_run": 0
+             *     }
+             */
+            order: components["schemas"]["RowOrder"];
         };
         /**
          * Notice
@@ -2747,8 +2964,38 @@ export interface components {
             judged: boolean;
             /** Needs Question */
             needs_question: boolean;
+            /** Can Be Rejudged */
+            can_be_rejudged: boolean;
             /** Own Options */
             own_options: string[];
+        };
+        /** OpenedBatch */
+        OpenedBatch: {
+            /** Id */
+            id: string;
+            /** Models */
+            models: string[];
+            /**
+             * Language Given
+             * @default false
+             */
+            language_given: boolean;
+            /**
+             * Calibrated
+             * @default false
+             */
+            calibrated: boolean;
+            /** Concurrency */
+            concurrency: number;
+            /** Most At Once */
+            most_at_once?: number | null;
+            /** Spending Limit */
+            spending_limit: number;
+            /**
+             * Warnings
+             * @default []
+             */
+            warnings: components["schemas"]["Notice"][];
         };
         /** Page */
         Page: {
@@ -3235,6 +3482,13 @@ export interface components {
             /** Notes */
             notes: components["schemas"]["Finding"][];
         };
+        /** RejudgeBody */
+        RejudgeBody: {
+            /** Judge */
+            judge: string[] | string;
+            /** Budget */
+            budget?: number | null;
+        };
         /**
          * Remedy
          * @description What would help a debate that failed, for each interface to word.
@@ -3311,6 +3565,8 @@ export interface components {
              * @default []
              */
             models: string[];
+            /** Panel */
+            panel?: string | null;
             /**
              * Judge
              * @default []
@@ -3332,6 +3588,12 @@ export interface components {
              * @default []
              */
             choices: string[];
+            /** Schema */
+            schema?: {
+                [key: string]: unknown;
+            } | null;
+            /** Tolerance */
+            tolerance?: number | null;
             /** Decide */
             decide?: ("judge" | "vote") | null;
             /**
@@ -3399,6 +3661,11 @@ export interface components {
             calibration?: string | null;
             /** Min Probability */
             min_probability?: number | null;
+            /**
+             * Ask All
+             * @default false
+             */
+            ask_all: boolean;
             /**
              * Escalate
              * @default false
@@ -3482,6 +3749,7 @@ export interface components {
              * @default text
              */
             type: string;
+            json_schema?: components["schemas"]["NamedSchema"] | null;
         };
         /** ReviewDetails */
         ReviewDetails: {
@@ -3651,6 +3919,94 @@ export interface components {
              * @enum {string}
              */
             decided_by: "router" | "user" | "default";
+        };
+        /** RowAnswer */
+        RowAnswer: {
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "answered" | "failed" | "stopped" | "under_way" | "no_room";
+            /** Debate Id */
+            debate_id?: string | null;
+            /**
+             * Run
+             * @default 0
+             */
+            run: number;
+            /**
+             * Needs
+             * @default 0
+             */
+            needs: number;
+            /**
+             * Values
+             * @default {}
+             */
+            values: {
+                [key: string]: unknown;
+            };
+            /**
+             * Votes
+             * @default {}
+             */
+            votes: {
+                [key: string]: {
+                    [key: string]: unknown;
+                };
+            };
+            /** Agreement */
+            agreement?: number | null;
+            /** Probability */
+            probability?: number | null;
+            /**
+             * Doubts
+             * @default []
+             */
+            doubts: ("seats_differ" | "seat_failed" | "low_probability" | "not_all_read" | "no_answer")[];
+            /**
+             * Cost Usd
+             * @default 0
+             */
+            cost_usd: number | null;
+            /**
+             * Counted Usd
+             * @default 0
+             */
+            counted_usd: number;
+            /**
+             * Error
+             * @default
+             */
+            error: string;
+            /**
+             * Outage
+             * @default
+             */
+            outage: string;
+        };
+        /** RowKeys */
+        RowKeys: {
+            /** Keys */
+            keys: string[];
+        };
+        /**
+         * RowOrder
+         * @description How a row is to be held.
+         */
+        RowOrder: {
+            /**
+             * Template
+             * @default
+             */
+            template: string;
+            /** Room */
+            room?: number | null;
+            /**
+             * After Run
+             * @default 0
+             */
+            after_run: number;
         };
         /** Ruling */
         Ruling: {
@@ -3982,6 +4338,13 @@ export interface components {
              * @default []
              */
             stability_history: components["schemas"]["StabilityPoint"][];
+        };
+        /** StoredRows */
+        StoredRows: {
+            /** Rows */
+            rows: {
+                [key: string]: components["schemas"]["RowAnswer"];
+            };
         };
         /** StreamOptions */
         StreamOptions: {
@@ -4395,6 +4758,15 @@ export interface components {
             type: "consensus" | "consensus_partiel" | "dissensus" | "unopposed";
             /** Answer */
             answer?: string | null;
+            /** Value */
+            value?: unknown;
+            /**
+             * Fields
+             * @default {}
+             */
+            fields: {
+                [key: string]: components["schemas"]["FieldCount"];
+            };
             /**
              * Confidence
              * @default 0
@@ -4831,6 +5203,11 @@ export interface components {
              * @default null
              */
             parent_id: string | null;
+            /**
+             * Batch
+             * @default null
+             */
+            batch: string | null;
             /**
              * Seed
              * @default 0
@@ -5387,6 +5764,18 @@ export interface components {
              */
             answer: string | null;
             /**
+             * Value
+             * @default null
+             */
+            value: unknown;
+            /**
+             * Fields
+             * @default {}
+             */
+            fields: {
+                [key: string]: components["schemas"]["FieldCount"];
+            };
+            /**
              * Confidence
              * @default 0
              */
@@ -5642,6 +6031,7 @@ export interface operations {
                 status?: ("created" | "running" | "paused" | "completed" | "error" | "cancelled" | "interrupted") | null;
                 protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review" | "fuse") | string | null;
                 q?: string | null;
+                batch?: string | null;
             };
             header?: never;
             path?: never;
@@ -5971,6 +6361,41 @@ export interface operations {
             };
         };
     };
+    rejudge_admin_api_debates__debate_id__rejudge_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                debate_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RejudgeBody"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Changed"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
     get_wrapped_admin_api_debates__debate_id__get: {
         parameters: {
             query?: never;
@@ -6196,6 +6621,7 @@ export interface operations {
                 status?: ("created" | "running" | "paused" | "completed" | "error" | "cancelled" | "interrupted") | null;
                 protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review" | "fuse") | string | null;
                 q?: string | null;
+                batch?: string | null;
             };
             header?: never;
             path?: never;
@@ -6502,6 +6928,41 @@ export interface operations {
         requestBody?: {
             content: {
                 "application/json": components["schemas"]["NewLimits"] | null;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Changed"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    rejudge_api_v1_debates__debate_id__rejudge_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                debate_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RejudgeBody"];
             };
         };
         responses: {
@@ -7016,6 +7477,140 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["TokenRevoked"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    open_batch_api_v1_batches_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewDebate"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OpenedBatch"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    stored_rows_api_v1_batches__batch_id__stored_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                batch_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RowKeys"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["StoredRows"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    hold_row_api_v1_batches__batch_id__rows_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                batch_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewRow"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RowAnswer"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    delete_batch_api_v1_batches__batch_id__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                batch_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DeletedRows"];
                 };
             };
             /** @description An error */

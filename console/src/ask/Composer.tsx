@@ -155,6 +155,7 @@ function OwnComposer({ offer, parent }: { offer: Offer; parent?: Debate }) {
           </button>
           {form.private && <Badge tone="accent">{t("isPrivate")}</Badge>}
           {form.noTools && <Badge>{t("withoutTools")}</Badge>}
+          {form.panel && !form.models.length && <Badge>{form.panel}</Badge>}
           {form.calibration && <Badge>{form.calibration}</Badge>}
           {Boolean(budget) && <Badge>≤ {dollars(budget)}</Badge>}
           <button className="button primary ml-auto" disabled={busy}>

@@ -19,6 +19,7 @@ interface Props {
 export function Options({ offer, question, form, change, forcedPrivate }: Props) {
   const { t, named } = useWords();
   const ready = useModels().data?.models.filter((model) => model.ready) ?? [];
+  const panels = Object.entries(useModels().data?.panels ?? {});
   const has = (option: string) => takes(offer, form.protocol, option);
   const grading = protocolIn(offer, form.protocol)?.hears_every_judge;
   const judged = isJudged(offer, form);
@@ -49,12 +50,19 @@ export function Options({ offer, question, form, change, forcedPrivate }: Props)
       t(name),
       values.map((value) => [value, named(name, value)]),
     );
-  const number = (name: "rounds" | "passes" | "minProbability" | "budget") => (
+  const number = (name: "rounds" | "passes" | "minProbability" | "tolerance" | "budget") => (
     <NumberField {...bound(name, name)} label={t(name)} placeholder={t("automatic")} />
   );
 
   return (
     <div className="card space-y-5">
+      {panels.length > 0 &&
+        !form.models.length &&
+        select(
+          "panel",
+          t("namedPanel"),
+          panels.map(([name, { models }]) => [name, `${name} (${models.join(", ")})`]),
+        )}
       <ModelPicker personas={has("persona")} form={form} change={change} />
       {grading && (
         <fieldset className="flex flex-wrap gap-x-5 gap-y-2">
@@ -119,9 +127,14 @@ export function Options({ offer, question, form, change, forcedPrivate }: Props)
         {has("choices") && (
           <Field label={t("choices")}>{(id) => <textarea {...bound("choices", id)} rows={2} />}</Field>
         )}
+        {has("schema") && (
+          <Field label={t("schema")}>{(id) => <textarea {...bound("schema", id)} rows={2} spellCheck={false} />}</Field>
+        )}
+        {has("tolerance") && form.schema.trim() && number("tolerance")}
         <Field label={t("instructions")}>{(id) => <textarea {...bound("instructions", id)} rows={2} />}</Field>
       </div>
       <div className="space-y-2">
+        {has("ask_all") && <Tick label={t("askAll")} value={form.askAll} onChange={(on) => change({ askAll: on })} />}
         {has("escalate") && (
           <Tick label={t("escalate")} value={form.escalate} onChange={(on) => change({ escalate: on })} />
         )}

@@ -26,11 +26,15 @@ export const BLANK = {
   passes: "",
   length: "",
   effort: "",
+  panel: "",
   choices: "",
+  schema: "",
+  tolerance: "",
   instructions: "",
   budget: "",
   calibration: "",
   minProbability: "",
+  askAll: false,
   escalate: false,
   private: false,
   web: false,
@@ -51,7 +55,10 @@ export function requestOf(offer: Offer, question: string, form: Form, parent?: s
     level: form.level,
     passes: numberOf(form.passes),
     min_probability: numberOf(form.minProbability),
+    ask_all: form.askAll,
     escalate: form.escalate,
+    schema: form.schema.trim(),
+    tolerance: form.schema.trim() ? numberOf(form.tolerance) : undefined,
     choices: form.choices.split("\n").filter((choice) => choice.trim()),
     calibration: form.calibration,
     web: form.web && mayOpenTheWeb(offer, question, form),
@@ -66,6 +73,7 @@ export function requestOf(offer: Offer, question: string, form: Form, parent?: s
     follow_up: parent,
     protocol: form.protocol,
     models: form.models,
+    panel: form.models.length ? "" : form.panel,
     judge: protocolIn(offer, form.protocol)?.hears_every_judge ? form.judges : judged ? form.judge : "",
     length: form.length,
     effort: form.effort,
@@ -105,6 +113,7 @@ export const signatureOf = (form: Form) => JSON.stringify({ ...form, files: form
 /** The field of the request that holds no number, if there is one. Sent, it would be taken for a blank. */
 export function unreadableIn(offer: Offer, form: Form) {
   const sent = requestOf(offer, "", form);
-  const given = { budget: sent.budget, rounds: sent.rounds, passes: sent.passes, minProbability: sent.min_probability };
+  const { budget, rounds, passes, tolerance } = sent;
+  const given = { budget, rounds, passes, tolerance, minProbability: sent.min_probability };
   return (Object.keys(given) as (keyof typeof given)[]).find((name) => Number.isNaN(given[name]));
 }

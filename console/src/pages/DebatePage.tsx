@@ -11,6 +11,7 @@ import { Floor } from "../debate/Floor";
 import { Hemicycle } from "../debate/Hemicycle";
 import { type Camp, campsOf, holdsAVote, isLive, isReview } from "../debate/reading";
 import { Answer, Blocks, Card, factOf, type Report, useReport } from "../debate/Report";
+import { Rejudge } from "../debate/Rejudge";
 import { Sources } from "../debate/Sources";
 import { Stages } from "../debate/Stages";
 import { Transcript } from "../debate/Transcript";
@@ -124,7 +125,7 @@ function Heading({ debate }: { debate: Debate }) {
         {"imported" in debate.metadata && <Badge tone="warn">{t("imported")}</Badge>}
         {debate.parent_id && (
           <Link href={`/debates/${debate.parent_id}`} className="link">
-            {t("follows")}
+            {t(debate.warnings.some(({ code }) => code === "rejudged") ? "rejudges" : "follows")}
           </Link>
         )}
         <div className="ml-auto flex items-center gap-2 text-ink">
@@ -171,6 +172,7 @@ function Decided({ debate, report, camps }: { debate: Debate; report: Report; ca
             <Composer parent={debate} />
           </Section>
         )}
+        {may && <Rejudge debate={debate} />}
         <Section title={t("export")}>
           <Exports id={debate.id} findings={wide} />
         </Section>

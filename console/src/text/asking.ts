@@ -132,6 +132,16 @@ export const asking = {
   instructions: ["Instructions", "Consignes"],
   budget: ["Budget in US dollars", "Budget en dollars US"],
   sameCap: ["Unchanged, or none", "Inchangé, ou aucun"],
+  namedPanel: ["Named panel", "Panel prédéfini"],
+  schema: [
+    "Type of the answer: number, integer, boolean or a JSON Schema",
+    "Type de la réponse : number, integer, boolean ou un schéma JSON",
+  ],
+  tolerance: ["Gap within which numbers agree", "Écart toléré entre deux nombres"],
+  askAll: [
+    "Ask every seat, even if the first two agree",
+    "Interroger tous les sièges, même si les deux premiers s’accordent",
+  ],
   notANumber: [
     "{name}: this cannot be read. Write it like 1.50 or 1500.",
     "{name} : cette valeur est illisible. Écrivez par exemple 1,50 ou 1500.",

@@ -49,6 +49,13 @@ export const debating = {
   follows: ["Follows an earlier debate", "Fait suite à un débat"],
   export: ["Export", "Exporter"],
   cancel: ["Cancel the debate", "Annuler le débat"],
+  rejudge: ["Judge again", "Rejuger"],
+  newJudge: ["Another judge", "Un autre juge"],
+  rejudgeHint: [
+    "Only this judge is paid. The present verdict stays.",
+    "Seul ce juge est payé. Le verdict actuel est conservé.",
+  ],
+  rejudges: ["Judges an earlier debate again", "Rejuge un débat précédent"],
   resume: ["Resume", "Reprendre"],
   resumeHint: ["No stored reply is paid for again.", "Aucune réponse enregistrée n’est payée à nouveau."],
   newBudget: ["New budget in US dollars", "Nouveau budget en dollars US"],

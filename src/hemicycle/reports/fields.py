@@ -47,7 +47,7 @@ def section(verdict: Verdict, locale: Locale, roster: Roster) -> Section:
         [inert_line(path), inert_line(text_of(field.value)), _share(field), _others(field, locale, roster)]
         for path, field in verdict.fields.items()
     ]
-    return Section("fields", locale.say("fields"), [Table(head, rows)])
+    return Section("vote", locale.say("fields"), [Table(head, rows)])
 
 
 def _share(field: FieldCount) -> str:

@@ -92,6 +92,7 @@ class OfferedProtocol(Reply):
     judged: bool
     """Whether it has a judge unless an option says otherwise."""
     needs_question: bool
+    can_be_rejudged: bool
     own_options: list[str]
 
 
@@ -126,6 +127,7 @@ async def protocols() -> Protocols:
             hears_every_judge=one.hears_every_judge,
             judged=one.has_judge(AskedRequest(question="")),
             needs_question=one.needs_question,
+            can_be_rejudged=bool(one.judges_places),
             own_options=[name for name in one.Options.model_fields if not declared_options()[name].local],
         )
         for own in by_job().values()

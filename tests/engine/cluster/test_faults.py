@@ -16,7 +16,7 @@ from threading import Event
 import httpx2
 import pytest
 
-from tests.batches.conftest import label, number_in, write_tickets
+from tests.batches.conftest import label, write_tickets
 from tests.batches.test_tables import rows_in
 from tests.deploy.programs import free_port
 from tests.engine.cluster.crew import Crew
@@ -196,15 +196,16 @@ def test_tokens_cancels_and_a_clean_stop_cross_between_processes(bench, server, 
 def test_a_batch_completes_although_a_worker_is_killed(bench, server, crew, monkeypatch):
     bench.configure(f"{QUICK}[server]\ncapacity = 4\n", **ROOMY)
     is_killed = Event()
-    server.usually = lambda asked: replace(label(asked), held_until=is_killed if number_in(asked) > 10 else None)
-    served, doomed, _ = crew.server(), crew.worker(), crew.worker()
+    server.usually = lambda asked: replace(label(asked), held_until=is_killed if len(server.requests) > 20 else None)
+    served, doomed = crew.server(), crew.worker()
     crew.start()
     write_tickets(29)
     monkeypatch.setenv("HEMICYCLE_URL", served.url)
     monkeypatch.setenv("HEMICYCLE_TOKEN", served.token("ada"))
     child = bench.spawn("batch", "tickets.csv", "Billing? {body}", "--schema", "boolean")
-    server.wait_for(2 * (10 + 8))
+    server.wait_for(20 + 4)
     doomed.kill()
+    crew.start(crew.worker())
     is_killed.set()
     out, err = child.communicate(timeout=2 * PATIENCE)
     assert [row["id"] for row in rows_in(out) if row["answer"]] == [str(n) for n in range(1, 30)], err

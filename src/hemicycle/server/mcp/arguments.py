@@ -23,6 +23,22 @@ LONGEST_LIST = 30
 _NOT_OFFERED = ("file", "no_questions", "persona", "rounds", "seed", "allow")
 """The first four have other names here. An agent may not open the outside tools of a private debate."""
 _CONTEXT_NAME = "context"
+_TERSE = {
+    **dict.fromkeys(("decide", "length", "no_tools", "critic", "passes", "no_fact_check", "no_cross_check"), ""),
+    **dict.fromkeys(("level", "ask_all"), ""),
+    "models": "Ids from provider_list",
+    "panel": "Or a named panel",
+    "judge": "Or chair, or writer",
+    "mode": "in turn, at once (default), or one brief round",
+    "schema": "JSON Schema, or number, integer, boolean",
+    "tolerance": "numbers this close agree",
+    "language": "Such as fr",
+    "effort": "Of reasoning",
+    "deadline": "Seconds",
+    "calibration": "A stored one, for a probability",
+    "min_probability": "ask until this likely",
+}
+"""In place of the option's help, where its name says most of it."""
 
 
 def _unquoted(value: object) -> object:
@@ -92,7 +108,7 @@ class _Create(Arguments):
     ask_user: bool = Field(False, description="Models may pause to ask the user")
     dry_run: bool = Field(False, description="Only give the panel and price, free")
     participants: Annotated[list[NamedSeat], BeforeValidator(_unquoted)] = Field([], description="Instead of models")
-    max_rounds: int | None = Field(None, description="The most rounds after the opening")
+    max_rounds: int | None = None
     rounds: SkipJsonSchema[int | None] = None
     persona_overrides: _Mapping = Field({}, description="debate: model id to persona")
 
@@ -122,8 +138,8 @@ def _argument(option: DeclaredOption) -> tuple[Any, Any]:
         kind = Annotated[str, BeforeValidator(_joined)]
     said = option.help.partition(" Default: ")[0].replace(" (the default)", "").removesuffix(".")
     said = said if option.name == "protocol" else said.partition(". ")[0]
-    scope = f"{', '.join(option.protocols)}: " * (option.apart and len(option.protocols) < 3)
-    return kind | None, Field(None, description=f"{scope}{said}")
+    scope = ", ".join(option.protocols) * (option.apart and len(option.protocols) < 3)
+    return kind | None, Field(None, description=": ".join(filter(None, [scope, _TERSE.get(option.name, said)])) or None)
 
 
 def _joined(names: object) -> object:
@@ -149,7 +165,7 @@ def _paths(value: object) -> object:
 
 
 class CreateWithFiles(_CreateHere):
-    files: Annotated[list[str], BeforeValidator(_paths)] = Field([], description="Absolute paths of files or folders")
+    files: Annotated[list[str], BeforeValidator(_paths)] = Field([], description="Absolute paths to attach")
 
     def _attachments(self) -> list[str | Attachment]:
         return [*super()._attachments(), *self.files]
@@ -180,7 +196,7 @@ class ResumeArguments(OneDebate):
 
 class RejudgeArguments(OneDebate):
     judge: Annotated[str, BeforeValidator(_joined)]
-    budget: SkipJsonSchema[float | None] = None
+    budget: float | None = None
 
 
 class ListArguments(Arguments):

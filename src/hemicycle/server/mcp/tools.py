@@ -35,7 +35,7 @@ _PROGRESS_SECONDS = 3.0
 _GRACE_SECONDS = 2.0
 
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
-_SPENDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=True)
+_SPENDS = ToolAnnotations(read_only_hint=False, destructive_hint=False)
 _STOPS = ToolAnnotations(read_only_hint=False, destructive_hint=False, idempotent_hint=True, open_world_hint=False)
 
 
@@ -247,7 +247,7 @@ _CREATE = (
     "the text to the models' providers. Returns debate_id at once; then call debate_wait."
 )
 _WAIT = "Wait for a debate's verdict or question. If it is still running, call again."
-_REPORT = "Read a debate's full report and transcript, by pages. Use when the verdict is not enough."
+_REPORT = "Read the report and transcript, by pages. Long: use only if the verdict is not enough."
 _RESUME = "Go on with a failed, cancelled or interrupted debate. Costs only the calls still to make."
 _OTHERS = (
     Tool(debate_wait, arguments.WaitArguments, _READS, _WAIT),
