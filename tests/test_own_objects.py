@@ -67,6 +67,10 @@ async def test_a_resume_runs_no_function_twice_and_needs_it_at_hand(bench, serve
     failed = await bench.debate(tools=[stock])
     with pytest.raises(StateError, match=r"Chamber\(tools=\[stock_of\]\)"):
         await bench.resume(failed)
+    async with Chamber() as chamber:
+        await chamber.estimate(QUESTION, tools=[stock])
+        with pytest.raises(StateError):
+            await chamber.resume(failed.id)
     async with Chamber(tools=[stock]) as chamber:
         await chamber.resume(failed.id)
         assert ((await chamber.wait(failed.id)).status, len(stock.calls)) == ("completed", 1)
@@ -156,3 +160,14 @@ def test_a_debate_shows_itself_in_a_notebook_with_nothing_active_and_has_a_short
     page = debate._repr_html_()
     assert all(part in page for part in ("Paris", "It may be Lyon.", "<details>", "&lt;script&gt;"))
     assert ("<script" in page, "<img" in page, len(repr(debate)) < 250) == (False, False, True)
+
+
+async def test_a_private_debate_is_not_resumed_on_a_cloud_model_of_the_same_name(bench, server, own):
+    bench.configure(a={"residency": "local"})
+    server.script("gpt-4o", error(401, "Wrong key"), Act())
+    with pytest.raises(DebateFailedError) as failed:
+        hemicycle.ask(QUESTION, protocol="poll", models=[CustomModel(own[0], residency="local"), "a"], private=True)
+    async with Chamber(models=[own[0]]) as chamber:
+        await chamber.resume(failed.value.debate_id)
+        assert "this debate is private" in (await chamber.wait(failed.value.debate_id)).error
+    assert len(server.to("gpt-4o")) == 1

@@ -1,5 +1,6 @@
 """A batch pays once for each row, stays within its money, and runs on a server as it does here."""
 
+import asyncio
 import threading
 from collections import Counter
 from dataclasses import replace
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from PIL import Image
 
 import hemicycle
 from hemicycle import Chamber, Client, NotFoundError, OverLimitError
@@ -171,3 +173,30 @@ def test_a_large_batch_is_spread_over_processes_that_end_with_it(bench, server):
     ran = bench.run(*command)
     assert (ran.status, len(rows_in(ran.out))) == (0, 500)
     assert len(server.requests) <= 2 * (500 + 2 * 64)
+
+
+def test_a_private_run_or_another_image_is_another_batch(bench):
+    bench.configure(**{model: {"residency": "local", "images": True} for model in "ab"})
+
+    def batch_id(colour, **more):
+        Image.new("RGB", (40, 40), colour).save("sample.png")
+        return hemicycle.batch([], QUESTION, file="sample.png", **more).summary.batch_id
+
+    assert len({batch_id("red"), batch_id("red"), batch_id("blue"), batch_id("red", private=True)}) == 3
+
+
+@pytest.mark.parametrize("first_run", ["unpriced", "cut short"])
+async def test_a_budget_counts_calls_whose_cost_was_not_known(bench, server, first_run):
+    bench.configure(**{model: {"price": None} for model in "ab" if first_run == "unpriced"})
+    gate = threading.Event()
+    server.usually = lambda asked: replace(label(asked), tokens=(400, asked.max_tokens), held_until=gate)
+    async with Chamber() as chamber:
+        running = asyncio.create_task(chamber.batch(tickets(4), QUESTION))
+        await asyncio.to_thread(server.wait_for, 8)
+        running.cancel() if first_run == "cut short" else gate.set()
+        await asyncio.wait([running])
+    gate.set()
+    bench.configure()
+    for _ in range(3):
+        await asyncio.to_thread(hemicycle.batch, tickets(29), QUESTION, budget=0.15)
+    assert 0.1 < billed(server) <= 0.15

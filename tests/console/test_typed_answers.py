@@ -28,7 +28,6 @@ def test_a_named_panel_gives_a_typed_answer_which_another_judge_writes_up(open_t
         "9002/3a (A): 950"
     )
     assert tab.faults() == []
-    page.screenshot(path=f"/tmp/t/shot{width}.png", full_page=True)
 
     page.get_by_label("Another judge").select_option("e")
     page.get_by_role("button", name="Judge again").click()

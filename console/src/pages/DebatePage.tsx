@@ -143,6 +143,8 @@ function Heading({ debate }: { debate: Debate }) {
 function Decided({ debate, report, camps }: { debate: Debate; report: Report; camps: Camp[] }) {
   const { t } = useWords();
   const vote = factOf(report, "vote");
+  // The count of a typed answer's fields is too wide for the side.
+  const byField = vote?.blocks.some(({ type }) => type === "table");
   const may = useMay("write");
   const details = report.details.map((part) => <Card key={part.key} part={part} />);
   // Findings need the whole width, for the code beside them.
@@ -153,7 +155,7 @@ function Decided({ debate, report, camps }: { debate: Debate; report: Report; ca
     <div className="grid items-start gap-4 lg:grid-cols-[1fr_22rem] lg:grid-rows-[auto_1fr]">
       <Answer report={report} camps={camps} />
       <div className={`min-w-0 space-y-4 ${wide ? "" : "lg:row-span-2"}`}>
-        {vote && (
+        {vote && !byField && (
           <Section card title={vote.title}>
             <Hemicycle debate={debate} camps={camps} />
             <Blocks part={vote} camps={camps} />
@@ -164,6 +166,7 @@ function Decided({ debate, report, camps }: { debate: Debate; report: Report; ca
         <Card part={factOf(report, "warnings")} />
       </div>
       <div className={`min-w-0 space-y-4 ${wide ? "col-span-full" : ""}`}>
+        {byField && <Card part={vote} />}
         {detailsFirst && details}
         <Sources debate={debate} />
         {!detailsFirst && details}

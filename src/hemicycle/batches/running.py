@@ -125,7 +125,7 @@ class Batch:
         opened, price = self._opened, self.estimate
         if price.over_limit:
             raise over_limit(price.cost_usd or 0, opened.spending_limit, price.suggested_budget_usd)
-        purse = Purse(opened.spending_limit if self._budget is None else self._budget - (price.spent_usd or 0))
+        purse = Purse(opened.spending_limit if self._budget is None else self._budget - self._charged())
         waiting = self._waiting()
         done, total, cost = len(self._rows) - len(waiting), len(self._rows), price.spent_usd
 
@@ -239,13 +239,16 @@ class Batch:
             calls=round(scale * sum(usage.calls for usage in usual)),
             cost_usd=round(counted, 10) if priced else None,
             spent_usd=spent,
-            suggested_budget_usd=money.rounded_up((spent or 0) + _MARGIN * counted + self._rate.ample)
+            suggested_budget_usd=money.rounded_up(self._charged() + _MARGIN * counted + self._rate.ample)
             if priced
             else None,
             over_limit=self._budget is None and counted > self._opened.spending_limit,
             concurrency=self._opened.concurrency,
             warnings=[*self._opened.warnings, *skipped],
         )
+
+    def _charged(self) -> float:
+        return sum(answer.charged_usd for answer in self._answers.values())
 
     def _size(self, key: str) -> int:
         row = self._rows[key]
@@ -266,7 +269,9 @@ class Batch:
                     break
                 order = RowOrder(template=self._template.shown, room=room if capped else None, after_run=before.run)
                 if (answer := await self._held(key, order)).status != "no_room":
-                    cost = max(0.0, answer.counted_usd - before.counted_usd)
+                    cost = (
+                        answer.charged_usd - before.charged_usd if capped else answer.counted_usd - before.counted_usd
+                    )
                     return answer
                 least = answer.needs
             except LimitError as error:

@@ -68,6 +68,8 @@ class RowAnswer(Data):
     cost_usd: float | None = 0.0
     counted_usd: float = 0.0
     """The cost as the spending limit counts it, with a usual price for a model that has none."""
+    charged_usd: float = 0.0
+    """The cost as a budget counts it, with the worst case for a call whose own is not known."""
     error: str = ""
     outage: str = ""
     """What a provider said, if a seat failed through no fault of the row's."""

@@ -17,26 +17,26 @@ from hemicycle.core.concurrency import in_background
 from hemicycle.core.debate import Estimate
 from hemicycle.core.errors import InputError, NotFoundError, StateError
 from hemicycle.core.fold import fold
-from hemicycle.core.plan import Plan
+from hemicycle.core.plan import PLAN_KEY, Plan
 from hemicycle.core.request import NewLimits
 from hemicycle.documents.attachments import Attached, read_attachments, refuse_pages
 from hemicycle.engine.follow_ups import Past
 from hemicycle.engine.options import File, Options
 from hemicycle.engine.row_answers import row_answer
-from hemicycle.engine.runners.run import limits_in_force
+from hemicycle.engine.runners.run import limits_in_force, with_current_models
 from hemicycle.engine.service import NoPlaceError, Service
 from hemicycle.floor.journal import Journal, last_failures, spent
 from hemicycle.protocols.shared.calibration import identity_of
 from hemicycle.protocols.shared.estimate import Estimator
 from hemicycle.store.debates import Selection
-from hemicycle.store.records import StoredState
+from hemicycle.store.records import Epoch, FencedError, Replay, StoredState
 
 _ROW_IDS = uuid.UUID("3e0b6c51-8f27-4a9d-b1c4-52d7a6e09f18")
 _AMPLE = float(sys.maxsize)
 _PLACE_SECONDS = 0.5
-_TERMS = {"request", "mode", "rounds", "decide", "length", "calibration"}
+_TERMS = {"request", "mode", "rounds", "decide", "length", "calibration", "private"}
 _NO_TERMS = {
-    "request": {"models", "panel", "judge", "file", "budget", "deadline", "private"},
+    "request": {"models", "panel", "judge", "file", "budget", "deadline"},
     "calibration": {"created_at", "figures"},
 }
 
@@ -147,18 +147,12 @@ class Rows:
         if standing.summary.status in ("created", "running"):
             await self._service.resources.runner.check_free(standing)
         plan, replay = await self._service.stored_plan(debate_id), await self._store.replay(debate_id)
+        await self._service.resources.toolbox.functions.find(plan.functions_key, plan.functions, options.get("tools"))
         if order.room is not None or limits_in_force(plan, replay.entries, standing.epoch).budget is not None:
-            # A budget counts a call that was lost at its worst, which is more than the cost shows.
-            journal = Journal(self._store, debate_id, standing.epoch, replay)
-            charged, cost = (
-                spent(journal, {model.id: model.price for model in plan.models}),
-                standing.summary.cost_usd or 0,
-            )
-            estimator = await self._plan(question, options, order)
-            needs = max(0.0, charged - cost) + await in_background(estimator.unhurried_budget)
+            needs = await in_background((await self._plan(question, options, order)).unhurried_budget)
             if order.room is not None and needs > order.room:
                 return RowAnswer(status="no_room", needs=needs)
-            budget = cost + (2 * needs if order.room is None else order.room)
+            budget = self._charged(debate_id, replay) + (2 * needs if order.room is None else order.room)
             new = new.model_copy(update={"budget": budget or None})
         await self._service.take_up(self._caller, standing, new)
         return None
@@ -175,11 +169,26 @@ class Rows:
     async def _answer(self, debate_id: str, run: int) -> RowAnswer:
         debate = fold(await self._store.events(debate_id))
         answer = row_answer(debate, run, self._settings.poll.min_probability)
-        if not (debate.error or any(turn.error for turn in debate.turns)):
+        is_plain = answer.status == "answered" and answer.cost_usd is not None and not debate.usage.approximate
+        if is_plain and not any(turn.error for turn in debate.turns):
             return answer
-        failures = last_failures(await self._store.entries(debate_id, ""))
-        away = [failure.message for failure in failures if failure.passing or failure.lasting]
-        return answer.model_copy(update={"outage": next(iter(away), "")})
+        try:
+            replay = await self._store.replay(debate_id)
+        except FencedError:
+            # It was deleted this very moment.
+            return answer
+        away = [one.message for one in last_failures(replay.entries) if one.passing or one.lasting]
+        return answer.model_copy(
+            update={"outage": next(iter(away), ""), "charged_usd": self._charged(debate_id, replay)}
+        )
+
+    def _charged(self, debate_id: str, replay: Replay) -> float:
+        plan = with_current_models(
+            Plan.model_validate_json(replay.entries[PLAN_KEY]), self._service.resources.catalogue
+        )
+        return spent(
+            Journal(self._store, debate_id, Epoch(0), replay), {model.id: model.price for model in plan.models}
+        )
 
 
 def _id_of(estimator: Estimator) -> str:
@@ -201,6 +210,6 @@ def _id_of(estimator: Estimator) -> str:
         )
         for seat in (*plan.seats, *plan.judges[: None if estimator.protocol.hears_every_judge else 1])
     ]
-    texts = [document.text for document in estimator.library.documents.values()]
+    texts = [one.model_dump(include={"text", "images"}) for one in estimator.library.documents.values()]
     tools = [tool.model_dump() for tool in plan.functions]
     return hashlib.sha256(json.dumps([terms, seats, texts, tools]).encode()).hexdigest()[:ID_CHARACTERS]

@@ -19,6 +19,7 @@ def row_answer(debate: Debate, run: int, usual_target: float) -> RowAnswer:
     """`usual_target` is the probability that a calibrated answer must reach, unless the debate has its own."""
     usage, verdict = debate.usage, debate.verdict
     row = {"debate_id": debate.id, "run": run, "cost_usd": usage.cost_usd, "counted_usd": money.counted_usage(usage)}
+    row["charged_usd"] = usage.cost_usd or 0.0
     if debate.status in ("created", "running", "paused"):
         return RowAnswer.model_validate(row | {"status": "under_way"})
     if verdict is None:

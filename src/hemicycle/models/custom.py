@@ -62,7 +62,7 @@ class CustomModel(OwnModel):
             self._known = ModelSpec(
                 id=self.name,
                 provider="python",
-                name=f"{model.system}:{model.model_name}@{id(model):x}",
+                name=f"{model.system}:{model.model_name}@{hash((id(model), self.name, str(price), residency)):x}",
                 display_name=self.name,
                 maker=(maker or maker_of(model.model_name)).lower(),
                 residency=residency,

@@ -2,7 +2,11 @@
 
 import json
 import math
+import re
+import time
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from fractions import Fraction
 from functools import cache
 from typing import Any, NoReturn
@@ -32,7 +36,10 @@ _UNIONS = ("anyOf", "oneOf")
 _TYPE_OF = {bool: "boolean", int: "integer", float: "number", str: "string", type(None): "null"}
 _EXAMPLE = '{"type": "object", "properties": {"amount": {"type": "number"}}}'
 _MOST_NODES = 1000
-_PATTERN_SECONDS = 0.1
+_PATTERN_SECONDS = 0.25
+"""For all the patterns of one reply. They are a caller's, and run on the loop that serves everyone."""
+_MOST_REPEATS = 10_000
+_REPEAT = re.compile(r"(?P<simple>[\w\].]|\\p\{\w+\})?\{(\d+)")
 _LISTED_INTEGERS = 101
 _ITEMS_IN_A_GRAMMAR = 20
 _TOKENS = {"array": 8, "string": 60}
@@ -54,6 +61,8 @@ def usable(schema: Schema) -> Schema:
         _refuse("", f"is not valid at {'/'.join(map(str, error.path))}: {one_line(error.message, 160)}. Correct it")
     except (TypeError, ValueError, RecursionError):
         _refuse("", f"is no JSON Schema. Give one such as {_EXAMPLE}")
+    if sum(map(_repeats, _patterns_in(plain))) > _MOST_REPEATS:
+        _refuse("", "has a `pattern` that repeats too much, or is in verbose form. Use `minLength` instead")
     _check(plain, "")
     paths = [path for path, _ in fields_in(plain)]
     if len(paths) > limits.SCHEMA_FIELDS:
@@ -85,6 +94,8 @@ class _Inlining:
         if keyword := next((name for name in _REFUSED if name in given), None):
             _refuse(path, f"uses `{keyword}`, which seats cannot be held to. Leave it out")
         node = {name: value for name, value in given.items() if name in _KEPT}
+        if given.get("additionalProperties") is False:
+            node["additionalProperties"] = False
         if "const" in given:
             node["enum"] = [given["const"]]
         if "properties" in given:
@@ -140,11 +151,6 @@ def _check(schema: Schema, path: str) -> None:
         for least, most in (("minimum", "maximum"), ("minLength", "maxLength"), ("minItems", "maxItems")):
             if option.get(least, -math.inf) > option.get(most, math.inf):
                 _refuse(path, f"has a `{least}` over its `{most}`, so no value fits. Correct one")
-        # Compiling a{9999999} takes the whole memory.
-        if math.prod(int(times) + 1 for times in regex.findall(r"\)\{(\d+)", option.get("pattern", ""))) > 1000 or (
-            regex.search(r"\{\d{4}", option.get("pattern", ""))
-        ):
-            _refuse(path, "has a `pattern` that repeats too much. Use `minLength` instead")
         try:
             regex.compile(option.get("pattern", ""))
         except regex.error as error:
@@ -153,6 +159,22 @@ def _check(schema: Schema, path: str) -> None:
             _check(field, below(path, name))
         if "items" in option:
             _check(option["items"], f"{path or ROOT}[]")
+
+
+def _patterns_in(schema: Schema) -> Iterator[str]:
+    for node in _nodes(schema):
+        yield node.get("pattern", "")
+        for inner in (*node.get("properties", {}).values(), *filter(None, [node.get("items")])):
+            yield from _patterns_in(inner)
+
+
+def _repeats(pattern: str) -> float:
+    """At most so many parts, once its counted repeats are written out, which is what compiling does."""
+    if re.search(r"\(\?[\w-]*x", pattern):
+        return math.inf
+    found = [(bool(match["simple"]), max(1, int(match[2][:9]))) for match in _REPEAT.finditer(pattern)]
+    groups = math.prod(times for simple, times in found if not simple)
+    return groups * (len(pattern) + sum(times for simple, times in found if simple))
 
 
 def _nodes(schema: Schema) -> Iterator[Schema]:
@@ -204,6 +226,21 @@ def labels_of(schema: Schema) -> list[str]:
     return [value for option in options_of(schema) if option["type"] == "string" for value in _listed(option)]
 
 
+_patterns_end: ContextVar[float | None] = ContextVar("patterns_end", default=None)
+
+
+@contextmanager
+def patterns_in_time() -> Iterator[None]:
+    """A text that is still being matched when the time is up does not fit."""
+    # The first validator takes a while to import.
+    _validator()
+    token = _patterns_end.set(time.thread_time() + _PATTERN_SECONDS)
+    try:
+        yield
+    finally:
+        _patterns_end.reset(token)
+
+
 def fault_in(value: object, schema: Schema) -> str | None:
     """Why the value does not fit, in words for the model that wrote it; None if it does."""
     from jsonschema.exceptions import best_match
@@ -229,8 +266,9 @@ def _validator() -> Any:
     from referencing import Registry
 
     def pattern(_: object, wanted: str, value: object, __: object) -> Iterator[ValidationError]:
+        left = _PATTERN_SECONDS if (end := _patterns_end.get()) is None else end - time.thread_time()
         try:
-            found = not isinstance(value, str) or bool(regex.search(wanted, value, timeout=_PATTERN_SECONDS))
+            found = not isinstance(value, str) or (left > 0 and bool(regex.search(wanted, value, timeout=left)))
         except TimeoutError:
             found = False
         if not found:

@@ -23,6 +23,7 @@ from hemicycle.rules.answer_schema import (
     is_plain,
     labels_of,
     options_of,
+    patterns_in_time,
     properties_of,
 )
 from hemicycle.rules.answers import position
@@ -50,9 +51,10 @@ def value_of(text: str) -> Any:
 
 def read_value(given: object, schema: Schema) -> Any:
     """A value that fits. Only its form is mended, as in "12" for 12. Raises ValueError with what to correct."""
-    value = _mended(given, schema)
-    if fault := fault_in(value, schema):
-        raise ValueError(fault)
+    with patterns_in_time():
+        value = _mended(given, schema)
+        if fault := fault_in(value, schema):
+            raise ValueError(fault)
     if len(text_of(value)) > limits.VALUE_CHARACTERS:
         raise ValueError(f"`answer` must be under {limits.VALUE_CHARACTERS:,} characters")
     return value
@@ -71,8 +73,22 @@ def _mended(given: object, schema: Schema) -> Any:
         return None
     # A form that the value already has comes before one that it can be given.
     options = sorted(options_of(schema), key=lambda option: not fits(given, {"type": option["type"]}))
-    tries = [_as(given, option) for option in options]
-    return next((value for value in tries if len(tries) == 1 or fits(value, schema)), tries[0])
+    if len(options) == 1:
+        return _as(given, options[0])
+    tries = []
+    for option in options:
+        with suppress(ValueError):
+            tries.append(_as(given, option))
+    if not tries:
+        return _as(given, options[0])
+    # Of several kinds of object, the one that drops the least of what was said.
+    return max((value for value in tries if fits(value, schema)), key=_parts, default=tries[0])
+
+
+def _parts(value: object) -> int:
+    if isinstance(value, dict | list):
+        return sum(map(_parts, value.values() if isinstance(value, dict) else value))
+    return value is not None
 
 
 def _as(given: object, option: Schema) -> Any:
@@ -223,7 +239,8 @@ class Counting:
 def key_of(value: Any, schema: Schema) -> Hashable:
     """Equal for two values that say the same. Free text may differ in case, spacing and its last full stop."""
     if isinstance(value, dict):
-        fields = {name: field for option in options_of(schema) for name, field in option.get("properties", {}).items()}
+        kinds = [option.get("properties", {}) for option in options_of(schema)]
+        fields = {name: {"anyOf": [kind[name] for kind in kinds if name in kind]} for name in value}
         return frozenset((name, key_of(one, fields[name])) for name, one in value.items() if one is not None)
     if isinstance(value, list):
         return "list", frozenset(_items(value, schema))

@@ -64,15 +64,15 @@ class FunctionShelf:
             self._kept[identity] = Functions(key, list(map(_spec_of, tools.values())))
         return self._kept[identity]
 
-    async def find(self, key: str, specs: Sequence[ToolSpec]) -> None:
-        """Have the debate's functions at hand, or raise StateError."""
+    async def find(self, key: str, specs: Sequence[ToolSpec], given: Any = None) -> None:
+        """Have the debate's functions at hand, from those `given` or else those standing by; or raise StateError."""
         if not specs or key in self._sets:
             return
-        await self.kept(self.standing_by)
-        wanted = {spec.name for spec in specs}
-        # A batch that is run again has just been given them.
-        found = next((tools for tools in reversed(self._sets.values()) if wanted <= tools.keys()), None)
-        if found is None:
+        found, wanted = (
+            self._sets.get((await self.kept(given or self.standing_by)).key, {}),
+            {spec.name for spec in specs},
+        )
+        if not wanted <= found.keys():
             names = ", ".join(sorted(wanted))
             raise StateError(
                 f"This debate's tools are functions of another program. Resume it in Chamber(tools=[{names}])."

@@ -106,7 +106,9 @@ def with_current_models(plan: Plan, catalogue: Catalogue) -> Plan:
 
     def current(seat: Seat) -> Seat:
         if seat.model.in_process:
-            return seat
+            # Another object of the same name may have another residency, or price.
+            found = catalogue.own_model(seat.model)
+            return seat.model_copy(update={"model": found._spec}) if found else seat
         try:
             return seat.model_copy(
                 update={"model": catalogue.with_effort(plan.request.effort).spec(seat.model.id, seat.model)}
