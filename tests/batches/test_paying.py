@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import hemicycle
-from hemicycle import Chamber, Client, NotFoundError, OverLimitError
+from hemicycle import Chamber, Client, InputError, NotFoundError, OverLimitError, ScriptedModel
 from tests.batches.conftest import ASKING, QUESTION, asked_about, label, number_in, tickets, write_tickets
 from tests.batches.test_tables import rows_in
 from tests.lab.calibration.made_up import store
@@ -75,7 +75,7 @@ def test_a_budget_covers_all_rows_and_all_runs_and_is_never_passed(bench, server
     server.usually = lambda asked: replace(label(asked), tokens=(1000, asked.max_tokens))
     result = hemicycle.batch(tickets(30), QUESTION, budget=0.2)
     assert (0.15 < billed(server) <= 0.2, result.summary.failed, result.summary.not_asked > 0) == (True, 0, True)
-    assert (result[-1]["needs_review"], result[-1]["error"][:34]) == (True, "Not asked. The budget of $0.20 is ")
+    assert (result[-1]["needs_review"], result[-1]["error"][:29]) == (True, "Not asked. Too little is left")
     assert hemicycle.batch(tickets(30), QUESTION, budget=0.2).summary.cost_now_usd == 0
     assert (hemicycle.batch(tickets(30), QUESTION, budget=1).summary.answered, len(server.requests)) == (30, 63)
 
@@ -200,3 +200,23 @@ async def test_a_budget_counts_calls_whose_cost_was_not_known(bench, server, fir
     for _ in range(3):
         await asyncio.to_thread(hemicycle.batch, tickets(29), QUESTION, budget=0.15)
     assert 0.1 < billed(server) <= 0.15
+
+
+def test_a_row_that_missed_its_deadline_is_asked_again_without_one(server):
+    server.usually = lambda asked: replace(label(asked), delay=5)
+    assert hemicycle.batch(tickets(1), QUESTION, deadline=0.3).summary.failed == 1
+    server.usually = label
+    assert hemicycle.batch(tickets(1), QUESTION).summary.answered == 1
+
+
+def test_a_budget_too_small_for_one_row_is_refused_unless_nothing_is_left_to_ask(server):
+    with pytest.raises(InputError, match="one row must reserve"):
+        hemicycle.batch(tickets(1), QUESTION, budget=0.001)
+    hemicycle.batch(tickets(1), QUESTION)
+    assert (hemicycle.batch(tickets(1), QUESTION, budget=0.001).summary.answered, len(server.requests)) == (1, 2)
+
+
+def test_new_scripted_models_are_not_given_the_answers_of_old_ones():
+    for said in ("yes", "no"):
+        models = [ScriptedModel(name, [{"answer": said}]) for name in "pq"]
+        assert hemicycle.batch(tickets(1), QUESTION, models=models)[0]["answer"] == said

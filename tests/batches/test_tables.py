@@ -3,13 +3,15 @@
 import csv
 import io
 import json
-from datetime import date
+from datetime import date, datetime
+from decimal import Decimal
 from pathlib import Path
 
 import openpyxl
 import pandas
 import polars
 import pytest
+from pydantic import BaseModel, field_validator
 
 import hemicycle
 from hemicycle import InputError
@@ -78,6 +80,8 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(bench, name, content):
         (["tickets.csv", QUESTION, "--schema", '{"type": "object"}'], "no `properties`"),
         (["tickets.csv", QUESTION, "-m", "a,nobody"], "no model 'nobody'"),
         (["twice.csv", QUESTION], 'two of its columns are named "body"'),
+        (["tickets.csv", "Billing? {body"], "Write {body} for that column's cell"),
+        (["tickets.csv", "Billing? {{body}}"], "Write {body} for that column's cell"),
         (["gone.csv", QUESTION], "no such file"),
     ],
 )
@@ -98,6 +102,7 @@ def test_a_bad_row_fails_alone(bench, server):
     ran = bench.run(*ASKING)
     rows = rows_in(ran.out)
     assert (ran.status, [row["answer"] for row in rows]) == (1, ["no", "", "", "", "no"])
+    assert rows[2]["body"] == "ticket 3, with a comma"
     assert [row["needs_review"] for row in rows] == ["false", "true", "true", "true", "false"]
     assert [row["error"][:18] for row in rows[1:4]] == [
         "Nothing to ask abo",
@@ -207,3 +212,43 @@ def test_any_iterable_of_mappings_will_do(server):
     for rows in (["ticket 1"], {"body": ["ticket 1"]}, 3):
         with pytest.raises(InputError, match="Give mappings"):
             hemicycle.batch(rows, QUESTION)
+
+
+def test_a_workbooks_numbers_dates_and_formats_come_through_and_a_column_has_one_type(bench, server):
+    book, given = openpyxl.Workbook(), ["ticket 1", 1234.5678, 0.12345, datetime(2024, 1, 2), True]
+    book.active.append(["body", "price", "share", "day", "paid"])
+    book.active.append(given)
+    book.active["B2"].number_format, book.active["C2"].number_format = '#,##0.00 "€"', "0%"
+    book.save("t.xlsx")
+    for name in ("out.xlsx", "out.json"):
+        bench.run("batch", "t.xlsx", QUESTION, "-o", name)
+    row = openpyxl.load_workbook("out.xlsx").active[2]
+    assert ([cell.value for cell in row[:5]], row[2].number_format) == (given, "0%")
+    assert list(json.loads(Path("out.json").read_text())[0].values())[1:3] == given[1:3]
+
+    server.usually = lambda asked: card("12345")
+    Path("t.csv").write_text("body,price,code\nticket 1,1.50,12\nticket 2,3,007\n")
+    bench.run("batch", "t.csv", QUESTION, "--schema", "string", "-o", "out.xlsx")
+    rows = list(openpyxl.load_workbook("out.xlsx").active.values)[1:]
+    assert [row[1:4] for row in rows] == [(1.5, "12", "12345"), (3, "007", "12345")]
+
+
+def test_an_output_types_defaults_and_validators_hold_for_each_row(server):
+    class Refund(BaseModel):
+        amount: Decimal
+        day: date
+        currency: str = "EUR"
+
+        @field_validator("amount")
+        @classmethod
+        def _positive(cls, amount):
+            assert amount > 0
+            return amount
+
+    amounts = {"a": "12.50", "b": 12.5}
+    server.usually = lambda asked: card(
+        {"amount": amounts[asked.model] if "ticket 1" in asked.last else -1, "day": "2026-05-01"}
+    )
+    good, bad = hemicycle.batch(pandas.DataFrame(tickets(2)).set_index("id"), QUESTION, output_type=Refund)
+    assert list(good.values())[:7] == [1, "ticket 1", Decimal("12.5"), date(2026, 5, 1), "EUR", 1, False]
+    assert (bad["amount"], bad["needs_review"], "a validator of `output_type`" in bad["error"]) == (None, True, True)

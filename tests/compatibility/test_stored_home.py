@@ -30,12 +30,21 @@ EXPORTS = {name: json.loads((STORED / f"exports/{name}.json").read_text("utf-8")
 
 @pytest.fixture(autouse=True)
 def home(bench, server):
-    """A copy of the folder, in whose settings only the servers' port is changed."""
     shutil.copytree(STORED / "calibrations", bench.home / "calibrations")
-    settings = (STORED / "hemicycle.toml").read_text("utf-8")
+    restore(STORED, bench, server)
+
+
+def digest_of(folder):
+    files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
+    return hashlib.sha256("".join(path.read_text("utf-8") for path in files).encode()).hexdigest()[:16]
+
+
+def restore(folder, bench, server):
+    """A copy of the folder, in whose settings only the servers' port is changed."""
+    settings = (folder / "hemicycle.toml").read_text("utf-8")
     (bench.home / "hemicycle.toml").write_text(re.sub(r"127\.0\.0\.1:\d+", server.url.partition("//")[2], settings))
     with closing(sqlite3.connect(bench.home / "hemicycle.db")) as database:
-        database.executescript((STORED / "hemicycle.sql").read_text("utf-8"))
+        database.executescript((folder / "hemicycle.sql").read_text("utf-8"))
         database.execute("PRAGMA journal_mode = WAL")
 
 
@@ -74,9 +83,7 @@ def assert_went_on(debate, stored, server, calls):
 
 
 def test_the_folder_is_as_it_was_first_written():
-    files = sorted(path for path in STORED.rglob("[!.]*") if path.is_file())
-    text = "".join(path.read_text("utf-8") for path in files)
-    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "30bb0aa59232e690", "home-1 must never be regenerated"
+    assert digest_of(STORED) == "30bb0aa59232e690", "home-1 must never be regenerated"
 
 
 @pytest.mark.parametrize("name", EXPORTS)

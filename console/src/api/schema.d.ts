@@ -2768,7 +2768,7 @@ export interface components {
             choices?: string[] | null;
             /**
              * Schema
-             * @description Type the answer: a JSON Schema, or number, integer or boolean.
+             * @description Type the answer: a JSON Schema or its file; or number, integer, boolean or string.
              */
             schema?: {
                 [key: string]: unknown;
@@ -3939,13 +3939,8 @@ export interface components {
              * @default 0
              */
             needs: number;
-            /**
-             * Values
-             * @default {}
-             */
-            values: {
-                [key: string]: unknown;
-            };
+            /** Value */
+            value?: unknown;
             /**
              * Votes
              * @default {}
@@ -3974,6 +3969,11 @@ export interface components {
              * @default 0
              */
             counted_usd: number;
+            /**
+             * Charged Usd
+             * @default 0
+             */
+            charged_usd: number;
             /**
              * Error
              * @default

@@ -7,17 +7,20 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from hemicycle.batches.result import BatchResult
 from hemicycle.core.errors import InputError
 from hemicycle.core.text import in_a_cell, inert, one_line, storable
-from hemicycle.documents.grids import Numeral
+from hemicycle.documents.cell_formats import is_a_moment
+from hemicycle.documents.grids import Formatted, Numeral
 
 Rows = Sequence[Mapping[Any, Any]]
 
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,9})(\.[0-9]{0,4}[1-9])?")
-"""One that a spreadsheet shows as it was written. It would drop the zeros of 007 and 3.10."""
+_PLAIN_NUMBER = re.compile(r"(?=.{1,16}\Z)-?(?:0|[1-9][0-9]{0,10})(?:\.([0-9]+))?|-?0\.[0-9]{15}")
+"""One that a spreadsheet can show as it was written. It would drop the zeros of 007, and round a long id."""
 _CELL_CHARACTERS = 32_767
 _COLUMN_WIDTHS = (10, 60)
 
@@ -65,6 +68,8 @@ def _as_json(cell: Any) -> Any:
         return {name: _as_json(inner) for name, inner in cell.items()}
     if isinstance(cell, list):
         return list(map(_as_json, cell))
+    if isinstance(cell, Formatted) and not is_a_moment(cell.code):
+        return cell.number
     if isinstance(cell, Numeral) and len(cell) < 100 and math.isfinite(float(cell)):
         return json.loads(cell)
     return storable(cell) if isinstance(cell, str) else cell
@@ -81,32 +86,48 @@ def _as_string(cell: str) -> str:
     return text if len(text) <= _CELL_CHARACTERS else text[: _CELL_CHARACTERS - 1] + "…"
 
 
-def _workbook(rows: Rows) -> bytes:
+def _is_numeric(cells: Iterable[Any]) -> bool:
+    """A column is all numbers or none, or a sum would pass over some."""
+    return all(
+        _PLAIN_NUMBER.fullmatch(text) for cell in cells if not isinstance(cell, Formatted) and (text := _text(cell))
+    )
+
+
+def _as_number(cell: Any, *, numeric: bool) -> tuple[float, str] | None:
+    """With its format."""
+    if isinstance(cell, Formatted):
+        return cell.number, cell.code
+    if isinstance(cell, int | float) and abs(cell) < 1e15:
+        return cell, ""
+    found = _PLAIN_NUMBER.fullmatch(_text(cell)) if numeric else None
+    return (float(found[0]), f"0.{'0' * len(found[1])}" if found[1] else "") if found else None
+
+
+def _workbook(rows: BatchResult) -> bytes:
     import xlsxwriter
 
     written = io.BytesIO()
     with xlsxwriter.Workbook(written, {"in_memory": True}) as book:
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+        style = cache(lambda code: book.add_format({"num_format": code}) if code else None)
         for column, name in enumerate(rows[0]):
+            cells = [row[name] for row in rows]
             sheet.write_string(0, column, _as_string(str(name)), bold)
-            widest = max(len(_text(cell)) for cell in (name, *(row[name] for row in rows[:100])))
+            widest = max(len(_text(cell)) for cell in (name, *cells[:100]))
             sheet.set_column(column, column, min(max(widest + 2, _COLUMN_WIDTHS[0]), _COLUMN_WIDTHS[1]))
-        for number, row in enumerate(rows, 1):
-            for column, cell in enumerate(row.values()):
-                if isinstance(cell, bool):
-                    sheet.write_boolean(number, column, cell)
-                elif isinstance(cell, int | float) and abs(cell) < 1e15:
-                    sheet.write_number(number, column, cell)
-                elif _PLAIN_NUMBER.fullmatch(text := _text(cell)):
-                    sheet.write_number(number, column, float(text))
-                elif text:
-                    sheet.write_string(number, column, _as_string(text))
+            numeric = name not in rows.summary.columns.values() and _is_numeric(cells)
+            for at, cell in enumerate(cells, 1):
+                if number := _as_number(cell, numeric=numeric):
+                    write = sheet.write_boolean if isinstance(number[0], bool) else sheet.write_number
+                    write(at, column, number[0], style(number[1]))
+                elif text := _text(cell):
+                    sheet.write_string(at, column, _as_string(text))
         sheet.freeze_panes(1, 0)
         sheet.autofilter(0, 0, len(rows), len(rows[0]) - 1)
     return written.getvalue()
 
 
-WRITERS: dict[str, Callable[[Rows], bytes]] = {
+WRITERS: dict[str, Callable[[BatchResult], bytes]] = {
     ".csv": lambda rows: _for_a_spreadsheet(as_delimited(rows)),
     ".tsv": lambda rows: _for_a_spreadsheet(as_delimited(rows, "\t")),
     ".json": lambda rows: b"[\n" + b",\n".join(_lines(rows)) + b"\n]\n",

@@ -10,7 +10,7 @@ from hemicycle.core.data import Data
 from hemicycle.core.debate import Notice
 from hemicycle.core.text import free_name
 from hemicycle.rules import agreement
-from hemicycle.rules.answer_schema import ROOT, Schema, fields_in, options_of
+from hemicycle.rules.answer_schema import ROOT, Schema, fields_in, options_of, values_in
 from hemicycle.rules.values import key_of, text_of
 
 if TYPE_CHECKING:
@@ -112,13 +112,16 @@ def result_of(
     floats = {path for path, field in fields.items() if _types(field) == {"number"}}
     rows, seen = [], set[str]()
     for row, key, answer in zip(table.rows, keys, found, strict=True):
-        values = {of_fields[path]: _cell(answer.values.get(path), path in floats) for path in fields}
+        values = {
+            of_fields[path]: _cell(value, path in floats)
+            for path, value in values_in(answer.value, schema or _ANY_TEXT)
+        }
         about = _about(answer, paid=key not in seen)
         cells = {column: row.cells.get(column) for column in table.columns}
         rows.append(cells | values | {own[name]: about[name] for name in added})
         seen.add(key)
     statuses, cost = Counter(answer.status for answer in found), total_cost(answers.values())
-    labels = (answer.values.get(ROOT) for answer in found if list(fields) == [ROOT])
+    labels = (answer.value for answer in found if list(fields) == [ROOT])
     summary = BatchSummary(
         batch_id=opened.id,
         rows=len(found),
@@ -155,7 +158,7 @@ def _types(field: Schema) -> set[str]:
 
 def _cell(value: Any, is_float: bool) -> Any:
     """A frame wants one type in a column."""
-    return float(value) if is_float and value is not None else value
+    return float(value) if is_float and type(value) is int else value
 
 
 def _about(answer: RowAnswer, *, paid: bool) -> dict[str, Any]:

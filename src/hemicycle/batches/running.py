@@ -11,10 +11,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol, cast
 
+from pydantic import TypeAdapter
+
 from hemicycle.batches.result import BatchEstimate, BatchProgress, BatchResult, result_of, total_cost
-from hemicycle.batches.sources import Row, RowSource, Table, table_of
+from hemicycle.batches.sources import FILE_COLUMN, Row, RowSource, Table, table_of
 from hemicycle.batches.template import Filled, Template, as_text
-from hemicycle.core.batches import MOST_KEYS, OpenedBatch, RowAnswer, RowOrder
+from hemicycle.core.batches import AMPLE_BUDGET, MOST_KEYS, OpenedBatch, RowAnswer, RowOrder
 from hemicycle.core.concurrency import at_once, in_background
 from hemicycle.core.debate import Estimate, Notice
 from hemicycle.core.errors import InputError, LimitError, Option, SettingsError
@@ -26,6 +28,7 @@ from hemicycle.documents.attachments import Attached
 from hemicycle.documents.content import UnreadableError
 from hemicycle.documents.folder import read_entry
 from hemicycle.engine.options import File, Options, read_options, with_schema_read
+from hemicycle.engine.output_types import instance_of
 from hemicycle.engine.planner import over_limit
 from hemicycle.rules import money
 
@@ -92,6 +95,7 @@ class Batch:
     def __init__(self, holder: Holder, template: Template, table: Table, options: Options) -> None:
         self._holder, self._template, self._table, self._options = holder, template, table, options
         self._columns = table.columns_named(template.names) if template.names and table.rows else table.columns
+        template.check(table.columns)
         self._budget = options.get("budget")
         self._shared: list[File] = []
         self._keys: list[str] = []
@@ -100,6 +104,7 @@ class Batch:
         self._rate = _Rate()
         self._stopped = ""
         self._outages = 0
+        self._least = 0.0
         self.estimate: BatchEstimate
 
     @classmethod
@@ -109,6 +114,8 @@ class Batch:
         _check_count("limit", limit, math.inf)
         if name := next((name for name in NOT_FOR_A_BATCH if options.get(name)), None):
             raise InputError(Option(name), " is for one debate, not for a batch. Leave it out.")
+        if "dry_run" in options:
+            raise InputError("There is no option `dry_run`. Use Chamber.estimate_batch.")
         if not isinstance(question, str):
             raise InputError('A batch takes the rows and then the question, as in batch(rows, "Is {text} spam?").')
         options = with_schema_read(cast(Options, {"protocol": "poll", **options, "no_questions": True}))
@@ -125,6 +132,9 @@ class Batch:
         opened, price = self._opened, self.estimate
         if price.over_limit:
             raise over_limit(price.cost_usd or 0, opened.spending_limit, price.suggested_budget_usd)
+        if self._budget is not None and self._budget < self._least:
+            cause = f"A budget of ${dollars(self._budget)} is too small: one row must reserve ${dollars(self._least)}."
+            raise InputError(f"{cause} Raise ", Option("budget"), ".")
         purse = Purse(opened.spending_limit if self._budget is None else self._budget - self._charged())
         waiting = self._waiting()
         done, total, cost = len(self._rows) - len(waiting), len(self._rows), price.spent_usd
@@ -160,7 +170,9 @@ class Batch:
         # A stand-in for what each row attaches, since some protocols refuse to start with nothing to read.
         attaches = not self._template.names or any(row.file for row in self._table.rows)
         sample = [*self._shared, *[Attachment("row", "row")] * attaches]
-        self._opened = await self._holder.open(self._template.text, self._options | {"file": sample})
+        self._opened = await self._holder.open(
+            self._template.text, self._options | {"file": sample, "budget": self._budget and AMPLE_BUDGET}
+        )
         if self._template.shown and (language := detect(self._template.own_words)) and not self._opened.language_given:
             # The cells are in any language, and the answers should all be in one.
             self._options = self._options | {"language": language}
@@ -177,9 +189,9 @@ class Batch:
                 try:
                     content = hashlib.sha256(reading.bytes_of(str(row.file.path))).hexdigest()
                 except UnreadableError as unreadable:
-                    error = f"It was not read: {unreadable.cause}."
+                    error = f"{row.cells[FILE_COLUMN]} was not read: {unreadable.cause}."
             elif not (error or any(cells.values())):
-                error = f"Nothing to ask about: {one_line(', '.join(cells), 120)} is empty."
+                error = f"Nothing to ask about: there is no text in {one_line(', '.join(cells), 120)}."
             shown = list(cells.values()) if self._template.names else [pair for pair in cells.items() if pair[1]]
             key = f"bad/{number}" if error else hashlib.sha256(json.dumps([shown, content]).encode()).hexdigest()[:32]
             self._keys.append(key)
@@ -228,8 +240,8 @@ class Batch:
             counted / max(1, len(waiting)), max((one.suggested_budget_usd or 0 for one in sample), default=0)
         )
         spent = total_cost(self._answers.values())
-        left_out = "; ".join(self._table.left_out[:10])
-        skipped = [Notice(code="files_skipped", message=f"Left out of the folder: {left_out}.")] * bool(left_out)
+        self._least = min((one.minimum_budget_usd or 0 for one in sample), default=0)
+        suggested = money.rounded_up(self._charged() + _MARGIN * counted + self._rate.ample) if priced else None
         return BatchEstimate(
             batch_id=self._opened.id,
             models=self._opened.models,
@@ -239,13 +251,19 @@ class Batch:
             calls=round(scale * sum(usage.calls for usage in usual)),
             cost_usd=round(counted, 10) if priced else None,
             spent_usd=spent,
-            suggested_budget_usd=money.rounded_up(self._charged() + _MARGIN * counted + self._rate.ample)
-            if priced
-            else None,
+            suggested_budget_usd=suggested,
             over_limit=self._budget is None and counted > self._opened.spending_limit,
             concurrency=self._opened.concurrency,
-            warnings=[*self._opened.warnings, *skipped],
+            warnings=[*self._opened.warnings, *self._table.notices, *self._notices(suggested if waiting else None)],
         )
+
+    def _notices(self, suggested_budget: float | None) -> Iterator[Notice]:
+        if self._table.rows and not self._template.names and not self._table.rows[0].file:
+            sent = one_line(", ".join(map(str, self._columns)))
+            yield Notice(code="whole_row", message=f"The question names no {{column}}, so all are sent: {sent}.")
+        if self._budget and suggested_budget and self._budget < suggested_budget:
+            message = f"The budget may stop it before the last row. ${dollars(suggested_budget)} should be enough."
+            yield Notice(code="budget_short", message=message)
 
     def _charged(self) -> float:
         return sum(answer.charged_usd for answer in self._answers.values())
@@ -302,7 +320,7 @@ class Batch:
             limit = dollars(self._opened.spending_limit)
             return f"The spending limit of ${limit} is reached. Run the batch again to go on, or give it a budget."
         held = f": the next row must hold ${dollars(needs)} for its worst case" * bool(needs)
-        return f"The budget of ${dollars(self._budget)} is used up{held}. Run the batch again with a larger one."
+        return f"Too little is left of the budget of ${dollars(self._budget)}{held}. Run the batch again with more."
 
     def _note_outage(self, answer: RowAnswer) -> None:
         if answer.debate_id:
@@ -324,6 +342,9 @@ class Batch:
             else answer
             for key, answer in self._answers.items()
         }
+        if (kind := self._options.get("output_type")) is not None:
+            adapter = TypeAdapter(kind)
+            answers = {key: _typed(answer, adapter) for key, answer in answers.items()}
         return result_of(
             self._table,
             self._keys,
@@ -333,6 +354,20 @@ class Batch:
             spent_before=self.estimate.spent_usd,
             stopped=stopped,
             warnings=self.estimate.warnings,
+        )
+
+
+def _typed(answer: RowAnswer, adapter: TypeAdapter[Any]) -> RowAnswer:
+    """With the type's defaults, validators and dates."""
+    if answer.status != "answered":
+        return answer
+    try:
+        return answer.model_copy(
+            update={"value": adapter.dump_python(instance_of(adapter, answer.value), by_alias=True)}
+        )
+    except ValueError as error:
+        return answer.model_copy(
+            update={"status": "failed", "value": None, "doubts": ["no_answer"], "error": str(error)}
         )
 
 

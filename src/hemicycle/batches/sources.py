@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
+from hemicycle.core.debate import Notice
 from hemicycle.core.errors import InputError
 from hemicycle.core.text import free_name, one_line, storable
 from hemicycle.documents.content import UnreadableError
@@ -31,8 +32,7 @@ class Row:
 class Table:
     columns: list[Any]
     rows: list[Row]
-    left_out: list[str] = field(default_factory=list)
-    """What a folder holds that is hidden or ignored."""
+    notices: list[Notice] = field(default_factory=list)
 
     def columns_named(self, names: Sequence[str]) -> list[Any]:
         found = []
@@ -57,16 +57,23 @@ def table_of(source: RowSource, names: Sequence[str], limit: int | None) -> Tabl
         raise error.about(os.fsdecode(source)) from None
     except RecursionError:
         raise UnreadableError("its JSON is nested too deeply", "Give a flat list of objects").about(path) from None
-    return Table(table.columns, table.rows[:limit], table.left_out)
+    more = Notice(
+        code="first_rows", message=f"Only the first {limit or 0:,} of its {len(table.rows):,} rows are taken."
+    )
+    return Table(table.columns, table.rows[:limit], [*table.notices, *[more] * bool(table.rows[limit:] and limit)])
 
 
 def _from_mappings(source: Any, limit: int | None) -> Table:
     if hasattr(source, "iter_rows"):
         source = source.iter_rows(named=True)
     elif hasattr(source, "to_dict") and hasattr(source, "columns"):
-        source = source.to_dict("records")
+        if not source.columns.is_unique:
+            raise InputError("Two of the frame's columns have the same name. Rename one.")
+        named = [name for name in source.index.names if name is not None and name not in source.columns]
+        source = (source.reset_index(named) if named else source).to_dict("records")
     remedy = 'Give mappings such as [{"text": "..."}], a frame, or the path of a table or a folder.'
     if isinstance(source, Mapping) or not isinstance(source, Iterable):
+        remedy = "Call its collect() first." if hasattr(source, "collect") else remedy
         raise InputError(f"The rows are one {type(source).__name__}. {remedy}")
     rows = []
     for number, given in enumerate(islice(source, min(limit or MAX_ROWS + 1, MAX_ROWS + 1)), 1):
@@ -81,13 +88,20 @@ def _from_mappings(source: Any, limit: int | None) -> Table:
 def _from_folder(path: str) -> Table:
     entries = list_files(path, MAX_ROWS)
     rows = [
-        Row({FILE_COLUMN: storable(entry.relative)}, entry, f"It was not read: {entry.reason}." * bool(entry.reason))
+        Row(
+            {FILE_COLUMN: storable(entry.relative)},
+            entry,
+            f"{storable(entry.relative)} was not read: {entry.reason}." * bool(entry.reason),
+        )
         for entry in entries
         if not entry.is_set_aside
     ]
     if not rows:
         raise UnreadableError("the folder holds no document", "Give one that does")
-    return Table([FILE_COLUMN], rows, [f"{entry.relative} ({entry.reason})" for entry in entries if entry.is_set_aside])
+    aside = one_line("; ".join(f"{entry.relative} ({entry.reason})" for entry in entries if entry.is_set_aside))
+    return Table(
+        [FILE_COLUMN], rows, [Notice(code="files_skipped", message=f"Left out of the folder: {aside}.")] * bool(aside)
+    )
 
 
 def _from_file(path: str, names: Sequence[str]) -> Table:
@@ -108,7 +122,12 @@ def _from_file(path: str, names: Sequence[str]) -> Table:
         raise UnreadableError(f"it holds {len(tables)} tables ({sheets})", "Save the one to use in a file of its own")
     if not tables:
         raise UnreadableError("it has a header and no rows", "Give it rows")
-    return _with_rows(*tables[0], wanted)
+    # Windows-1252 is what Excel writes in English and French. A short file in it may be taken for another.
+    doubts = [caveat for caveat in grids[0].caveats if "1252" not in caveat]
+    return replace(
+        _with_rows(*tables[0], wanted),
+        notices=[Notice(code="encoding", message=f"{doubt} Save the table as UTF-8.") for doubt in doubts],
+    )
 
 
 def _names_in(line: Line) -> set[str]:
@@ -154,11 +173,16 @@ def _with_rows(header: Line, grid: Grid, wanted: frozenset[str]) -> Table:
     for at in sorted({*header.cells, *used}):
         columns[at] = free_name(str(header.cells.get(at, f"column_{at}")).strip(), taken)
         taken.add(columns[at].casefold())
-    rows = [
-        Row({name: line.cells.get(at) for at, name in columns.items()}, error=_spills(line, header))
-        for line in grid.lines
-    ]
+    rows = [Row(_cells_of(line, columns), error=_spills(line, header)) for line in grid.lines]
     return Table(list(columns.values()), rows)
+
+
+def _cells_of(line: Line, columns: Mapping[int, str]) -> dict[str, object]:
+    """Cells past the last column join it, so that the output loses no text."""
+    cells, last = {name: line.cells.get(at) for at, name in columns.items()}, max(columns)
+    if max(line.cells, default=0) > last:
+        cells[columns[last]] = ",".join(str(cell) for at, cell in line.cells.items() if at >= last)
+    return cells
 
 
 def _spills(line: Line, header: Line) -> str:

@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from hemicycle.core import limits
+from hemicycle.core.errors import InputError
 from hemicycle.core.source import Attachment
 from hemicycle.core.text import storable
 from hemicycle.documents.grids import folded, tidy
@@ -40,6 +41,13 @@ class Template:
     def shown(self) -> str:
         """What the seats are told is the user's. A cell with no sentence around it is itself the question."""
         return self.text if self.names and len(self.own_words.split()) > 1 else ""
+
+    def check(self, columns: Iterable[object]) -> None:
+        """A name whose braces are mistyped would have the whole row sent in its place."""
+        known = set(map(folded, columns))
+        for near in () if self.names else re.finditer(r"\{+\s*([\w-]+)|([\w-]+)\s*\}", self.text):
+            if folded(name := near[1] or near[2]) in known:
+                raise InputError(f"The braces around {name} are not one pair. Write {{{name}}} for that column's cell.")
 
     def filled(self, cells: Mapping[str, str]) -> Filled:
         """`cells` are those that it names; or all the row's, which are then attached."""

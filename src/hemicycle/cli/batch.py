@@ -208,5 +208,8 @@ def _ending(result: "BatchResult") -> list[str]:
 
 
 def _alphas(summary: "BatchSummary") -> str:
-    shown = {path: "not defined" if alpha is None else f"{alpha:.2f}" for path, alpha in summary.alpha.items()}
+    shown = {
+        path: "undefined, as no answers vary" if alpha is None else f"{alpha:.2f}"
+        for path, alpha in summary.alpha.items()
+    }
     return ", ".join(alpha if list(shown) == ["answer"] else f"{path} {alpha}" for path, alpha in shown.items())

@@ -14,6 +14,8 @@ ALL_BATCHES = "all"
 MOST_KEYS = 100
 """That one request may ask about."""
 ID_CHARACTERS = 16
+AMPLE_BUDGET = 1e9
+"""Planning under it refuses a model with no price, and nothing else."""
 
 RowKey = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 """A digest of what the models are shown of a row."""
@@ -58,10 +60,10 @@ class RowAnswer(Data):
     debate_id: str | None = None
     run: int = 0
     needs: float = 0.0
-    values: dict[str, Any] = {}
-    """By path. An answer that has no schema is under `answer`."""
+    value: Any = None
+    """With no schema, the verdict's `answer`."""
     votes: dict[str, dict[str, Any]] = {}
-    """By path and by seat, what each said before it saw the others."""
+    """By path and by seat, what each said before it saw the others. With no schema, the path is `answer`."""
     agreement: float | None = None
     probability: float | None = None
     doubts: list[Doubt] = []

@@ -64,11 +64,17 @@ def _language_code(code: str) -> str:
     return language.lower() + dash + rest
 
 
+def plain_schema(given: str) -> str | None:
+    name = given.strip().lower()
+    name = {"float": "number", "int": "integer", "bool": "boolean", "str": "string"}.get(name, name)
+    return name if name in PLAIN_SCHEMAS else None
+
+
 def _as_schema(value: object) -> object:
     if not isinstance(value, str):
         return value
-    if value.strip().lower() in PLAIN_SCHEMAS:
-        return {"type": value.strip().lower()}
+    if name := plain_schema(value):
+        return {"type": name}
     try:
         return json.loads(value)
     except (ValueError, RecursionError):
@@ -115,7 +121,11 @@ class Request(Data):
     choices: Annotated[Names, About("The only answers allowed.", metavar="A,B", scope="most")] = []
     schema: Annotated[
         AnswerSchema | None,
-        About("Type the answer: a JSON Schema, or number, integer or boolean.", metavar="FILE", scope="some"),
+        About(
+            "Type the answer: a JSON Schema or its file; or number, integer, boolean or string.",
+            metavar="FILE",
+            scope="some",
+        ),
     ] = None  # type: ignore[assignment]
     tolerance: Annotated[
         Rate | None, About("With a schema, numbers this close agree. Default: 0.", metavar="GAP", scope="some")

@@ -60,6 +60,23 @@ class CellFormats:
         except (ValueError, ArithmeticError):
             return value
 
+    def stored(self, value: str, style: int) -> tuple[float, str] | None:
+        try:
+            return behind(float(value), self._codes[style] if 0 <= style < len(self._codes) else "", self._from_1904)
+        except ValueError:
+            return None
+
+
+def behind(number: float, code: str, from_1904: bool) -> tuple[float, str] | None:
+    """A formatted number as another workbook would hold it, counting days from 1900."""
+    if code in ("", "General", "@") or not isfinite(number):
+        return None
+    return number + 1462 * (from_1904 and is_a_moment(code) and number >= 1), code
+
+
+def is_a_moment(code: str) -> bool:
+    return bool(code) and any(section.calendar or section.elapsed for section in _sections(code))
+
 
 @dataclass(frozen=True)
 class _Section:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import PurePath
@@ -13,7 +13,7 @@ from hemicycle.core.marks import StandingText
 from hemicycle.core.text import one_line, searchable
 from hemicycle.documents.content import OverSizeError, UnreadableError, UnsupportedError, clean, read_text, recognise
 from hemicycle.documents.reading import bytes_of, inspect, sheets_in
-from hemicycle.documents.sheets import find_delimiter, numbered_rows
+from hemicycle.documents.sheets import Row, find_delimiter, numbered_rows
 
 MAX_ROWS = 20_000
 HEADER_ROWS = 50
@@ -23,6 +23,13 @@ SPLIT = "Split it, or keep a sample of its rows"
 
 class Numeral(str):
     """A JSON number as it was written: 3.10 is not 3.1, and a long id loses no digit."""
+
+
+class Formatted(str):
+    """A spreadsheet's cell as it is shown, with the `number` that it holds and the `code` of its format."""
+
+    number: float
+    code: str
 
 
 _DECODER = json.JSONDecoder(parse_float=Numeral, parse_int=Numeral, parse_constant=lambda _: None)
@@ -60,6 +67,7 @@ class Grid:
     header: Line | None = None
     """Where the format itself names the columns, as JSON does."""
     sheet: str = ""
+    caveats: Sequence[str] = ()
 
 
 def gathered(lines: Iterable[Line]) -> list[Line]:
@@ -253,25 +261,33 @@ def _grids(path: PurePath, raw: bytes, names: frozenset[str], lone: bool) -> Ite
     if kind in ("zip", "xls"):
         return _sheets(path.name, raw)
     # A table copied from a chat keeps its code fence.
-    text = _FENCE.sub(r"\1\2", read_text(raw)[0])
+    text, caveats = read_text(raw)
+    text = _FENCE.sub(r"\1\2", text)
     if _JSON.match(text) or path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
         return json_grids(text, names)
     lines = gathered(_lines(_rows(*find_delimiter(text, tabs=kind == "tsv"))))
     headed = any(folded(cell) in names for line in lines[:HEADER_ROWS] for cell in line.cells.values())
     if lone and kind == "text" and not headed and "\t" not in text:
         lines = gathered(_lines(_rows(text, "\0")))
-    return iter([Grid(lines)])
+    return iter([Grid(lines, caveats=caveats)])
 
 
 def _sheets(name: str, raw: bytes) -> Iterator[Grid]:
     for sheet in sheets_in(name, raw):
         if not sheet.hidden:
             # What is struck out does not stand. A row that is only filtered out of view does.
-            rows = (
-                (row.number, ((at, StandingText(text).text) for at, text in row.cells.items())) for row in sheet.rows
-            )
+            rows = ((row.number, ((at, _standing(row, at)) for at in row.cells)) for row in sheet.rows)
             lines = (Line(f'row {number} of sheet "{sheet.name}"', filled(cells)) for number, cells in rows)
             yield Grid(gathered(line for line in lines if line.cells), sheet=sheet.name)
+
+
+def _standing(row: Row, column: int) -> str:
+    text = StandingText(row.cells[column]).text
+    if column not in row.stored or text != row.cells[column]:
+        return text
+    cell = Formatted(text)
+    cell.number, cell.code = row.stored[column]
+    return cell
 
 
 def _lines(rows: Iterator[tuple[int, list[str]]]) -> Iterator[Line]:

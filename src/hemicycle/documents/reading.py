@@ -7,6 +7,7 @@ import stat
 import subprocess
 from dataclasses import replace
 from functools import partial
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from hemicycle.core.limits import ATTACHMENT_BYTES
@@ -123,10 +124,14 @@ def sheets_in(name: str, raw: bytes) -> list[Sheet]:
         Sheet(
             title,
             hidden,
-            [Row(number, {int(at): text for at, text in cells.items()}, shut) for number, cells, shut in rows],
+            [Row(number, _by_column(cells), shut, _by_column(stored)) for number, cells, shut, stored in rows],
         )
         for title, hidden, rows, *_ in in_a_child(name, raw, want="sheets")
     ]
+
+
+def _by_column(cells: dict[str, Any]) -> dict[int, Any]:
+    return {int(at): cell for at, cell in cells.items()}
 
 
 def _content(name: str, raw: bytes, media_type: str | None, charset: str | None, sha256: str) -> Content:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -85,6 +85,8 @@ class Row(NamedTuple):
     cells: dict[int, str]
     """Those that hold something, by column from 1."""
     hidden: bool = False
+    stored: Mapping[int, tuple[float, str]] = {}
+    """By column, the number and the format behind a text that may round it. A truth value is a bool."""
 
 
 class Sheet(NamedTuple):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 from hemicycle.core import marks
-from hemicycle.documents.cell_formats import CellFormats, formatted
+from hemicycle.documents.cell_formats import CellFormats, behind, formatted
 from hemicycle.documents.content import LineWriter, UnreadableError, check_length, counted, not_read
 from hemicycle.documents.looks import raised
 from hemicycle.documents.package import Package, Relation, corrupt, integer, is_on, value_of
@@ -79,7 +79,7 @@ class Workbook:
             if element.tag in tags[-2:]:
                 ruled += element.get("sqref", "A1:XFD1048576").split()
             elif cells := self._cells(element, number):
-                rows.append(Row(number, cells, is_on(element.get("hidden"))))
+                rows.append(Row(number, cells, is_on(element.get("hidden")), self._stored(element)))
             elif element.tag == "col" and is_on(element.get("hidden")):
                 hidden_columns.update(
                     range(integer(element.get("min")), min(integer(element.get("max")), _MOST_COLUMNS) + 1)
@@ -118,6 +118,18 @@ class Workbook:
                         )
                         self._pale += [(cells, number, column, text)] * (not look.ground and not look.struck)
         return cells
+
+    def _stored(self, row: Element) -> dict[int, tuple[float, str]]:
+        stored: dict[int, tuple[float, str]] = {}
+        column = 0
+        for cell in row.findall("c"):
+            column = _column(cell.get("r", "").rstrip("0123456789")) or column + 1
+            kind, value = cell.get("t", "n"), cell.findtext("v")
+            if kind == "b" and value:
+                stored[column] = is_on(value), ""
+            elif kind == "n" and value and (number := self._formats.stored(value, integer(cell.get("s")))):
+                stored[column] = number
+        return stored
 
     def _shown(self, cell: Element) -> str:
         kind, value = cell.get("t", "n"), cell.findtext("v")
@@ -273,7 +285,17 @@ def _rows(book: Any, sheet: Any) -> Iterator[Row]:
         )
         if cells := {column: text for column, text in enumerate(texts, 1) if text.strip()}:
             check_length(characters := characters + sum(map(len, cells.values())))
-            yield Row(row + 1, cells, row in sheet.rowinfo_map and bool(sheet.rowinfo_map[row].hidden))
+            stored = {at: number for at, cell in enumerate(sheet.row(row), 1) if (number := _stored(book, cell))}
+            yield Row(row + 1, cells, row in sheet.rowinfo_map and bool(sheet.rowinfo_map[row].hidden), stored)
+
+
+def _stored(book: Any, cell: Any) -> tuple[float, str] | None:
+    import xlrd
+
+    if cell.ctype not in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
+        return (bool(cell.value), "") if cell.ctype == xlrd.XL_CELL_BOOLEAN else None
+    known = book.format_map.get(book.xf_list[cell.xf_index].format_key)
+    return behind(cell.value, ((known and known.format_str) or "")[:255], bool(book.datemode))
 
 
 def _cell(book: Any, cell: Any, runs: list[tuple[int, int]] | None) -> str:

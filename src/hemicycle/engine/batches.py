@@ -6,13 +6,12 @@ So the store is the only record of a batch, and whoever runs it again finds what
 import asyncio
 import hashlib
 import json
-import sys
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 
 from hemicycle.core.access import Caller
-from hemicycle.core.batches import ID_CHARACTERS, OpenedBatch, RowAnswer, RowOrder, batch_named
+from hemicycle.core.batches import AMPLE_BUDGET, ID_CHARACTERS, OpenedBatch, RowAnswer, RowOrder, batch_named
 from hemicycle.core.concurrency import in_background
 from hemicycle.core.debate import Estimate
 from hemicycle.core.errors import InputError, NotFoundError, StateError
@@ -32,7 +31,7 @@ from hemicycle.store.debates import Selection
 from hemicycle.store.records import Epoch, FencedError, Replay, StoredState
 
 _ROW_IDS = uuid.UUID("3e0b6c51-8f27-4a9d-b1c4-52d7a6e09f18")
-_AMPLE = float(sys.maxsize)
+_AMPLE_SECONDS = 365 * 86_400.0
 _PLACE_SECONDS = 0.5
 _TERMS = {"request", "mode", "rounds", "decide", "length", "calibration", "private"}
 _NO_TERMS = {
@@ -122,7 +121,7 @@ class Rows:
 
     async def _plan(self, question: str, options: Options, order: RowOrder) -> Estimator:
         """Under a budget, it is first planned with all the money that it could want."""
-        options = options | {"no_questions": True, "budget": None if order.room is None else _AMPLE}
+        options = options | {"no_questions": True, "budget": None if order.room is None else AMPLE_BUDGET}
         past = Past(foreign=True, template=self._service.masking().text(order.template, "question"))
         return await self._service.plan(self._caller, question, options, past)
 
@@ -134,7 +133,7 @@ class Rows:
         if order.room is not None:
             if (needs := await in_background(estimator.unhurried_budget)) > order.room:
                 return RowAnswer(status="no_room", needs=needs)
-            budget = min(order.room, self._settings.defaults.budget or _AMPLE) or None
+            budget = min(order.room, self._settings.defaults.budget or AMPLE_BUDGET) or None
             changes |= {"budget": budget, "request": estimator.plan.request.model_copy(update={"budget": budget})}
         estimator.plan = estimator.plan.model_copy(update=changes)
         await self._service.start(self._caller, estimator, debate_id)
@@ -143,12 +142,15 @@ class Rows:
     async def _take_up(
         self, standing: StoredState, question: str, options: Options, order: RowOrder
     ) -> RowAnswer | None:
-        debate_id, new = standing.summary.id, NewLimits(deadline=options.get("deadline"))
+        debate_id = standing.summary.id
         if standing.summary.status in ("created", "running"):
             await self._service.resources.runner.check_free(standing)
         plan, replay = await self._service.stored_plan(debate_id), await self._store.replay(debate_id)
         await self._service.resources.toolbox.functions.find(plan.functions_key, plan.functions, options.get("tools"))
-        if order.room is not None or limits_in_force(plan, replay.entries, standing.epoch).budget is not None:
+        # A resume can replace a limit, and cannot lift it.
+        before, deadline = limits_in_force(plan, replay.entries, standing.epoch), options.get("deadline")
+        new = NewLimits(deadline=deadline or self._settings.defaults.deadline or (before.deadline and _AMPLE_SECONDS))
+        if order.room is not None or before.budget is not None:
             needs = await in_background((await self._plan(question, options, order)).unhurried_budget)
             if order.room is not None and needs > order.room:
                 return RowAnswer(status="no_room", needs=needs)
@@ -203,7 +205,7 @@ def _id_of(estimator: Estimator) -> str:
         (
             seat.role,
             seat.model.id,
-            identity_of(seat.model).name,
+            seat.model.name if seat.model.provider == "scripted" else identity_of(seat.model).name,
             seat.model.provider,
             seat.model.effort,
             seat.persona.description,

@@ -8,7 +8,17 @@ from typing import Any, Protocol, TypedDict
 
 from hemicycle.core.errors import InputError, Option
 from hemicycle.core.models import Effort
-from hemicycle.core.request import PLAIN_SCHEMAS, Critic, Decide, Length, Level, Mode, ProtocolName, Request
+from hemicycle.core.request import (
+    PLAIN_SCHEMAS,
+    Critic,
+    Decide,
+    Length,
+    Level,
+    Mode,
+    ProtocolName,
+    Request,
+    plain_schema,
+)
 from hemicycle.core.source import Held
 from hemicycle.core.text import decode, one_line
 from hemicycle.engine.output_types import schema_of
@@ -116,9 +126,7 @@ def as_own_model(model: Any) -> OwnModel:
 def with_schema_read(options: Options) -> Options:
     """With the schema itself in place of its file's path. It is called on the caller's own machine."""
     given = options.get("schema")
-    is_written_out = isinstance(given, str) and (
-        given.strip().lower() in PLAIN_SCHEMAS or given.lstrip().startswith("{")
-    )
+    is_written_out = isinstance(given, str) and (plain_schema(given) or given.lstrip().startswith("{"))
     if is_written_out or not isinstance(given, str | os.PathLike):
         return options
     name = one_line(os.fsdecode(given), 200)

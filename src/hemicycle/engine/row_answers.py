@@ -28,7 +28,7 @@ def row_answer(debate: Debate, run: int, usual_target: float) -> RowAnswer:
     agreement = _agreement(verdict, debate.language)
     answered = {
         "status": "answered",
-        "values": {path: field.value for path, field in verdict.fields.items()} or {ROOT: verdict.answer},
+        "value": verdict.value if verdict.fields else verdict.answer,
         "votes": _blind_votes(debate, verdict),
         "agreement": agreement,
         "probability": verdict.trust.probability,

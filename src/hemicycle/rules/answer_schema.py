@@ -140,7 +140,7 @@ def _check(schema: Schema, path: str) -> None:
     if not all(type(value) in _TYPE_OF for node in _nodes(schema) for value in node.get("enum", ())):
         _refuse(path, "lists objects or lists in `enum`. List plain values")
     if not (options := options_of(schema)):
-        _refuse(path, f"allows no value. Give it a `type`, as in {_EXAMPLE}")
+        _refuse(path, f"names no type that a value could have. Give it a `type`, as in {_EXAMPLE}")
     for option in options:
         if option["type"] == "object" and not option.get("properties"):
             _refuse(path, "is an object with no `properties`. Name its fields")
@@ -216,6 +216,14 @@ def fields_in(schema: Schema, path: str = "") -> Iterator[tuple[str, Schema]]:
         yield path or ROOT, schema
     for name, field in properties.items():
         yield from fields_in(field, below(path, name))
+
+
+def values_in(value: Any, schema: Schema, path: str = "") -> Iterator[tuple[str, Any]]:
+    """What a value has at each of those paths."""
+    if not (properties := properties_of(schema)):
+        yield path or ROOT, value
+    for name, field in properties.items():
+        yield from values_in(value.get(name) if isinstance(value, dict) else None, field, below(path, name))
 
 
 def is_plain(schema: Schema) -> bool:
