@@ -14,9 +14,10 @@ from tests.workbench import QUESTION, codes
 
 def test_the_public_names_are_these():
     assert " ".join(hemicycle.__all__) == (
-        "AccessError Attachment Chamber Client Debate DebateFailedError DebateList Estimate Event HemicycleError "
+        "AccessError Attachment BatchEstimate BatchProgress BatchResult Chamber Client CustomModel "
+        "Debate DebateFailedError DebateList Estimate Event HemicycleError "
         "InputError LimitError LocalModelError NotFoundError Options OverLimitError PendingQuestion ScriptedModel "
-        "SearchClosedError ServerError SettingsError StateError StorageError Verdict __version__ ask to_github "
+        "SearchClosedError ServerError SettingsError StateError StorageError Verdict __version__ ask batch to_github "
         "to_html to_markdown to_sarif"
     )
     assert all(getattr(hemicycle, name) for name in hemicycle.__all__)
@@ -34,7 +35,9 @@ def test_python_options_are_named_as_the_flags():
         "out",
         "yes",
     }
-    assert flags == {"question", *declared_options()} == {"question", *Options.__annotations__}
+    assert (
+        flags == {"question", *declared_options()} == {"question", *Options.__annotations__} - {"output_type", "tools"}
+    )
 
 
 def test_scripted_models_need_no_settings_and_are_never_passed_off_as_real():

@@ -41,7 +41,15 @@ def test_the_client_has_the_chambers_methods_with_their_signatures():
 
     local, remote = methods(Chamber), methods(Client)
     assert {name: remote.get(name) for name in local} == local
-    assert remote.keys() - local.keys() == {"whoami", "health", "models", "create_token", "list_tokens", "revoke_token"}
+    assert remote.keys() - local.keys() == {
+        "whoami",
+        "health",
+        "models",
+        "panels",
+        "create_token",
+        "list_tokens",
+        "revoke_token",
+    }
 
 
 @pytest.mark.parametrize(

@@ -16,13 +16,16 @@ _FILE = [("name",), ("text",), ("data",)] + [
 ]
 _START_FREE = [
     *[("question",), ("instructions",), ("choices", 0), ("persona", "*"), ("persona_overrides", "*")],
+    *[("schema",), ("schema", "*")],
     *[("attachments", 0, *path) for path in [*_FILE, ("skipped", 0)]],
     *[("attachments", 0, "files", 0, *path) for path in _FILE],
 ]
 _START_INSPECTED = [
     *[("models", 0), ("judge",), ("judge", 0), ("follow_up",), ("language",), ("allow", 0), ("calibration",)],
     *[("participants", 0, "provider"), ("participants", 0, "model"), ("config", "synthesizer_model")],
+    ("panel",),
 ]
+_ROW = "POST /api/v1/batches/{batch_id}/rows"
 _PART = ("messages", 0, "content", 0)
 
 
@@ -35,6 +38,10 @@ def _at(place, *paths):
     return {(place, path) for path in paths}
 
 
+def _of_batches(paths):
+    return _at("POST /api/v1/batches", *paths) | _at(_ROW, *(("debate", *path) for path in paths))
+
+
 FREE = (
     _of_debates("POST /debates", _START_FREE)
     | _of_debates("POST /debates/estimate", _START_FREE)
@@ -42,17 +49,25 @@ FREE = (
     | _of_debates("GET /debates", [("q",)])
     | _at("POST /v1/chat/completions", _PART[:-1], (*_PART, "type"), (*_PART, "text"), (*_PART, "refusal"))
     | _at("mcp", ("question",), ("context",), ("instructions",), ("answer",), ("q",))
-    | _at("mcp", ("choices", 0), ("persona_overrides", "*"))
+    | _at("mcp", ("choices", 0), ("persona_overrides", "*"), ("schema",))
+    | _of_batches(_START_FREE)
+    | _at(_ROW, ("order", "template"))
+    | _at("POST /v1/chat/completions", ("response_format", "json_schema", "schema", "*"))
 )
 INSPECTED = (
     _of_debates("POST /debates", _START_INSPECTED)
     | _of_debates("POST /debates/estimate", _START_INSPECTED)
-    | _of_debates("GET /debates", [("cursor",), ("protocol",)])
+    | _of_debates("GET /debates", [("cursor",), ("protocol",), ("batch",)])
+    | _of_debates("POST /debates/{debate_id}/rejudge", [("judge",), ("judge", 0)])
+    | _of_batches(_START_INSPECTED)
+    | _at(_ROW, ("key",))
+    | _at("POST /api/v1/batches/{batch_id}/stored", ("keys", 0))
+    | _at("POST /v1/chat/completions", ("panel",))
     | _of_debates("GET /debates/{debate_id}/report", [("language",)])
     | _at("POST /admin/api/tokens", ("client_name",), ("email",), ("allowed_resources", 0))
     | _at("POST /v1/chat/completions", ("model",), ("response_format", "type"), ("tool_choice",), ("tool_choice", "*"))
     | _at("mcp", ("models", 0), ("participants", 0, "provider"), ("participants", 0, "model"), ("judge",))
-    | _at("mcp", ("language",), ("follow_up",), ("calibration",), ("debate_id",), ("cursor",))
+    | _at("mcp", ("language",), ("follow_up",), ("calibration",), ("debate_id",), ("cursor",), ("panel",))
 )
 UNREAD = {f"POST {prefix}/debates/import" for prefix in PREFIXES}
 """Routes whose whole body is exempt."""
@@ -104,5 +119,5 @@ def request_with(field, text):
     if place == "mcp":
         call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "any", "arguments": value}}
         return "POST", "/mcp", {"json": call}
-    method, route = place.format(debate_id="0123abcd").split()
+    method, route = place.format(debate_id="0123abcd", batch_id="0123abcd").split()
     return method, route, {"params" if method == "GET" else "json": value}

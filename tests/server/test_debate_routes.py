@@ -75,8 +75,8 @@ def test_other_protocols_run_on_attachments(bench, server, protocol, rounds):
 def test_the_body_has_every_option():
     renamed = {"file": "attachments", "no_questions": "ask_user"}
     missing = {renamed.get(name, name) for name in Options.__annotations__} - set(NewDebate.model_fields)
-    # A server opens no repository.
-    assert missing == {"diff", "staged"}
+    # A server opens no repository, and takes no Python object.
+    assert missing == {"diff", "staged", "output_type", "tools"}
 
 
 def test_an_estimate_calls_and_stores_nothing(served, server):

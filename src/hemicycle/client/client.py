@@ -28,7 +28,7 @@ from hemicycle.core.errors import Action, InputError, NotFoundError, ServerError
 from hemicycle.core.events import Event
 from hemicycle.core.request import NewLimits, ProtocolName, check_length
 from hemicycle.core.text import one_line, storable
-from hemicycle.engine.options import Options, read_options, with_local_material, with_schema_read
+from hemicycle.engine.options import Judges, Options, read_options, with_local_material, with_schema_read
 from hemicycle.engine.output_types import OutputTypes
 from hemicycle.protocols.registry import declared_options
 
@@ -116,7 +116,7 @@ class Client(RunsBatches):
         """Go on with a debate that failed or was stopped. No stored reply is paid for again."""
         return await self._change(f"{_path(debate_id)}/resume", NewLimits.checked(budget, deadline).model_dump())
 
-    async def rejudge(self, debate_id: str, judge: str | Sequence[str], *, budget: float | None = None) -> Debate:
+    async def rejudge(self, debate_id: str, judge: Judges, *, budget: float | None = None) -> Debate:
         """Start a new debate in which another judge reads this one's transcript. Only that judge is paid."""
         named = await self._body("?", {"judge": judge, "budget": budget})
         body = {"judge": named.get("judge", []), "budget": budget}

@@ -93,7 +93,7 @@ def test_what_cannot_be_done_is_refused_before_anything_is_paid(client, server):
         ([{"role": "system", "content": "x" * 10_001}, user("Why?")], {}, "system prompt"),
         ([{"role": "narrator", "content": "x"}], {}, "messages.0.role"),
         ([], {"n": 2}, "one reply"),
-        ([], {"response_format": {"type": "json_object"}}, "always Markdown"),
+        ([], {"response_format": {"type": "json_object"}}, "the type json_schema"),
     ]:
         with pytest.raises(openai.BadRequestError) as refused:
             ask(client, *messages, **more)

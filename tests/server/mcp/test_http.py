@@ -22,6 +22,7 @@ TOOLS = {
     "debate_answer": ("write", ITS_ID | {"answer": "In 1789"}),
     "debate_cancel": ("write", ITS_ID),
     "debate_resume": ("write", ITS_ID),
+    "debate_rejudge": ("write", ITS_ID | {"judge": "e"}),
     "debate_list": ("read", {}),
     "provider_list": ("read", {}),
     "system_health": ("read", {}),
@@ -72,6 +73,8 @@ def test_a_tool_with_each_kind_of_token(bench, served, server, tool):
     assert QUESTION not in json.dumps(result)
     assert bench.events(debate_id) == before
 
+    if tool == "debate_rejudge":
+        arguments["debate_id"] = served.finished(token=writer)
     assert call(served, writer, tool, arguments)[1]["isError"] is False
 
 
