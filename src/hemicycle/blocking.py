@@ -92,14 +92,16 @@ def batch(
 
     `on_progress` is called on another thread.
     """
+    from hemicycle.batches.running import Run
+
     chamber = _open(home is None and config is None and configured_url() is not None, home, config)
     with _own_loop(chamber) as loop:
         ready = asyncio.run_coroutine_threadsafe(prepared(chamber, rows, question, limit, options), loop).result()
         try:
-            return asyncio.run_coroutine_threadsafe(ready.run(concurrency, on_progress), loop).result()
+            return asyncio.run_coroutine_threadsafe(Run(ready).to_its_end(concurrency, on_progress), loop).result()
         except MissingModelsError as error:
             _download(error.models, home, config)
-            return asyncio.run_coroutine_threadsafe(ready.run(concurrency, on_progress), loop).result()
+            return asyncio.run_coroutine_threadsafe(Run(ready).to_its_end(concurrency, on_progress), loop).result()
 
 
 def _open(remote: bool, home: AnyPath | None, config: AnyPath | None) -> "Chamber | Client":

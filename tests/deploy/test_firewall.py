@@ -105,8 +105,8 @@ def test_free_text_passes_and_the_same_text_is_refused_in_every_other_field(fron
     assert stopped(front.post("/api/v1/debates/import", {}, params={"q": TEXT}))
     assert stopped(front.get("/.env"))
     typed = {"question": "Why?", "schema": {"$defs": {"A": {"properties": {"history": {"$ref": "#/$defs/B"}}}}}}
-    assert front.post("/api/v1/debates", typed).status_code == 401
-    assert front.post("/api/v1/batches/0123abcd/rows", {"debate": typed}).status_code == 401
+    assert front.post("/api/v1/debates", typed, "").status_code == 401
+    assert front.post("/api/v1/batches/0123abcd/rows", {"debate": typed}, "").status_code == 401
     assert stopped(front.request("PUT", "/api/v1/debates"))
     assert stopped(front.request("PUT", "/api/v1/debates/import"))
 

@@ -136,3 +136,12 @@ async def test_a_servers_callers_and_agents_can_ask_for_it(bench):
     async with in_process() as agent:
         begun = await agent.call("debate_rejudge", debate_id=(await agent.debate())["id"], judge="e")
         assert (await agent.call("debate_wait", debate_id=begun["debate_id"]))["verdict"]["synthesizer_model"] == "e"
+
+
+@pytest.mark.parametrize("how", ["an escalated poll", "a deadline"])
+async def test_the_first_debates_course_stands(bench, server, how):
+    server.by_round("b", card("Lyon"), Act(delay=30 * (how == "a deadline")))
+    first = await bench.debate(**{"deadline": 3} if how == "a deadline" else {"protocol": "poll", "escalate": True})
+    second = await rejudged(first)
+    assert (second.usage.calls, second.stop_reason, second.verdict.tally) == (1, first.stop_reason, first.verdict.tally)
+    assert sorted(codes(second)) == sorted([*codes(first), "rejudged"])

@@ -8,7 +8,7 @@ from hemicycle.batches.result import BatchEstimate, BatchProgress, BatchResult
 from hemicycle.engine.options import Options
 
 if TYPE_CHECKING:
-    from hemicycle.batches.running import Batch, Holder
+    from hemicycle.batches.preparing import Batch, Holder
 
 
 class RunsBatches(ABC):
@@ -26,7 +26,9 @@ class RunsBatches(ABC):
         **options: Unpack[Options],
     ) -> BatchResult:
         """Ask `question` about each row, with {name} standing for a cell. `hemicycle.batch` says more."""
-        return await (await prepared(self, rows, question, limit, options)).run(concurrency, on_progress)
+        from hemicycle.batches.running import Run
+
+        return await Run(await prepared(self, rows, question, limit, options)).to_its_end(concurrency, on_progress)
 
     async def estimate_batch(
         self, rows: Any, question: str, *, limit: int | None = None, **options: Unpack[Options]
@@ -36,6 +38,6 @@ class RunsBatches(ABC):
 
 
 async def prepared(owner: RunsBatches, rows: Any, question: str, limit: int | None, options: Options) -> "Batch":
-    from hemicycle.batches.running import Batch
+    from hemicycle.batches.preparing import Batch
 
     return await Batch.prepare(owner._rows(), rows, question, limit, options)

@@ -85,12 +85,12 @@ def batch(
         return streams.DONE
     if output:
         check_folder(output.parent, "-o")
-    result = _Run(rows, question, limit, concurrency, options).to_its_end(download_unasked=yes)
+    result = _Attempts(rows, question, limit, concurrency, options).to_its_end(download_unasked=yes)
     _deliver(result, output, as_json)
     return streams.DONE if result.summary.answered == result.summary.rows else streams.FAILED
 
 
-class _Run:
+class _Attempts:
     def __init__(
         self, rows: str, question: str, limit: int | None, concurrency: int | None, options: "Options"
     ) -> None:
@@ -122,6 +122,7 @@ class _Run:
 
     async def _once(self, chamber: "AnyChamber") -> "BatchResult":
         from hemicycle.batches.methods import prepared
+        from hemicycle.batches.running import Run
         from hemicycle.cli.terminal.progress import ProgressBar
         from hemicycle.lab.job_runner import JobProgress
 
@@ -133,7 +134,7 @@ class _Run:
                 note(f"Warning: a model takes only {most} calls at once. Raise its `max_concurrency` in the settings.")
         self._estimate = ready.estimate
         with ProgressBar() as bar:
-            return await ready.run(
+            return await Run(ready).to_its_end(
                 self._concurrency, lambda at: bar.show(JobProgress("Rows", at.done, at.total, at.cost_usd))
             )
 
