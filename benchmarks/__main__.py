@@ -7,7 +7,7 @@ from importlib import import_module
 import hemicycle
 from hemicycle.server.listening import allow_more_open_files
 
-PARTS = ["one_debate", "peers", "load", "growth", "batches"]
+PARTS = ["one_debate", "peers", "load", "growth", "batches", "dashboard"]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(PARTS)}; all by default")

@@ -17,7 +17,8 @@ def test_the_public_names_are_these():
         "AccessError Attachment BatchEstimate BatchProgress BatchResult Chamber Client CustomModel "
         "Debate DebateFailedError DebateList Estimate Event HemicycleError "
         "InputError LimitError LocalModelError NotFoundError Options OverLimitError PendingQuestion ScriptedModel "
-        "SearchClosedError ServerError SettingsError StateError StorageError Verdict __version__ ask batch to_github "
+        "SearchClosedError ServerError SettingsError StateError StorageError Verdict __version__ ask batch to_docx "
+        "to_github "
         "to_html to_markdown to_sarif"
     )
     assert all(getattr(hemicycle, name) for name in hemicycle.__all__)

@@ -6,11 +6,13 @@ import { useIdentity, useMay } from "./api/queries";
 import { draft, language, theme, token, useKept } from "./kept";
 import { Activity } from "./pages/Activity";
 import { Ask } from "./pages/Ask";
+import { Batches } from "./pages/Batches";
+import { BatchPage } from "./pages/BatchPage";
 import { Dashboard } from "./pages/Dashboard";
 import { DebatePage } from "./pages/DebatePage";
 import { History } from "./pages/History";
 import { SignIn } from "./pages/SignIn";
-import { Tokens } from "./pages/Tokens";
+import { Team } from "./pages/Team";
 import { type Phrase, useWords } from "./text";
 import { Outage } from "./ui/Outage";
 import { Notice, Pending } from "./ui/parts";
@@ -34,7 +36,7 @@ export function App() {
 
   return (
     <>
-      <header className="border-b border-line">
+      <header className="border-b border-line print:hidden">
         <a href="#main" className="button absolute -top-20 left-2 focus:top-2">
           {t("skip")}
         </a>
@@ -70,9 +72,11 @@ function Pages() {
       <Route path="/new" component={Ask} />
       <Route path="/debates" component={History} />
       <Route path="/debates/:id">{({ id }) => <DebatePage key={id} id={id} />}</Route>
+      <Route path="/batches" component={Batches} />
+      <Route path="/batches/:id">{({ id }) => <BatchPage key={id} id={id} />}</Route>
       <Route path="/activity" component={Activity} />
       <Route path="/tokens">
-        {identity.data.permissions.includes("admin") ? <Tokens /> : <Redirect to="/" replace />}
+        {identity.data.permissions.includes("admin") ? <Team /> : <Redirect to="/" replace />}
       </Route>
       <Route>
         <h1 className="title">{t("noPage")}</h1>
@@ -86,15 +90,16 @@ function Menu() {
   const [location] = useLocation();
   const entries: [string, Phrase, boolean][] = [
     ["/new", "ask", useMay("write")],
+    ["/batches", "batches", true],
     ["/", "dashboard", true],
     ["/debates", "history", true],
     ["/activity", "activity", true],
-    ["/tokens", "tokens", useMay("admin")],
+    ["/tokens", "team", useMay("admin")],
   ];
   return (
     <nav
       aria-label={t("mainMenu")}
-      className="order-last flex w-full justify-between gap-2.5 overflow-x-auto sm:justify-start sm:gap-5 text-sm md:order-none md:w-auto md:gap-5"
+      className="order-last flex w-full flex-wrap justify-between gap-x-1.5 text-[0.8rem] sm:justify-start sm:gap-x-5 sm:text-sm lg:order-none lg:w-auto"
     >
       {entries
         .filter(([, , shown]) => shown)
@@ -103,7 +108,7 @@ function Menu() {
             key={href}
             href={href}
             aria-current={location === href ? "page" : undefined}
-            className="border-b-2 border-transparent py-2.5 whitespace-nowrap text-soft -outline-offset-2 hover:text-ink aria-[current]:border-accent aria-[current]:text-ink md:py-4"
+            className="border-b-2 border-transparent py-2.5 whitespace-nowrap text-soft -outline-offset-2 hover:text-ink aria-[current]:border-accent aria-[current]:text-ink lg:py-4"
           >
             {t(name)}
           </Link>

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from hemicycle.reports.exports import to_github, to_sarif
     from hemicycle.reports.html import to_html
     from hemicycle.reports.markdown import to_markdown
+    from hemicycle.reports.word import to_docx
 
 __version__ = "0.1.0"
 __all__ = [
@@ -70,6 +71,7 @@ __all__ = [
     "__version__",
     "ask",
     "batch",
+    "to_docx",
     "to_github",
     "to_html",
     "to_markdown",
@@ -96,6 +98,7 @@ _MODULES = {
     "ScriptedModel": "models.scripted",
     "to_github": "reports.exports",
     "to_sarif": "reports.exports",
+    "to_docx": "reports.word",
     "to_html": "reports.html",
     "to_markdown": "reports.markdown",
 } | {name: "core.errors" for name in __all__ if name.endswith("Error")}

@@ -1,17 +1,21 @@
 """The public face of the service, for one user of one home folder."""
 
+import builtins
 from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from hemicycle.archives.importer import import_debate
 from hemicycle.batches.methods import RunsBatches
-from hemicycle.core.access import HOME_USER
+from hemicycle.core.access import HOME_USER, LINK_DAYS, BudgetRequest, Link, LinkRequest, NewLink, Owner
 from hemicycle.core.debate import Debate, DebateList, Estimate, Status
 from hemicycle.core.events import Event
+from hemicycle.core.oversight import CostLine, Spending
 from hemicycle.core.request import ProtocolName
+from hemicycle.engine.links import Links
 from hemicycle.engine.options import Judges, Options, as_own_model
 from hemicycle.engine.output_types import OutputTypes
+from hemicycle.engine.oversight import Oversight
 from hemicycle.engine.resources import Resources
 from hemicycle.engine.service import Service
 from hemicycle.models.home import AnyPath, open_home
@@ -118,13 +122,14 @@ class Chamber(RunsBatches):
         q: str | None = None,
         cursor: str | None = None,
         batch: str | None = None,
+        parent: str | None = None,
     ) -> DebateList:
-        """Newest first. `q` is words that the question must hold; `cursor` is the page before's `next_cursor`.
+        """Newest first. `q` is words of the question or the verdict; `cursor` is the page before's `next_cursor`.
 
-        Rows of batches are left out, unless `batch` is a batch's id or "all".
+        Rows of batches are left out, unless `batch` is a batch's id or "all". `parent` gives a debate's follow-ups.
         """
         return await self._service.page(
-            HOME_USER, limit=limit, status=status, protocol=protocol, q=q, cursor=cursor, batch=batch
+            HOME_USER, limit=limit, status=status, protocol=protocol, q=q, cursor=cursor, batch=batch, parent=parent
         )
 
     async def delete(self, debate_id: str) -> None:
@@ -134,6 +139,41 @@ class Chamber(RunsBatches):
     async def delete_batch(self, batch_id: str) -> int:
         """Remove the debates of a batch's rows, or with "all" those of every batch. Returns how many."""
         return await self._rows().delete(batch_id)
+
+    async def create_link(
+        self, debate_id: str, *, expires_in_days: int = LINK_DAYS, transcript: bool = False
+    ) -> NewLink:
+        """A read-only link that a server opens to anyone who has it. An `expires_in_days` of 0 is never."""
+        request = LinkRequest.checked(expires_in_days=expires_in_days, transcript=transcript)
+        return await Links(self._service).create(HOME_USER, debate_id, request)
+
+    async def list_links(self, debate_id: str | None = None) -> builtins.list[Link]:
+        """Those that still work, newest first: of one debate, or of all."""
+        return await Links(self._service).listed(HOME_USER, debate_id)
+
+    async def revoke_link(self, link_id: str) -> None:
+        await Links(self._service).revoke(HOME_USER, link_id)
+
+    async def list_owners(self) -> builtins.list[Owner]:
+        """For admins."""
+        return await self._oversight().owners()
+
+    async def set_budget(self, name: str, monthly_budget_usd: float | None) -> Owner:
+        """For admins. None removes the owner's monthly budget."""
+        return await self._oversight().set_budget(
+            BudgetRequest.checked(name=name, monthly_budget_usd=monthly_budget_usd)
+        )
+
+    async def spending(self, month: str | None = None) -> Spending:
+        """In all, and by owner, model and day. `month` is as in "2027-01", and by default this one."""
+        return await self._oversight().spending(month)
+
+    async def cost_lines(self, month: str | None = None) -> builtins.list[CostLine]:
+        """The same spending, as one line for each day, owner and model."""
+        return await self._oversight().cost_lines(month)
+
+    def _oversight(self) -> Oversight:
+        return Oversight(self._service.resources.store.database, HOME_USER)
 
     def _rows(self) -> "SpreadRows":
         from hemicycle.engine.row_processes import SpreadRows

@@ -67,12 +67,14 @@ def test_from_signing_in_to_a_follow_up(open_tab, served, server):
     expect(sources.get_by_role("figure").last).to_contain_text(re.compile("Pets are welcome.*unverified"))
     assert len(server.requests) == 7
 
+    button(page, "Share").click()
     for name, start in (("Markdown", "#"), ("HTML", "<!"), ("JSON", "{")):
         with page.expect_download() as saving:
             button(page, name).click()
         saved = Path(saving.value.path()).read_text()
         assert (saved.startswith(start), "May I sublet?" in saved) == (True, True)
     assert page.url.endswith(json.loads(saved)["id"])
+    button(page, "Close").click()
 
     server.script("a", card("No"))
     server.script("b", card("No"))
@@ -186,7 +188,9 @@ def test_an_admin_makes_a_readers_token_and_revokes_it(open_tab, served):
     reader = open_tab(served)
     page = reader.sign_in(raw, "/tokens")
     expect(page.get_by_role("heading", level=1)).to_have_text("Dashboard")
-    expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(["Dashboard", "History", "Activity"])
+    expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(
+        ["Batches", "Dashboard", "History", "Activity"]
+    )
     button(admin, "Revoke the token of bob").click()
     button(admin.get_by_role("dialog"), "Revoke").click()
     expect(page.get_by_text("Your token was revoked")).to_be_visible()

@@ -79,7 +79,8 @@ def test_no_page_has_a_serious_fault_or_is_too_wide(open_tab, served, server, lo
     expect(tab.go("").get_by_role("heading", level=1)).to_be_visible()
     assert tab.faults() == []
     page = tab.sign_in()
-    paths = ["/", "/new", "/debates", "/activity", "/activity?requests", "/tokens", *(f"/debates/{id}" for id in ids)]
+    paths = ["/", "/new", "/debates", "/activity", "/activity?requests", "/activity?failures", "/batches", "/tokens"]
+    paths += [f"/debates/{debate_id}" for debate_id in ids]
     for path in paths:
         tab.go(path)
         if path == "/new":

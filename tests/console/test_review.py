@@ -30,6 +30,7 @@ def test_a_diff_is_reviewed_with_no_question_and_its_findings_are_filtered(open_
     findings.get_by_role("button", name="Disputed 1").click()
     expect(cards).to_have_count(1)
     expect(cards).to_contain_text("b refutes it: The caller checks it.")
+    page.get_by_role("button", name="Share").click()
     with page.expect_download() as saved:
         page.get_by_role("button", name="SARIF").click()
     assert saved.value.suggested_filename.endswith(".sarif")

@@ -26,6 +26,7 @@ _START_INSPECTED = [
     ("panel",),
 ]
 _ROW = "POST /api/v1/batches/{batch_id}/rows"
+_TABLE = [("table", "name"), ("table", "data")]
 _PART = ("messages", 0, "content", 0)
 
 
@@ -42,6 +43,11 @@ def _of_batches(paths):
     return _at("POST /api/v1/batches", *paths) | _at(_ROW, *(("debate", *path) for path in paths))
 
 
+def _of_uploads(paths):
+    inside = [("debate", *path) for path in paths]
+    return _of_debates("POST /uploads", inside) | _of_debates("POST /uploads/estimate", inside)
+
+
 FREE = (
     _of_debates("POST /debates", _START_FREE)
     | _of_debates("POST /debates/estimate", _START_FREE)
@@ -52,12 +58,21 @@ FREE = (
     | _at("mcp", ("choices", 0), ("persona_overrides", "*"), ("schema",))
     | _of_batches(_START_FREE)
     | _at(_ROW, ("order", "template"))
+    | _of_uploads(_START_FREE)
+    | _of_debates("POST /uploads/preview", _TABLE)
+    | _of_debates("POST /uploads/estimate", _TABLE)
+    | _of_debates("POST /uploads", _TABLE)
+    | _at("GET /admin/api/failures", ("q",))
     | _at("POST /v1/chat/completions", ("response_format", "json_schema", "schema", "*"))
 )
 INSPECTED = (
     _of_debates("POST /debates", _START_INSPECTED)
     | _of_debates("POST /debates/estimate", _START_INSPECTED)
-    | _of_debates("GET /debates", [("cursor",), ("protocol",), ("batch",)])
+    | _of_debates("GET /debates", [("cursor",), ("protocol",), ("batch",), ("parent",)])
+    | _of_uploads(_START_INSPECTED)
+    | _at("GET /admin/api/spending", ("month",))
+    | _at("GET /admin/api/spending/lines", ("month",))
+    | _at("POST /admin/api/owners/budget", ("name",))
     | _of_debates("POST /debates/{debate_id}/rejudge", [("judge",), ("judge", 0)])
     | _of_batches(_START_INSPECTED)
     | _at(_ROW, ("key",))

@@ -120,3 +120,9 @@ async def test_a_page_that_a_follow_up_attaches_becomes_an_attachment(bench, out
         1,
         True,
     )
+
+
+async def test_a_private_debate_passes_over_the_usual_models_that_do_not_qualify(bench, server):
+    bench.configure(b={"residency": "local"}, e={"residency": "secnumcloud"})
+    assert (await bench.debate(private=True)).status == "completed"
+    assert {asked.model for asked in server.requests} == {"b", "e"}

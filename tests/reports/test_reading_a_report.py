@@ -12,13 +12,13 @@ def test_the_outcome_comes_in_order_and_before_the_transcript(show):
     shown = show(split())
     landmarks = [
         "Held by 2 of 3 seats",
+        "Cedar (C) holds “Redis”: Bursts will bloat",
+        "No source was consulted",
         "Alder (A), Birch (B)",
         "Birch (B) went from “Redis” to “Postgres” in round 1",
-        "Cedar (C) holds “Redis”: Bursts will bloat",
         "$0.018 (9 calls, 10,800 tokens,",
         "uncalibrated",
         "82/100, is not a probability",
-        "No source was consulted",
         "Why Postgres",
         "No job may be lost",
         "Challenges Birch (B) on “Polling adds load”",

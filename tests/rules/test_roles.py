@@ -132,3 +132,32 @@ def test_figures_that_change_places_are_not_faithful():
     for guard in (fidelity.follows, fidelity.rewrites):
         assert guard("Latency went from 80 to 40 ms.", original)
         assert not guard("Latency went from 40 to 80 ms.", original)
+
+
+FALSE = "The bridge opened in 1932"
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        (f"It is red. {FALSE} [S1 p. 3]. It is long [S2 p. 4].", "It is red. It is long [S2 p. 4]."),
+        (f"It is red. [S2] {FALSE}. [S1, pp. 3-4; S2] It is long.", "It is red. [S2] It is long."),
+        (f"{FALSE} (see art. 5 and Fig. 2. Also p. 9). It is long.", "It is long."),
+        (f"Dr. Strauss says, e.g. in vol. 2, that {FALSE.lower()}. It is long.", "It is long."),
+        (f"**{FALSE}.** It is long.", "It is long."),
+        (f"**It is red. {FALSE}.** It is long.", "It is red. It is long."),
+        (f"1. It is red.\n2. {FALSE}.\n3. It is long.", "1. It is red.\n3. It is long."),
+        (f"- {FALSE}. It is long.", "- It is long."),
+        (f"It is red.\n\n{FALSE}.\n\nIt is long.", "It is red.\n\nIt is long."),
+        (f"## Date\n\nWe found:\n\n- {FALSE}.\n\n## Size\n\nIt is long.", "## Size\n\nIt is long."),
+        (f"# All\n\n## Date\n{FALSE}.\n## Size\nIt is long.", "# All\n\n## Size\nIt is long."),
+        (
+            f"| Fact | Page |\n|---|---|\n| {FALSE}. | 3 |\n| It is red. | 4 |",
+            "| Fact | Page |\n|---|---|\n| It is red. | 4 |",
+        ),
+        (f"It is red.\n\n| Fact |\n|---|\n| {FALSE}. |", "It is red."),
+        ("Notes:\n\n\n\n## Empty", "Notes:\n\n\n\n## Empty"),
+    ],
+)
+def test_a_refuted_claim_goes_with_all_that_belonged_to_it(text, left):
+    assert without_claims(text, [f"{FALSE}."]) == left

@@ -19,7 +19,7 @@ from hemicycle.core.access import TokenRequest
 from hemicycle.server.app import build_app
 from hemicycle.server.host import Host
 from hemicycle.server.listening import Server, listen, url_of
-from hemicycle.store.owners import digest
+from hemicycle.store.tokens import digest
 
 BOOTSTRAP_KEY = "made-up-bootstrap-key-0123456789"
 PATIENCE = 60

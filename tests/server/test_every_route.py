@@ -1,16 +1,19 @@
 """Walks every route with every kind of token. A new route fails here until `ROUTES` says who may use it."""
 
+import base64
 import uuid
 
 import pytest
 from fastapi.routing import iter_route_contexts
 
 from hemicycle.server import console
-from hemicycle.store.owners import digest
-from tests.server.harness import expire
+from hemicycle.store.tokens import digest
+from tests.server.harness import expire, until
 from tests.workbench import QUESTION
 
 NEW = {"question": QUESTION}
+TABLE = {"name": "one.csv", "data": base64.b64encode(b"id,country\n1,France\n").decode()}
+UPLOAD = {"table": TABLE, "debate": {"question": "What is the capital of {country}?"}}
 DEBATE_ROUTES = {
     "POST /debates": ("write", NEW),
     "POST /debates/estimate": ("write", NEW),
@@ -28,6 +31,20 @@ DEBATE_ROUTES = {
     "POST /debates/{debate_id}/rejudge": ("write", {"judge": "e"}),
     "DELETE /debates/{debate_id}": ("write", None),
     "GET /debates/{debate_id}/report": ("read", None),
+    "POST /debates/{debate_id}/links": ("write", None),
+    "GET /debates/{debate_id}/links": ("read", None),
+    "GET /links": ("read", None),
+    "DELETE /links/{link_id}": ("write", None),
+    "POST /uploads/preview": ("write", {"table": TABLE}),
+    "POST /uploads/estimate": ("write", UPLOAD),
+    "POST /uploads": ("write", UPLOAD),
+    "GET /uploads": ("read", None),
+    "GET /uploads/{upload_id}": ("read", None),
+    "GET /uploads/{upload_id}/rows": ("read", None),
+    "GET /uploads/{upload_id}/export": ("read", None),
+    "POST /uploads/{upload_id}/stop": ("write", None),
+    "POST /uploads/{upload_id}/resume": ("write", None),
+    "DELETE /uploads/{upload_id}": ("write", None),
     "GET /protocols": ("read", None),
     "GET /calibrations": ("read", None),
 }
@@ -45,6 +62,10 @@ ROUTES = {
         f"GET /admin/api/{name}": ("read", None)
         for name in ("health", "whoami", "models", "model-health", "logs", "llm-activity")
     },
+    **{f"GET /admin/api/{name}": ("read", None) for name in ("spending", "spending/lines", "counts", "failures")},
+    "GET /shared/{secret}": ("nothing", None),
+    "GET /admin/api/owners": ("admin", None),
+    "POST /admin/api/owners/budget": ("admin", {"name": "bob", "monthly_budget_usd": 100}),
     "GET /admin/api/tokens": ("admin", None),
     "POST /admin/api/tokens": ("admin", {"client_name": "new"}),
     "DELETE /admin/api/tokens/{hash}": ("admin", None),
@@ -78,6 +99,16 @@ def test_a_new_route_is_noticed_and_guarded(served):
     assert [served.get(path, "").status_code for path in ("/api/v1/new", "/elsewhere")] == [401, 404]
 
 
+def link_to(served, token):
+    return served.post(f"/api/v1/debates/{served.finished(token=token)}/links", token=token).json()
+
+
+def finished_upload(served, token):
+    path = f"/api/v1/uploads/{served.post('/api/v1/uploads', UPLOAD, token).json()['id']}"
+    until(lambda: served.get(path).json()["status"] == "finished")
+    return path.rpartition("/")[2]
+
+
 @pytest.fixture
 def callers(served, bench):
     """Each one's token, and what it holds. Those who may change a debate come last."""
@@ -87,6 +118,7 @@ def callers(served, bench):
     return {
         "no token": ("", "nothing"),
         "made up": ("hmc_" + "x" * 43, "nothing"),
+        "a link": (link_to(served, served.token("ada"))["path"].rpartition("/")[2], "nothing"),
         "revoked": (revoked, "nothing"),
         "expired": (expired, "nothing"),
         "another owner": (served.token("bob"), "write"),
@@ -100,9 +132,9 @@ def expected(route, caller, held):
     needed = ROUTES[route][0]
     if RANKS.index(held) < RANKS.index(needed):
         return 401 if held == "nothing" else 403
-    if caller == "another owner" and "{debate_id}" in route:
+    if caller == "another owner" and any(name in route for name in ("{debate_id}", "{link_id}", "{upload_id}")):
         return 404
-    if route.endswith("/rejudge"):
+    if route.startswith("POST") and route.endswith(("/rejudge", "/links")):
         # The debate is paused, which only those who were admitted are told.
         return 409
     return {"GET /": 307, "POST /admin/api/tokens": 201}.get(route, 200)
@@ -118,14 +150,25 @@ def status_of(served, route, token, values, export):
         return reply.status_code
 
 
+@pytest.fixture
+def bench(bench):
+    bench.configure("[server]\nfailed_logins_per_minute = 10000")
+    return bench
+
+
 def test_each_route_admits_only_those_it_should(served, callers, asking):
     export = served.get(f"/api/v1/debates/{served.finished()}").json()
     values = {"debate_id": served.paused(callers["writer"][0]), "shown": "any", "hash": digest(served.token("spare"))}
-    values["batch_id"] = "0" * 16
+    link = link_to(served, callers["writer"][0])
+    values |= {"batch_id": "0" * 16, "secret": link["path"].rpartition("/")[2]}
     got, wanted = {}, {}
     for route, (needed, _) in ROUTES.items():
         for caller, (token, held) in callers.items():
             wanted[route, caller] = expected(route, caller, held)
+            if "{link_id}" in route:
+                values["link_id"] = served.post(f"/api/v1/debates/{link['debate_id']}/links").json()["id"]
+            if "{upload_id}" in route:
+                values["upload_id"] = finished_upload(served, callers["writer"][0])
             got[route, caller] = status_of(served, route, token, values, export)
             if needed == "write" and "{debate_id}" in route and got[route, caller] == 200:
                 values["debate_id"] = served.paused(callers["writer"][0])

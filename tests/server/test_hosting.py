@@ -1,10 +1,8 @@
 """What every front end of a server gets from the Host."""
 
 import asyncio
-import math
 import sqlite3
 from contextlib import closing
-from itertools import permutations
 
 import pytest
 import sqlalchemy as sa
@@ -229,32 +227,17 @@ async def test_a_monthly_budget_keeps_the_verdicts_share_back(server):
     )
 
 
-async def test_the_newest_budget_holds_until_its_token_is_revoked():
+async def test_no_revocation_lifts_a_monthly_budget():
     async with Host() as host:
         caps = []
-        for budget in (1, 50, None):
+        for budget in (50, "unlimited", 1, None):
             ann = await desk(host, monthly_budget_usd=budget)
             caps.append((await ann.allowance()).cap)
-        await host.tokens.revoke((await host.tokens.list())[1].hash_prefix)
-        assert [*caps, (await ann.allowance()).cap] == [1, 50, 50, 1]
+        for token in await host.tokens.list():
+            caps.append((await host.tokens.revoke(token.hash_prefix)).monthly_budget_usd)
+        assert [*caps, (await (await desk(host)).allowance()).cap] == [50, None, 1, 1, 1, 1, 1, 1, 1]
         with pytest.raises(InputError, match="another name"):
             await desk(host, "admin")
-
-
-@pytest.mark.parametrize("budgets", list(permutations([1, 50, None, "unlimited"], 3)), ids=str)
-async def test_no_revocation_lifts_a_monthly_budget(budgets):
-    async with Host() as host:
-        for number, order in enumerate(permutations(range(3))):
-            name = f"owner {number}"
-            made = [await host.tokens.create(TokenRequest(client_name=name, monthly_budget_usd=one)) for one in budgets]
-            caps = [(await host.resources.store.allowance(name)).cap]
-            for at in order:
-                await host.tokens.revoke(made[at].hash)
-                caps.append((await host.resources.store.allowance(name)).cap)
-            caps = [cap or math.inf for cap in (*caps, (await (await desk(host, name)).allowance()).cap)]
-            stated = [one for one in budgets if one][-1]
-            assert caps[0] == (math.inf if stated == "unlimited" else stated)
-            assert caps == sorted(caps, reverse=True)
 
 
 @pytest.mark.parametrize("remote", [False, True])

@@ -12,8 +12,8 @@ from hemicycle.core.access import TokenRequest
 from hemicycle.core.data import Data
 from hemicycle.core.events import DebateEnd, WarningRaised
 from hemicycle.floor.journal import Retry
-from hemicycle.store.owners import TokenStore
 from hemicycle.store.records import Batch, Epoch, FencedError, NotYetError, Spend, this_month
+from hemicycle.store.tokens import TokenStore
 from tests.store.test_store import store_of
 
 pytestmark = pytest.mark.usefixtures("either_database")

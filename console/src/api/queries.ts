@@ -1,4 +1,4 @@
-import { QueryClient, useMutation, useQuery } from "@tanstack/react-query";
+import { keepPreviousData, QueryClient, useMutation, useQuery } from "@tanstack/react-query";
 
 import { token } from "../kept";
 import { api, ApiError } from "./http";
@@ -16,8 +16,17 @@ export const cache = new QueryClient({
 });
 token.subscribe(() => cache.clear());
 
-export function useApi<T>(path: string, options: { every?: number; enabled?: boolean; freshFor?: number } = {}) {
+interface Options {
+  every?: number;
+  enabled?: boolean;
+  freshFor?: number;
+  /** Shows what the path before gave, until this one has come. */
+  smooth?: boolean;
+}
+
+export function useApi<T>(path: string, options: Options = {}) {
   return useQuery({
+    placeholderData: options.smooth ? keepPreviousData : undefined,
     queryKey: [path],
     queryFn: () => api<T>(path),
     refetchInterval: options.every,
@@ -26,10 +35,14 @@ export function useApi<T>(path: string, options: { every?: number; enabled?: boo
   });
 }
 
-export const useIdentity = () => useApi<Identity>("/whoami", { freshFor: 10_000 });
+export const useIdentity = (every?: number) => useApi<Identity>("/whoami", { every, freshFor: 10_000 });
 export const useModels = () => useApi<Reply<"Models">>("/models", { freshFor: 60_000 });
 export const useCalibrations = () => useApi<Reply<"CalibrationList">>("/calibrations", { freshFor: 10_000 });
-export const useHealth = () => useApi<Reply<"ModelHealth">>("/model-health", { freshFor: 60_000 });
+export const useHealth = () => useApi<Reply<"ModelHealth">>("/model-health", { every: 10_000, freshFor: 5000 });
+
+/** Fetches again whatever has been read from under this path. */
+export const refresh = (path: string) =>
+  cache.invalidateQueries({ predicate: ({ queryKey }) => String(queryKey[0]).startsWith(path) });
 
 export function useModelName() {
   const models = useModels().data?.models;

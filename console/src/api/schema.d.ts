@@ -33,9 +33,9 @@ export interface paths {
         };
         /**
          * List Debates
-         * @description Newest first. `q` is words that the question must hold; `cursor` is the page before's `next_cursor`.
+         * @description Newest first. `q` is words of the question or the verdict; `cursor` is the page before's `next_cursor`.
          *
-         *     Rows of batches are left out, unless `batch` is a batch's id or `all`.
+         *     Rows of batches are left out, unless `batch` is a batch's id or `all`. `parent` gives a debate's follow-ups.
          */
         get: operations["list_debates_admin_api_debates_get"];
         put?: never;
@@ -141,7 +141,9 @@ export interface paths {
         };
         /**
          * Export
-         * @description The whole debate, as a file to save; or a review's findings, as `sarif` or `github`.
+         * @description The debate as a file to save, whole or `report_only`; or a review's findings, as `sarif` or `github`.
+         *
+         *     `language` is for the fixed text.
          */
         get: operations["export_admin_api_debates__debate_id__export_get"];
         put?: never;
@@ -256,6 +258,238 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/admin/api/debates/{debate_id}/links": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Links Of A Debate
+         * @description Those that still work, newest first.
+         */
+        get: operations["links_of_a_debate_admin_api_debates__debate_id__links_get"];
+        put?: never;
+        /**
+         * Create Link
+         * @description Make a read-only link, which needs no token. This is the only reply that ever holds its `path`.
+         */
+        post: operations["create_link_admin_api_debates__debate_id__links_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/links": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Links
+         * @description The same for all the debates that the caller can see: the latest 1,000.
+         */
+        get: operations["list_links_admin_api_links_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/links/{link_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Revoke Link
+         * @description It stops working at once.
+         */
+        delete: operations["revoke_link_admin_api_links__link_id__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/uploads/preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Preview
+         * @description A table's columns and first rows. Nothing is stored.
+         */
+        post: operations["preview_admin_api_uploads_preview_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/uploads/estimate": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Estimate Upload
+         * @description What is left to pay for. Nothing is stored, and no model is called.
+         */
+        post: operations["estimate_upload_admin_api_uploads_estimate_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/uploads": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Uploads
+         * @description The latest 200, newest first.
+         */
+        get: operations["list_uploads_admin_api_uploads_get"];
+        put?: never;
+        /**
+         * Start Upload
+         * @description Store the table, start its batch, and reply at once. The same request again gives the same upload.
+         */
+        post: operations["start_upload_admin_api_uploads_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/uploads/{upload_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Upload
+         * @description How far it has come.
+         */
+        get: operations["get_upload_admin_api_uploads__upload_id__get"];
+        put?: never;
+        post?: never;
+        /**
+         * Delete Upload
+         * @description Remove the table, its answers and its rows' debates. It must not be running.
+         */
+        delete: operations["delete_upload_admin_api_uploads__upload_id__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/uploads/{upload_id}/rows": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Uploaded Rows
+         * @description A page of its rows; by default, the most doubtful first.
+         */
+        get: operations["uploaded_rows_admin_api_uploads__upload_id__rows_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/uploads/{upload_id}/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Export Upload
+         * @description The table with its answers so far, as `hemicycle batch` writes it.
+         */
+        get: operations["export_upload_admin_api_uploads__upload_id__export_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/uploads/{upload_id}/stop": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Stop Upload
+         * @description Begin no further row. Those in flight are finished and kept.
+         */
+        post: operations["stop_upload_admin_api_uploads__upload_id__stop_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/uploads/{upload_id}/resume": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Resume Upload
+         * @description Ask the rows that failed or were not asked. `budget` replaces the cap on all the rows.
+         */
+        post: operations["resume_upload_admin_api_uploads__upload_id__resume_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/admin/api/debates/{debate_id}/passages": {
         parameters: {
             query?: never;
@@ -265,7 +499,7 @@ export interface paths {
         };
         /**
          * Passages
-         * @description Each checked quote of the cards, the dossier and the verdict, with the words around it in its source.
+         * @description Each checked quote, with the words around it in its source.
          */
         get: operations["passages_admin_api_debates__debate_id__passages_get"];
         put?: never;
@@ -471,7 +705,9 @@ export interface paths {
         };
         /**
          * Export
-         * @description The whole debate, as a file to save; or a review's findings, as `sarif` or `github`.
+         * @description The debate as a file to save, whole or `report_only`; or a review's findings, as `sarif` or `github`.
+         *
+         *     `language` is for the fixed text.
          */
         get: operations["export_api_v1_debates__debate_id__export_get"];
         put?: never;
@@ -586,6 +822,238 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/debates/{debate_id}/links": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Links Of A Debate
+         * @description Those that still work, newest first.
+         */
+        get: operations["links_of_a_debate_api_v1_debates__debate_id__links_get"];
+        put?: never;
+        /**
+         * Create Link
+         * @description Make a read-only link, which needs no token. This is the only reply that ever holds its `path`.
+         */
+        post: operations["create_link_api_v1_debates__debate_id__links_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/links": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Links
+         * @description The same for all the debates that the caller can see: the latest 1,000.
+         */
+        get: operations["list_links_api_v1_links_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/links/{link_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Revoke Link
+         * @description It stops working at once.
+         */
+        delete: operations["revoke_link_api_v1_links__link_id__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/uploads/preview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Preview
+         * @description A table's columns and first rows. Nothing is stored.
+         */
+        post: operations["preview_api_v1_uploads_preview_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/uploads/estimate": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Estimate Upload
+         * @description What is left to pay for. Nothing is stored, and no model is called.
+         */
+        post: operations["estimate_upload_api_v1_uploads_estimate_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/uploads": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Uploads
+         * @description The latest 200, newest first.
+         */
+        get: operations["list_uploads_api_v1_uploads_get"];
+        put?: never;
+        /**
+         * Start Upload
+         * @description Store the table, start its batch, and reply at once. The same request again gives the same upload.
+         */
+        post: operations["start_upload_api_v1_uploads_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/uploads/{upload_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Upload
+         * @description How far it has come.
+         */
+        get: operations["get_upload_api_v1_uploads__upload_id__get"];
+        put?: never;
+        post?: never;
+        /**
+         * Delete Upload
+         * @description Remove the table, its answers and its rows' debates. It must not be running.
+         */
+        delete: operations["delete_upload_api_v1_uploads__upload_id__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/uploads/{upload_id}/rows": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Uploaded Rows
+         * @description A page of its rows; by default, the most doubtful first.
+         */
+        get: operations["uploaded_rows_api_v1_uploads__upload_id__rows_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/uploads/{upload_id}/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Export Upload
+         * @description The table with its answers so far, as `hemicycle batch` writes it.
+         */
+        get: operations["export_upload_api_v1_uploads__upload_id__export_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/uploads/{upload_id}/stop": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Stop Upload
+         * @description Begin no further row. Those in flight are finished and kept.
+         */
+        post: operations["stop_upload_api_v1_uploads__upload_id__stop_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/uploads/{upload_id}/resume": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Resume Upload
+         * @description Ask the rows that failed or were not asked. `budget` replaces the cap on all the rows.
+         */
+        post: operations["resume_upload_api_v1_uploads__upload_id__resume_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/debates/{debate_id}/passages": {
         parameters: {
             query?: never;
@@ -595,7 +1063,7 @@ export interface paths {
         };
         /**
          * Passages
-         * @description Each checked quote of the cards, the dossier and the verdict, with the words around it in its source.
+         * @description Each checked quote, with the words around it in its source.
          */
         get: operations["passages_api_v1_debates__debate_id__passages_get"];
         put?: never;
@@ -726,6 +1194,92 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/admin/api/tokens": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Tokens
+         * @description Oldest first, revoked and expired ones included.
+         */
+        get: operations["list_tokens_admin_api_tokens_get"];
+        put?: never;
+        /**
+         * Create Token
+         * @description The only reply that ever holds the token.
+         */
+        post: operations["create_token_admin_api_tokens_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/tokens/{hash}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Revoke Token
+         * @description Revoke the token whose hash starts with these 8 characters or more. Its streams end; its debates go on.
+         *
+         *     The last admin token that works revokes itself only with `force`.
+         */
+        delete: operations["revoke_token_admin_api_tokens__hash__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/owners": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Owners
+         * @description By name, each with their monthly budget and what they have spent of it.
+         */
+        get: operations["list_owners_admin_api_owners_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/owners/budget": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Set Budget
+         * @description Change or remove an owner's monthly budget. It holds from their next call.
+         */
+        post: operations["set_budget_admin_api_owners_budget_post"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/admin/api/models": {
         parameters: {
             query?: never;
@@ -775,9 +1329,89 @@ export interface paths {
         };
         /**
          * Model Health
-         * @description Which providers answer, as of a minute ago at most. No paid call is made.
+         * @description From every owner's real calls, and from a free request that is a minute old at most. No paid call is made.
          */
         get: operations["model_health_admin_api_model_health_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/spending": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Spending
+         * @description In all, and by owner, model and day. `month` is as in 2027-01. Only an admin sees that of others.
+         */
+        get: operations["spending_admin_api_spending_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/spending/lines": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Cost Lines
+         * @description The same, as one line for each day, owner and model.
+         */
+        get: operations["cost_lines_admin_api_spending_lines_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/counts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Counts
+         * @description How many debates are stored, are under way, and ended with dissent. Rows of batches are left out.
+         */
+        get: operations["counts_admin_api_counts_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/admin/api/failures": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Failures
+         * @description Of all stored debates, newest first. `q` is words of the model, the owner or the message.
+         */
+        get: operations["failures_admin_api_failures_get"];
         put?: never;
         post?: never;
         delete?: never;
@@ -821,50 +1455,6 @@ export interface paths {
         put?: never;
         post?: never;
         delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/admin/api/tokens": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /**
-         * List Tokens
-         * @description Oldest first, revoked and expired ones included.
-         */
-        get: operations["list_tokens_admin_api_tokens_get"];
-        put?: never;
-        /**
-         * Create Token
-         * @description The only reply that ever holds the token.
-         */
-        post: operations["create_token_admin_api_tokens_post"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/admin/api/tokens/{hash}": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        get?: never;
-        put?: never;
-        post?: never;
-        /**
-         * Revoke Token
-         * @description Revoke the token whose hash starts with these 8 characters or more. Its streams end; its debates go on.
-         */
-        delete: operations["revoke_token_admin_api_tokens__hash__delete"];
         options?: never;
         head?: never;
         patch?: never;
@@ -1233,6 +1823,42 @@ export interface components {
                 [key: string]: string;
             };
         };
+        /**
+         * BatchEstimate
+         * @description What is left to pay for. It is worked out from a sample of the rows, of all sizes.
+         */
+        BatchEstimate: {
+            /** Batch Id */
+            batch_id: string;
+            /** Models */
+            models: string[];
+            /** Rows */
+            rows: number;
+            /** Answered */
+            answered: number;
+            /** To Ask */
+            to_ask: number;
+            /** Calls */
+            calls: number;
+            /** Cost Usd */
+            cost_usd: number | null;
+            /** Spent Usd */
+            spent_usd: number | null;
+            /** Suggested Budget Usd */
+            suggested_budget_usd: number | null;
+            /** Concurrency */
+            concurrency: number;
+            /**
+             * Over Limit
+             * @default false
+             */
+            over_limit: boolean;
+            /**
+             * Warnings
+             * @default []
+             */
+            warnings: components["schemas"]["Notice"][];
+        };
         /** Bibliography */
         Bibliography: {
             /** Main */
@@ -1247,6 +1873,13 @@ export interface components {
              * @constant
              */
             type: "sources";
+        };
+        /** BudgetBody */
+        BudgetBody: {
+            /** Name */
+            name: string;
+            /** Monthly Budget Usd */
+            monthly_budget_usd: number | null;
         };
         /** CalibrationList */
         CalibrationList: {
@@ -1502,6 +2135,92 @@ export interface components {
             /** Sides */
             sides: components["schemas"]["Point"][][];
         };
+        /**
+         * Cost
+         * @description Of some calls to models.
+         */
+        Cost: {
+            /**
+             * Cost Usd
+             * @default 0
+             */
+            cost_usd: number;
+            /**
+             * Calls
+             * @default 0
+             */
+            calls: number;
+            /**
+             * Failed Calls
+             * @default 0
+             */
+            failed_calls: number;
+            /**
+             * Unpriced Calls
+             * @default 0
+             */
+            unpriced_calls: number;
+            /**
+             * Input Tokens
+             * @default 0
+             */
+            input_tokens: number;
+            /**
+             * Output Tokens
+             * @default 0
+             */
+            output_tokens: number;
+        };
+        /** CostLine */
+        CostLine: {
+            /**
+             * Cost Usd
+             * @default 0
+             */
+            cost_usd: number;
+            /**
+             * Calls
+             * @default 0
+             */
+            calls: number;
+            /**
+             * Failed Calls
+             * @default 0
+             */
+            failed_calls: number;
+            /**
+             * Unpriced Calls
+             * @default 0
+             */
+            unpriced_calls: number;
+            /**
+             * Input Tokens
+             * @default 0
+             */
+            input_tokens: number;
+            /**
+             * Output Tokens
+             * @default 0
+             */
+            output_tokens: number;
+            /** Day */
+            day: string;
+            /** Owner */
+            owner: string;
+            /** Model */
+            model: string;
+        };
+        /** CostLines */
+        CostLines: {
+            /**
+             * Status
+             * @default ok
+             * @constant
+             */
+            status: "ok";
+            /** Lines */
+            lines: components["schemas"]["CostLine"][];
+        };
         /** CouncilDetails */
         CouncilDetails: {
             /**
@@ -1646,6 +2365,20 @@ export interface components {
             /** Next Cursor */
             next_cursor: string | null;
         };
+        /**
+         * Counts
+         * @description Of all the debates that are stored.
+         */
+        Counts: {
+            /** Debates */
+            debates: number;
+            /** Under Way */
+            under_way: number;
+            /** Voted */
+            voted: number;
+            /** Split */
+            split: number;
+        };
         /** Created */
         Created: {
             /**
@@ -1786,6 +2519,11 @@ export interface components {
             request: components["schemas"]["Request"];
             /** Parent Id */
             parent_id?: string | null;
+            /**
+             * Earlier
+             * @default []
+             */
+            earlier: components["schemas"]["Exchange"][];
             /** Batch */
             batch?: string | null;
             /**
@@ -2104,6 +2842,26 @@ export interface components {
             after: string;
         };
         /**
+         * Exchange
+         * @description An earlier question, and its verdict in short.
+         */
+        Exchange: {
+            /** Question */
+            question: string;
+            /** Answer */
+            answer?: string | null;
+            /**
+             * Summary
+             * @default
+             */
+            summary: string;
+            /**
+             * Dissent
+             * @default
+             */
+            dissent: string;
+        };
+        /**
          * Fact
          * @description A statement, with the quote that is offered for it.
          */
@@ -2111,6 +2869,39 @@ export interface components {
             /** Statement */
             statement: string;
             evidence?: components["schemas"]["Evidence"] | null;
+        };
+        /**
+         * Fault
+         * @description A failed call, a turn that a seat missed, or what stopped a debate.
+         */
+        Fault: {
+            /** Id */
+            id: number;
+            /**
+             * At
+             * Format: date-time
+             */
+            at: string;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "call" | "turn" | "debate";
+            /** Debate Id */
+            debate_id: string;
+            /** Owner */
+            owner: string;
+            /** Model */
+            model: string;
+            /** Message */
+            message: string;
+        };
+        /** Faults */
+        Faults: {
+            /** Failures */
+            failures: components["schemas"]["Fault"][];
+            /** Next Cursor */
+            next_cursor: number | null;
         };
         /**
          * FieldCount
@@ -2371,6 +3162,11 @@ export interface components {
              * @constant
              */
             status: "ok";
+            /**
+             * Links
+             * @default false
+             */
+            links: boolean;
             /** Monthly Budget Usd */
             monthly_budget_usd: number | null;
             /**
@@ -2450,6 +3246,53 @@ export interface components {
              * @constant
              */
             type: "lines";
+        };
+        /**
+         * Link
+         * @description What is kept of a read-only link: never its address.
+         */
+        Link: {
+            /** Id */
+            id: string;
+            /** Debate Id */
+            debate_id: string;
+            /** Question */
+            question: string;
+            /** Created By */
+            created_by: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Expires At */
+            expires_at: string | null;
+            /** Transcript */
+            transcript: boolean;
+        };
+        /** LinkBody */
+        LinkBody: {
+            /**
+             * Expires In Days
+             * @default 30
+             */
+            expires_in_days: number;
+            /**
+             * Transcript
+             * @default false
+             */
+            transcript: boolean;
+        };
+        /** LinkList */
+        LinkList: {
+            /**
+             * Status
+             * @default ok
+             * @constant
+             */
+            status: "ok";
+            /** Links */
+            links: components["schemas"]["Link"][];
         };
         /** Listed */
         Listed: {
@@ -2650,6 +3493,41 @@ export interface components {
             total: number;
             /** Models */
             models: components["schemas"]["ModelRow"][];
+        };
+        /** NamedCost */
+        NamedCost: {
+            /**
+             * Cost Usd
+             * @default 0
+             */
+            cost_usd: number;
+            /**
+             * Calls
+             * @default 0
+             */
+            calls: number;
+            /**
+             * Failed Calls
+             * @default 0
+             */
+            failed_calls: number;
+            /**
+             * Unpriced Calls
+             * @default 0
+             */
+            unpriced_calls: number;
+            /**
+             * Input Tokens
+             * @default 0
+             */
+            input_tokens: number;
+            /**
+             * Output Tokens
+             * @default 0
+             */
+            output_tokens: number;
+            /** Name */
+            name: string;
         };
         /** NamedPanel */
         NamedPanel: {
@@ -2914,6 +3792,28 @@ export interface components {
             /** Deadline */
             deadline?: number | null;
         };
+        /** NewLink */
+        NewLink: {
+            /** Id */
+            id: string;
+            /** Debate Id */
+            debate_id: string;
+            /** Question */
+            question: string;
+            /** Created By */
+            created_by: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Expires At */
+            expires_at: string | null;
+            /** Transcript */
+            transcript: boolean;
+            /** Path */
+            path: string;
+        };
         /** NewRow */
         NewRow: {
             /** Key */
@@ -2926,6 +3826,13 @@ export interface components {
              *     }
              */
             order: components["schemas"]["RowOrder"];
+        };
+        /** NewUpload */
+        NewUpload: {
+            table: components["schemas"]["TableBody"];
+            debate: components["schemas"]["NewDebate"];
+            /** Limit */
+            limit?: number | null;
         };
         /**
          * Notice
@@ -2969,6 +3876,15 @@ export interface components {
             /** Own Options */
             own_options: string[];
         };
+        /** Ok */
+        Ok: {
+            /**
+             * Status
+             * @default ok
+             * @constant
+             */
+            status: "ok";
+        };
         /** OpenedBatch */
         OpenedBatch: {
             /** Id */
@@ -2996,6 +3912,31 @@ export interface components {
              * @default []
              */
             warnings: components["schemas"]["Notice"][];
+        };
+        /**
+         * Owner
+         * @description Whom debates, tokens and a monthly budget belong to. Their first token makes them.
+         */
+        Owner: {
+            /** Name */
+            name: string;
+            /** Monthly Budget Usd */
+            monthly_budget_usd: number | null;
+            /** Spent This Month Usd */
+            spent_this_month_usd: number;
+            /** Tokens */
+            tokens: number;
+        };
+        /** OwnerList */
+        OwnerList: {
+            /**
+             * Status
+             * @default ok
+             * @constant
+             */
+            status: "ok";
+            /** Owners */
+            owners: components["schemas"]["Owner"][];
         };
         /** Page */
         Page: {
@@ -3257,6 +4198,25 @@ export interface components {
              */
             answer: string;
         };
+        /** Preview */
+        Preview: {
+            /**
+             * Status
+             * @default ok
+             * @constant
+             */
+            status: "ok";
+            /** Columns */
+            columns: string[];
+            /** Rows */
+            rows: number;
+            /** First Rows */
+            first_rows: string[][];
+        };
+        /** PreviewBody */
+        PreviewBody: {
+            table: components["schemas"]["TableBody"];
+        };
         /** Price */
         Price: {
             /** Input */
@@ -3362,11 +4322,20 @@ export interface components {
              * Status
              * @enum {string}
              */
-            status: "ok" | "not_configured" | "refused" | "error" | "unreachable" | "not_checked";
+            status: "ok" | "not_configured" | "refused" | "error" | "unreachable" | "not_checked" | "unsteady";
             /** Message */
             message: string;
             /** Latency Ms */
             latency_ms: number | null;
+            /** Last Call At */
+            last_call_at: string | null;
+            /**
+             * Failing
+             * @default {}
+             */
+            failing: {
+                [key: string]: string;
+            };
         };
         /**
          * Quote
@@ -3400,6 +4369,11 @@ export interface components {
              * @default
              */
             after: string;
+            /**
+             * Key
+             * @default
+             */
+            key: string;
         };
         /** Quotes */
         Quotes: {
@@ -3750,6 +4724,11 @@ export interface components {
              */
             type: string;
             json_schema?: components["schemas"]["NamedSchema"] | null;
+        };
+        /** ResumeBody */
+        ResumeBody: {
+            /** Budget */
+            budget?: number | null;
         };
         /** ReviewDetails */
         ReviewDetails: {
@@ -4280,6 +5259,21 @@ export interface components {
              */
             notes: components["schemas"]["Fact"][];
         };
+        /**
+         * Spending
+         * @description One month's, in UTC. Deleting a debate changes none of it.
+         */
+        Spending: {
+            /** Month */
+            month: string;
+            total: components["schemas"]["Cost"];
+            /** By Owner */
+            by_owner: components["schemas"]["NamedCost"][];
+            /** By Model */
+            by_model: components["schemas"]["NamedCost"][];
+            /** By Day */
+            by_day: components["schemas"]["NamedCost"][];
+        };
         /** StabilityPoint */
         StabilityPoint: {
             /** Round */
@@ -4379,6 +5373,16 @@ export interface components {
             type: "table";
         };
         /**
+         * TableBody
+         * @description A CSV, TSV, JSON, JSON Lines, xlsx, xls or ods file.
+         */
+        TableBody: {
+            /** Name */
+            name: string;
+            /** Data */
+            data: string;
+        };
+        /**
          * Tally
          * @description The counted part of a verdict. Answers that mean the same are counted together, under one wording.
          */
@@ -4449,11 +5453,6 @@ export interface components {
             revoked: boolean;
             /** Monthly Budget Usd */
             monthly_budget_usd?: number | null;
-            /**
-             * Unlimited
-             * @default false
-             */
-            unlimited: boolean;
         };
         /** TokenBody */
         TokenBody: {
@@ -4506,11 +5505,6 @@ export interface components {
             revoked: boolean;
             /** Monthly Budget Usd */
             monthly_budget_usd: number | null;
-            /**
-             * Unlimited
-             * @default false
-             */
-            unlimited: boolean;
             /** Raw Token */
             raw_token: string;
             /** Hash */
@@ -4699,6 +5693,109 @@ export interface components {
             text: string;
             /** Sentence */
             sentence: string;
+        };
+        /** Upload */
+        Upload: {
+            /** Rows */
+            rows: number;
+            /**
+             * Answered
+             * @default 0
+             */
+            answered: number;
+            /**
+             * Failed
+             * @default 0
+             */
+            failed: number;
+            /**
+             * Needs Review
+             * @default 0
+             */
+            needs_review: number;
+            /**
+             * Cost Usd
+             * @default 0
+             */
+            cost_usd: number | null;
+            /**
+             * Stopped
+             * @default
+             */
+            stopped: string;
+            /** Suggested Budget Usd */
+            suggested_budget_usd: number | null;
+            /** Id */
+            id: string;
+            /** Owner */
+            owner: string;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "running" | "stopping" | "stopped" | "finished";
+            /** Name */
+            name: string;
+            /** Question */
+            question: string;
+            /** Models */
+            models: string[];
+            /** Budget */
+            budget: number | null;
+            /** Columns */
+            columns: string[];
+            /** Warnings */
+            warnings: components["schemas"]["Notice"][];
+        };
+        /** UploadList */
+        UploadList: {
+            /**
+             * Status
+             * @default ok
+             * @constant
+             */
+            status: "ok";
+            /** Uploads */
+            uploads: components["schemas"]["Upload"][];
+        };
+        /** UploadedRow */
+        UploadedRow: {
+            /** Number */
+            number: number;
+            /** Cells */
+            cells: string[];
+            /** Asked */
+            asked: boolean;
+            /** Answer */
+            answer: {
+                [key: string]: string;
+            };
+            /** Agreement */
+            agreement: number | null;
+            /** Probability */
+            probability: number | null;
+            /** Doubts */
+            doubts: ("seats_differ" | "seat_failed" | "low_probability" | "not_all_read" | "no_answer")[];
+            /** Debate Id */
+            debate_id: string | null;
+            /** Error */
+            error: string;
+        };
+        /** UploadedRows */
+        UploadedRows: {
+            /**
+             * Status
+             * @default ok
+             * @constant
+             */
+            status: "ok";
+            /** Rows */
+            rows: components["schemas"]["UploadedRow"][];
         };
         /** Usage */
         Usage: {
@@ -5021,6 +6118,11 @@ export interface components {
              * @default null
              */
             error: string | null;
+            /**
+             * Cause
+             * @default null
+             */
+            cause: string | null;
         };
         /**
          * Chunk
@@ -5203,6 +6305,11 @@ export interface components {
              * @default null
              */
             parent_id: string | null;
+            /**
+             * Earlier
+             * @default []
+             */
+            earlier: components["schemas"]["Exchange"][];
             /**
              * Batch
              * @default null
@@ -6032,6 +7139,7 @@ export interface operations {
                 protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review" | "fuse") | string | null;
                 q?: string | null;
                 batch?: string | null;
+                parent?: string | null;
             };
             header?: never;
             path?: never;
@@ -6228,7 +7336,9 @@ export interface operations {
     export_admin_api_debates__debate_id__export_get: {
         parameters: {
             query?: {
-                format?: "markdown" | "html" | "json" | "sarif" | "github";
+                format?: "markdown" | "html" | "docx" | "json" | "sarif" | "github";
+                report_only?: boolean;
+                language?: ("en" | "fr") | null;
             };
             header?: never;
             path: {
@@ -6247,6 +7357,7 @@ export interface operations {
                     "application/json": components["schemas"]["Debate"];
                     "text/markdown": string;
                     "text/html": string;
+                    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": string;
                 };
             };
             /** @description An error */
@@ -6458,6 +7569,458 @@ export interface operations {
             };
         };
     };
+    links_of_a_debate_admin_api_debates__debate_id__links_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                debate_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LinkList"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    create_link_admin_api_debates__debate_id__links_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                debate_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["LinkBody"] | null;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NewLink"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    list_links_admin_api_links_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LinkList"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    revoke_link_admin_api_links__link_id__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                link_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Ok"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    preview_admin_api_uploads_preview_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PreviewBody"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Preview"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    estimate_upload_admin_api_uploads_estimate_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewUpload"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BatchEstimate"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    list_uploads_admin_api_uploads_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UploadList"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    start_upload_admin_api_uploads_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewUpload"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Upload"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    get_upload_admin_api_uploads__upload_id__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                upload_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Upload"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    delete_upload_admin_api_uploads__upload_id__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                upload_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Ok"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    uploaded_rows_admin_api_uploads__upload_id__rows_get: {
+        parameters: {
+            query?: {
+                order?: "doubt" | "table";
+                offset?: number;
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                upload_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UploadedRows"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    export_upload_admin_api_uploads__upload_id__export_get: {
+        parameters: {
+            query?: {
+                format?: "csv" | "xlsx" | "jsonl";
+            };
+            header?: never;
+            path: {
+                upload_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/csv": string;
+                    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": string;
+                    "application/x-ndjson": components["schemas"]["Event"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    stop_upload_admin_api_uploads__upload_id__stop_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                upload_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Upload"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    resume_upload_admin_api_uploads__upload_id__resume_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                upload_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["ResumeBody"] | null;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Upload"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
     passages_admin_api_debates__debate_id__passages_get: {
         parameters: {
             query?: never;
@@ -6622,6 +8185,7 @@ export interface operations {
                 protocol?: ("debate" | "council" | "hypothesis" | "research" | "poll" | "review" | "fuse") | string | null;
                 q?: string | null;
                 batch?: string | null;
+                parent?: string | null;
             };
             header?: never;
             path?: never;
@@ -6818,7 +8382,9 @@ export interface operations {
     export_api_v1_debates__debate_id__export_get: {
         parameters: {
             query?: {
-                format?: "markdown" | "html" | "json" | "sarif" | "github";
+                format?: "markdown" | "html" | "docx" | "json" | "sarif" | "github";
+                report_only?: boolean;
+                language?: ("en" | "fr") | null;
             };
             header?: never;
             path: {
@@ -6837,6 +8403,7 @@ export interface operations {
                     "application/json": components["schemas"]["Debate"];
                     "text/markdown": string;
                     "text/html": string;
+                    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": string;
                 };
             };
             /** @description An error */
@@ -7035,6 +8602,458 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Deleted"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    links_of_a_debate_api_v1_debates__debate_id__links_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                debate_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LinkList"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    create_link_api_v1_debates__debate_id__links_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                debate_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["LinkBody"] | null;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NewLink"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    list_links_api_v1_links_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LinkList"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    revoke_link_api_v1_links__link_id__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                link_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Ok"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    preview_api_v1_uploads_preview_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PreviewBody"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Preview"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    estimate_upload_api_v1_uploads_estimate_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewUpload"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BatchEstimate"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    list_uploads_api_v1_uploads_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UploadList"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    start_upload_api_v1_uploads_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewUpload"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Upload"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    get_upload_api_v1_uploads__upload_id__get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                upload_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Upload"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    delete_upload_api_v1_uploads__upload_id__delete: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                upload_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Ok"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    uploaded_rows_api_v1_uploads__upload_id__rows_get: {
+        parameters: {
+            query?: {
+                order?: "doubt" | "table";
+                offset?: number;
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                upload_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["UploadedRows"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    export_upload_api_v1_uploads__upload_id__export_get: {
+        parameters: {
+            query?: {
+                format?: "csv" | "xlsx" | "jsonl";
+            };
+            header?: never;
+            path: {
+                upload_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/csv": string;
+                    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": string;
+                    "application/x-ndjson": components["schemas"]["Event"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    stop_upload_api_v1_uploads__upload_id__stop_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                upload_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Upload"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    resume_upload_api_v1_uploads__upload_id__resume_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                upload_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["ResumeBody"] | null;
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Upload"];
                 };
             };
             /** @description An error */
@@ -7248,6 +9267,163 @@ export interface operations {
             };
         };
     };
+    list_tokens_admin_api_tokens_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TokenList"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    create_token_admin_api_tokens_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TokenBody"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TokenCreated"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    revoke_token_admin_api_tokens__hash__delete: {
+        parameters: {
+            query?: {
+                force?: boolean;
+            };
+            header?: never;
+            path: {
+                hash: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TokenRevoked"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    list_owners_admin_api_owners_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OwnerList"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    set_budget_admin_api_owners_budget_post: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["BudgetBody"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Owner"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
     list_models_admin_api_models_get: {
         parameters: {
             query?: never;
@@ -7335,6 +9511,132 @@ export interface operations {
             };
         };
     };
+    spending_admin_api_spending_get: {
+        parameters: {
+            query?: {
+                month?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Spending"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    cost_lines_admin_api_spending_lines_get: {
+        parameters: {
+            query?: {
+                month?: string | null;
+                format?: "json" | "csv";
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CostLines"];
+                    "text/csv": string;
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    counts_admin_api_counts_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Counts"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    failures_admin_api_failures_get: {
+        parameters: {
+            query?: {
+                q?: string;
+                cursor?: number | null;
+                limit?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Faults"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
     list_requests_admin_api_logs_get: {
         parameters: {
             query?: {
@@ -7384,99 +9686,6 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Activity"];
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErrorReply"];
-                };
-            };
-        };
-    };
-    list_tokens_admin_api_tokens_get: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Successful Response */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["TokenList"];
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErrorReply"];
-                };
-            };
-        };
-    };
-    create_token_admin_api_tokens_post: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        requestBody: {
-            content: {
-                "application/json": components["schemas"]["TokenBody"];
-            };
-        };
-        responses: {
-            /** @description Successful Response */
-            201: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["TokenCreated"];
-                };
-            };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErrorReply"];
-                };
-            };
-        };
-    };
-    revoke_token_admin_api_tokens__hash__delete: {
-        parameters: {
-            query?: never;
-            header?: never;
-            path: {
-                hash: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Successful Response */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["TokenRevoked"];
                 };
             };
             /** @description An error */

@@ -1,7 +1,7 @@
 // The box in which a question is asked, whether a first one or a follow-up.
 import { useMutation } from "@tanstack/react-query";
 import { Paperclip, SlidersHorizontal, X } from "lucide-react";
-import { useEffect, useRef, useState } from "react";
+import { useRef, useState } from "react";
 import { useLocation } from "wouter";
 
 import { api } from "../api/http";
@@ -13,9 +13,9 @@ import { submitOnCtrlEnter } from "../ui/hooks";
 import { numberOf } from "../ui/NumberField";
 import { Badge, Notice, Pending, Problem } from "../ui/parts";
 import { answered, keyFor } from "./attempts";
-import { type Draft, draftFor, keep } from "./drafts";
+import { type Draft, formAfter, useDraft } from "./drafts";
 import { readFiles } from "./files";
-import { type Change, isComplete, requestOf, unreadableIn } from "./form";
+import { isComplete, requestOf, unreadableIn } from "./form";
 import { Options } from "./Options";
 import { Price, usePrice } from "./Price";
 import { type Offer, useOffer } from "./protocols";
@@ -29,9 +29,8 @@ export function Composer({ parent }: { parent?: Debate }) {
 function OwnComposer({ offer, parent }: { offer: Offer; parent?: Debate }) {
   const { t, named, dollars } = useWords();
   const [, navigate] = useLocation();
-  const [written, setWritten] = useState(() => draftFor(parent));
-  const { question, form } = written;
-  useEffect(() => keep(parent, written), [parent, written]);
+  const { written, edit, write, change, forget } = useDraft(parent?.id ?? "question", formAfter(parent));
+  const { question, form, lost } = written;
   const [open, setOpen] = useState(false);
   const picker = useRef<HTMLInputElement>(null);
   const price = usePrice(offer, question, form, parent?.id);
@@ -39,7 +38,10 @@ function OwnComposer({ offer, parent }: { offer: Offer; parent?: Debate }) {
   const attach = useMutation({
     mutationFn: (added: File[]) => readFiles(form.files, added, t),
     onSuccess: (files) =>
-      setWritten((before) => ({ ...before, form: { ...before.form, files: [...before.form.files, ...files] } })),
+      edit((before) => ({
+        form: { ...before.form, files: [...before.form.files, ...files] },
+        lost: before.lost.filter((name) => !files.some((file) => file.name === name)),
+      })),
   });
   const start = useMutation({
     mutationFn: async (sent: Draft) => {
@@ -50,16 +52,15 @@ function OwnComposer({ offer, parent }: { offer: Offer; parent?: Debate }) {
       return created;
     },
     onSuccess: ({ debate_id }) => {
-      keep(parent, null);
+      forget();
       cache.removeQueries({ predicate: ({ queryKey }) => String(queryKey[0]).startsWith("/debates?") });
       navigate(`/debates/${debate_id}`);
     },
   });
-  const change: Change = (changes) => setWritten((before) => ({ ...before, form: { ...before.form, ...changes } }));
   const unreadable = unreadableIn(offer, form);
   // Files go nowhere until the models that will see them have been named.
   const unnamed = form.files.length > 0 && price.awaited;
-  const busy = start.isPending || attach.isPending || unnamed || Boolean(unreadable);
+  const busy = start.isPending || attach.isPending || unnamed || Boolean(unreadable) || lost.length > 0;
   // A refusal may arrive after its cause was mended.
   const failure = start.variables === written ? start.error : null;
   const budget = numberOf(form.budget);
@@ -91,7 +92,7 @@ function OwnComposer({ offer, parent }: { offer: Offer; parent?: Debate }) {
           autoFocus={!parent}
           value={question}
           onKeyDown={submitOnCtrlEnter}
-          onChange={({ target: { value } }) => setWritten((before) => ({ ...before, question: value }))}
+          onChange={({ target: { value } }) => write(value)}
         />
         {form.files.length > 0 && (
           <ul className="flex flex-wrap gap-2 px-3 pb-2">
@@ -164,6 +165,19 @@ function OwnComposer({ offer, parent }: { offer: Offer; parent?: Debate }) {
         </div>
       </div>
       <Problem error={attach.error} />
+      {lost.length > 0 && (
+        <Notice tone="warn">
+          {t("filesLost", { names: lost.join(", "), count: lost.length })}
+          <span className="mt-2 flex flex-wrap gap-2 text-ink">
+            <button type="button" className="button" onClick={() => picker.current?.click()}>
+              {t("chooseAgain")}
+            </button>
+            <button type="button" className="button" onClick={() => edit(() => ({ lost: [] }))}>
+              {t("withoutFiles", { count: lost.length })}
+            </button>
+          </span>
+        </Notice>
+      )}
       {unreadable ? (
         <Notice tone="bad">{t("notANumber", { name: t(unreadable) })}</Notice>
       ) : (

@@ -84,7 +84,7 @@ function Choice({ model, personas, form, change }: Props & { model: Model }) {
         />
         <span className="min-w-0 grow">
           <span className="flex flex-wrap items-center justify-between gap-x-2 font-medium">
-            {model.display_name} {health && <HealthBadge health={health} />}
+            {model.display_name} {health && <HealthBadge health={health} model={model.id} />}
           </span>
           <span className="block text-xs text-soft">
             {model.maker} · {named("residency", model.residency)}

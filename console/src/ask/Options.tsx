@@ -4,6 +4,7 @@ import { NumberField } from "../ui/NumberField";
 import { Field, Tick } from "../ui/parts";
 import { type Change, type Form, isJudged, mayAsk, mayOpenTheWeb } from "./form";
 import { ModelPicker } from "./ModelPicker";
+import { madePrivate, qualifies } from "./privacy";
 import { type Offer, ownOptions, protocolIn, takes } from "./protocols";
 
 type Typed = { [Name in keyof Form]: string extends Form[Name] ? Name : never }[keyof Form];
@@ -14,12 +15,15 @@ interface Props {
   form: Form;
   change: Change;
   forcedPrivate?: boolean;
+  /** A batch has its own field for the allowed answers. */
+  forABatch?: boolean;
 }
 
-export function Options({ offer, question, form, change, forcedPrivate }: Props) {
+export function Options({ offer, question, form, change, forcedPrivate, forABatch }: Props) {
   const { t, named } = useWords();
-  const ready = useModels().data?.models.filter((model) => model.ready) ?? [];
-  const panels = Object.entries(useModels().data?.panels ?? {});
+  const { models = [], panels: allPanels = {} } = useModels().data ?? {};
+  const ready = models.filter((model) => model.ready && (!form.private || qualifies(model)));
+  const panels = Object.entries(allPanels);
   const has = (option: string) => takes(offer, form.protocol, option);
   const grading = protocolIn(offer, form.protocol)?.hears_every_judge;
   const judged = isJudged(offer, form);
@@ -124,7 +128,7 @@ export function Options({ offer, question, form, change, forcedPrivate }: Props)
         ))}
       </div>
       <div className="grid gap-4 sm:grid-cols-2">
-        {has("choices") && (
+        {has("choices") && !forABatch && (
           <Field label={t("choices")}>{(id) => <textarea {...bound("choices", id)} rows={2} />}</Field>
         )}
         {has("schema") && (
@@ -141,8 +145,19 @@ export function Options({ offer, question, form, change, forcedPrivate }: Props)
         <Tick
           label={t("private")}
           value={form.private}
-          onChange={(on) => change({ private: on || Boolean(forcedPrivate) })}
+          onChange={(on) =>
+            change(
+              on ? madePrivate(form, ready, { panels: allPanels, calibrations }) : { private: Boolean(forcedPrivate) },
+            )
+          }
         />
+        {form.private && (
+          <p className="pl-6 text-xs text-soft">
+            {ready.length
+              ? t("qualify", { names: ready.map((model) => model.display_name).join(", ") })
+              : t("noneQualify")}
+          </p>
+        )}
         <Tick label={t("noTools")} value={form.noTools} onChange={(on) => change({ noTools: on })} />
         {mayOpenTheWeb(offer, question, form) && (
           <Tick label={t("web")} value={form.web} onChange={(on) => change({ web: on })} />

@@ -1,4 +1,6 @@
-// A question that is being written survives a visit to another page, together with all that was set for it.
+// What is being written survives a visit to another page and a reload, together with all that was set for it.
+import { useEffect, useState } from "react";
+
 import type { Debate } from "../api/types";
 import { digest, draft, token } from "../kept";
 import { BLANK, type Form } from "./form";
@@ -6,40 +8,67 @@ import { BLANK, type Form } from "./form";
 export interface Draft {
   question: string;
   form: Form;
+  /** The names of the files that a reload has lost. Nothing starts until they are back or given up. */
+  lost: string[];
 }
 
-const drafts = new Map<string, Draft>();
-const author = () => digest(token.get() ?? "");
+interface Stored {
+  author: string;
+  drafts?: Record<string, Draft>;
+}
 
-/** A draft waits while nobody is signed in, and goes as soon as another token is. */
+/** With their files, which are too large to store. */
+const whole = new Map<string, Draft>();
+const author = () => digest(token.get() ?? "");
+const stored = () => JSON.parse(draft.get() ?? "null") as Stored | null;
+
+/** Drafts wait while nobody is signed in, and go as soon as another token is. */
 function dropAnothers() {
-  const stored = draft.get();
-  if (stored && token.get() && (JSON.parse(stored) as { author?: string }).author !== author()) draft.set(null);
+  if (token.get() && stored()?.author !== author()) draft.set(null);
 }
 dropAnothers();
 token.subscribe(() => {
-  drafts.clear();
+  whole.clear();
   dropAnothers();
 });
 
-export function draftFor(parent?: Debate): Draft {
-  const stored = parent ? null : draft.get();
-  return drafts.get(parent?.id ?? "") ?? (stored ? restored(stored) : { question: "", form: formAfter(parent) });
+function restored(place: string, form: Form): Draft {
+  const found = stored()?.drafts?.[place];
+  return (
+    whole.get(place) ?? (found ? { ...found, form: { ...form, ...found.form } } : { question: "", form, lost: [] })
+  );
 }
 
-export function keep(parent: Debate | undefined, now: Draft | null) {
-  if (now) drafts.set(parent?.id ?? "", now);
-  else drafts.delete(parent?.id ?? "");
-  // Files do not survive a reload, and the question alone would then be open to web search.
-  if (!parent) draft.set(now && !now.form.files.length ? JSON.stringify({ ...now, author: author() }) : null, false);
+function keep(place: string, now?: Draft) {
+  const drafts = Object.fromEntries(Object.entries(stored()?.drafts ?? {}).filter(([other]) => other !== place));
+  whole.delete(place);
+  if (now) {
+    whole.set(place, now);
+    const lost = [...now.lost, ...now.form.files.map(({ name }) => name)];
+    drafts[place] = { ...now, form: { ...now.form, files: [] }, lost };
+  }
+  draft.set(JSON.stringify({ author: author(), drafts }), false);
 }
 
-function restored(stored: string): Draft {
-  const { question, form } = JSON.parse(stored) as Draft;
-  return { question, form: { ...BLANK, ...form } };
+/** `place` tells one box from another. */
+export function useDraft(place: string, form = BLANK) {
+  const [first] = useState(() => restored(place, form));
+  const [written, setWritten] = useState(first);
+  useEffect(() => {
+    if (written !== first) keep(place, written);
+  }, [place, first, written]);
+  const edit = (changes: (before: Draft) => Partial<Draft>) =>
+    setWritten((before) => ({ ...before, ...changes(before) }));
+  return {
+    written,
+    edit,
+    write: (question: string) => edit(() => ({ question })),
+    change: (changes: Partial<Form>) => edit((before) => ({ form: { ...before.form, ...changes } })),
+    forget: () => keep(place),
+  };
 }
 
-function formAfter(parent?: Debate): Form {
+export function formAfter(parent?: Debate): Form {
   if (!parent) return BLANK;
   const { no_tools: noTools, budget } = parent.request;
   return {

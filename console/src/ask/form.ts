@@ -35,6 +35,7 @@ export const BLANK = {
   calibration: "",
   minProbability: "",
   askAll: false,
+  trial: false,
   escalate: false,
   private: false,
   web: false,

@@ -2,7 +2,7 @@ import type { Debate } from "../api/types";
 import { useWords } from "../text";
 import { LineChart, type Series } from "../ui/LineChart";
 import { Section } from "../ui/parts";
-import { campsOf, colourOf, nameOf, rankIn } from "./reading";
+import { campsOf, colourOf, nameOf, rankIn, statesConfidence, turnsOf } from "./reading";
 
 // A line has its seat's camp's colour, so seats of one camp are told apart by their dashes.
 const DASHES = [undefined, "6 3", "2 3", "9 3 2 3", "1 5"];
@@ -16,7 +16,9 @@ export function Charts({ debate }: { debate: Debate }) {
     name: nameOf(debate.participants, id),
     colour: colourOf(rankIn(camps, id)),
     dash: DASHES[rank],
-    points: (stats.position_evolution[id] ?? []).map((point) => [point.round, point.confidence]),
+    points: turnsOf(debate)
+      .filter((turn) => turn.participant_id === id && statesConfidence(turn))
+      .map((turn) => [turn.round_number, turn.position?.confidence ?? 0]),
   }));
   const points = stats.stability_history.map(({ round, score }): [number, number] => [round, score]);
   return (

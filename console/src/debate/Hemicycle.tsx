@@ -24,7 +24,7 @@ function arrow(from: { x: number; y: number }, to: { x: number; y: number }) {
 }
 
 export function Hemicycle({ debate, camps, speaking = [] }: { debate: Debate; camps: Camp[]; speaking?: string[] }) {
-  const { t } = useWords();
+  const { t, answerOf } = useWords();
   // It shows the vote, in which a council's other roles have no part.
   const seats = debate.participants.filter(
     (seat) =>
@@ -99,7 +99,7 @@ export function Hemicycle({ debate, camps, speaking = [] }: { debate: Debate; ca
             <li key={answer} className="flex items-baseline gap-1.5">
               <span className="size-2.5 shrink-0 rounded-full" style={{ background: colourOf(rank) }} />
               <span>
-                {shortened(answer, 60)}{" "}
+                {shortened(answerOf(debate.protocol, answer), 60)}{" "}
                 <span className="text-soft">
                   (
                   {seats

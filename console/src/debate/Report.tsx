@@ -8,6 +8,7 @@ import { useWords } from "../text";
 import { Badge, Folded, Notice, Section, Table, type Tone } from "../ui/parts";
 import { Prose } from "../ui/Prose";
 import { Findings } from "./Findings";
+import { Quote } from "./Quote";
 import { type Camp, colourOf, rankIn } from "./reading";
 import { Points } from "./Turn";
 
@@ -18,12 +19,25 @@ type Block = Part["blocks"][number];
 const LONG_ANSWER = 60;
 const TONES: Record<string, Tone> = { confirmed: "good", stated: "warn", uncertain: "warn", refuted: "bad" };
 /** These facts have a place of their own on the page. */
-const APART = ["vote", "cost", "trust", "warnings", "fuse_kept"];
+const APART = ["vote", "cost", "trust", "fuse_kept"];
+const STRESSED: Record<string, string> = {
+  dissent: "border-camp-1",
+  contradictions: "border-camp-1",
+  warnings: "border-warn",
+  review_unread: "border-warn",
+};
 
 export function useReport(debate: Debate) {
   const { code } = useWords();
   const path = `${debatePath(debate.id)}/report?language=${code}`;
-  const state = [debate.status, debate.phase, debate.completed_at, debate.warnings.length, debate.details];
+  const state = [
+    debate.status,
+    debate.phase,
+    debate.completed_at,
+    debate.warnings.length,
+    debate.details,
+    debate.sources,
+  ];
   return useQuery({
     queryKey: ["report", path, state],
     queryFn: () => api<Reply<"ReportReply">>(path),
@@ -53,7 +67,10 @@ export function Answer({ report, camps }: { report: Report; camps: Camp[] }) {
       <Prose text={report.summary} />
       <div className="grid gap-x-6 gap-y-4 border-t border-line pt-4 text-sm empty:hidden sm:grid-cols-2">
         {facts.map((fact) => (
-          <div key={fact.key} className="min-w-0 space-y-1.5 only:col-span-full">
+          <div
+            key={fact.key}
+            className={`min-w-0 space-y-1.5 ${fact.key in STRESSED ? `col-span-full border-l-3 pl-3 ${STRESSED[fact.key]}` : "only:col-span-full"}`}
+          >
             <h3 className="heading">{fact.title}</h3>
             <Blocks part={fact} camps={camps} />
           </div>
@@ -112,7 +129,7 @@ function Shown({ block, title, camps }: { block: Block; title: string; camps: Ca
           {block.rows.map((row, rank) => (
             <tr key={rank}>
               {row.map((cell, column) => (
-                <td key={column} dir="auto">
+                <td key={column} dir="auto" className={cell.length > LONG_ANSWER ? "min-w-64" : ""}>
                   {cell}
                 </td>
               ))}
@@ -218,17 +235,7 @@ function Finding({ finding: { statement, label, tone, lines, quotes } }: { findi
       {quotes.length > 0 && (
         <Folded title={t("quotes")}>
           {quotes.map((quote, rank) => (
-            <figure key={rank} className={`space-y-1 border-l-2 pl-3 ${quote.checked ? "border-good" : "border-bad"}`}>
-              <blockquote dir="auto" className="font-serif text-[0.95rem] wrap-anywhere text-soft">
-                {quote.before}
-                <span className="text-ink">{quote.words}</span>
-                {quote.after}
-              </blockquote>
-              <figcaption className="flex flex-wrap items-center gap-2 text-xs text-soft">
-                <Badge tone={quote.checked ? "good" : "bad"}>{quote.mark}</Badge>
-                {quote.citation} {quote.remark}
-              </figcaption>
-            </figure>
+            <Quote key={rank} quote={quote} />
           ))}
         </Folded>
       )}

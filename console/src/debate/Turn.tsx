@@ -1,13 +1,14 @@
 import { Swords, Wrench } from "lucide-react";
-import { memo } from "react";
+import { memo, use } from "react";
 
 import type { Participant, Turn } from "../api/types";
 import { useWords } from "../text";
 import { shortened } from "../ui/hooks";
 import { Badge, Folded } from "../ui/parts";
 import { Prose } from "../ui/Prose";
-import { Quote } from "./Quote";
-import { colourOf, markOf, nameOf } from "./reading";
+import { DebateContext } from "./context";
+import { TurnQuote } from "./Quote";
+import { colourOf, markOf, nameOf, statesConfidence } from "./reading";
 
 export function SeatName({ seat, rank, model }: { seat: Participant; rank?: number; model?: string }) {
   const { t } = useWords();
@@ -45,7 +46,8 @@ export function ToolLine({ call, outcome, failed }: { call: string; outcome?: st
 
 /** The same turn and participants keep their identity from one fetch to the next, so old turns are not drawn again. */
 export const TurnBody = memo(function TurnBody({ turn, participants }: { turn: Turn; participants: Participant[] }) {
-  const { t } = useWords();
+  const { t, answerOf } = useWords();
+  const { protocol } = use(DebateContext);
   const { position } = turn;
   return (
     <div className="space-y-2 text-sm">
@@ -66,9 +68,9 @@ export const TurnBody = memo(function TurnBody({ turn, participants }: { turn: T
       {position && (
         <>
           <p dir="auto">
-            <strong className="text-base font-semibold">{position.answer}</strong>{" "}
+            <strong className="text-base font-semibold">{answerOf(protocol, position.answer)}</strong>{" "}
             <span className="text-xs whitespace-nowrap text-soft">
-              {t("confidence", { confidence: position.confidence })}
+              {statesConfidence(turn) && t("confidence", { confidence: position.confidence })}
             </span>
           </p>
           {position.thesis !== position.answer && <Prose text={position.thesis} />}
@@ -87,7 +89,7 @@ export const TurnBody = memo(function TurnBody({ turn, participants }: { turn: T
             <Prose text={turn.content} />
             <Points items={position.arguments} />
             {position.evidence.map((quote, rank) => (
-              <Quote key={rank} quote={quote} />
+              <TurnQuote key={rank} evidence={quote} />
             ))}
           </Folded>
         </>

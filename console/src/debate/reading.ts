@@ -1,5 +1,5 @@
 // What the page reads off a Debate. Votes are the server's: before the verdict, camps are only a guide to colours.
-import type { Debate, Evidence, Participant, Reply, Turn } from "../api/types";
+import type { Debate, Participant, Turn } from "../api/types";
 
 export const isLive = (status: string) => ["created", "running", "paused"].includes(status);
 
@@ -13,6 +13,9 @@ export const holdsAVote = ({ protocol }: { protocol: string }) => !["review", "f
 export const draftOf = ({ data }: Turn) => (typeof data?.draft === "string" ? data.draft : undefined);
 
 export const isReview = ({ protocol }: { protocol: string }) => protocol === "review";
+
+/** A card that gave none is counted at 50, which nobody stated. */
+export const statesConfidence = (turn: Turn) => turn.position !== null && !turn.flags.includes("no_confidence");
 
 export const turnsOf = (debate: Debate) => [...debate.opening_turns, ...debate.rounds.flatMap((round) => round.turns)];
 
@@ -70,16 +73,4 @@ export function lastTurn(turns: Turn[], id: string) {
   return turns.findLast(
     (turn) => turn.participant_id === id && (turn.position ?? turn.error ?? (turn.content || turn.tool_calls.length)),
   );
-}
-
-/** Each quote once: the verdict's first, then those of the cards and the dossier. Claims show their own. */
-export function quotesOf(debate: Debate): Evidence[] {
-  const { details } = debate;
-  const facts = (details as Partial<Reply<"CouncilDetails">>).dossier?.facts ?? [];
-  const all = [
-    ...(debate.verdict?.evidence ?? []),
-    ...turnsOf(debate).flatMap((turn) => turn.position?.evidence ?? []),
-    ...facts.flatMap((fact) => fact.evidence ?? []),
-  ];
-  return [...new Map(all.map((quote) => [`${quote.source} ${quote.quote}`, quote])).values()];
 }

@@ -2,6 +2,7 @@ import { Link, useSearchParams } from "wouter";
 
 import { useApi } from "../api/queries";
 import type { Reply } from "../api/types";
+import { Failures } from "../managing/Failures";
 import { useWords } from "../text";
 import { shortened, useTitle } from "../ui/hooks";
 import { Badge, Pending, Table } from "../ui/parts";
@@ -10,16 +11,18 @@ const EVERY = { every: 10_000 };
 
 export function Activity() {
   const { t } = useWords();
-  const requests = useSearchParams()[0].has("requests");
+  const [params] = useSearchParams();
+  const [requests, failures] = [params.has("requests"), params.has("failures")];
   const tabs = [
-    ["/activity", t("modelCalls"), !requests],
+    ["/activity", t("modelCalls"), !requests && !failures],
+    ["/activity?failures", t("failures"), failures],
     ["/activity?requests", t("requests"), requests],
   ] as const;
   useTitle(t("activity"));
   return (
     <div className="space-y-4">
       <h1 className="title">{t("activity")}</h1>
-      <div className="flex gap-2">
+      <div className="flex flex-wrap gap-2">
         {tabs.map(([href, name, current]) => (
           <Link
             key={href}
@@ -31,7 +34,7 @@ export function Activity() {
           </Link>
         ))}
       </div>
-      {requests ? <Requests /> : <Models />}
+      {requests ? <Requests /> : failures ? <Failures /> : <Models />}
     </div>
   );
 }

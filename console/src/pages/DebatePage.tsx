@@ -5,13 +5,17 @@ import { ApiError } from "../api/http";
 import { cache, debatePath, useApi, useMay } from "../api/queries";
 import type { Debate, Reply } from "../api/types";
 import { Composer } from "../ask/Composer";
-import { Cancel, Delete, Exports, QuestionBox, Stopped } from "../debate/Actions";
+import { Cancel, QuestionBox, Stopped } from "../debate/Actions";
 import { Charts } from "../debate/Charts";
+import { DebateContext, useContextOf } from "../debate/context";
+import { Delete } from "../debate/Delete";
 import { Floor } from "../debate/Floor";
+import { FollowUps } from "../debate/FollowUps";
 import { Hemicycle } from "../debate/Hemicycle";
 import { type Camp, campsOf, holdsAVote, isLive, isReview } from "../debate/reading";
 import { Answer, Blocks, Card, factOf, type Report, useReport } from "../debate/Report";
 import { Rejudge } from "../debate/Rejudge";
+import { Share } from "../debate/Share";
 import { Sources } from "../debate/Sources";
 import { Stages } from "../debate/Stages";
 import { Transcript } from "../debate/Transcript";
@@ -52,38 +56,40 @@ function Shown({ debate }: { debate: Debate }) {
   const query = useReport(debate);
   const report = query.data?.report;
   return (
-    <div className="space-y-5">
-      <Heading debate={debate} />
-      {debate.verdict && !isLive(debate.status) ? (
-        <>
-          {(debate.status !== "completed" || debate.warnings.some(({ code }) => code === "steps_owed")) && (
-            <Stopped debate={debate} />
-          )}
-          {report && !query.isPlaceholderData ? (
-            <Decided debate={debate} report={report} camps={camps} />
-          ) : (
-            <Pending query={query} />
-          )}
-        </>
-      ) : (
-        <>
-          {debate.status === "paused" && <QuestionBox debate={debate} />}
-          {isLive(debate.status) ? (
-            <Stages debate={debate} planned={query.data?.stages ?? []} sections={live.sections} />
-          ) : (
-            <Stopped debate={debate} />
-          )}
-          <Floor debate={debate} camps={camps} live={live} />
-          {report && <Card part={factOf(report, "warnings")} />}
-          {report?.details.map((part) => (
-            <Card key={part.key} part={part} />
-          ))}
-          <Sources debate={debate} />
-          {!isLive(debate.status) && <Exports id={debate.id} />}
-        </>
-      )}
-      <Transcript debate={debate} camps={camps} />
-    </div>
+    <DebateContext value={useContextOf(debate)}>
+      <div className="space-y-5">
+        <Heading debate={debate} />
+        {debate.verdict && !isLive(debate.status) ? (
+          <>
+            {(debate.status !== "completed" || debate.warnings.some(({ code }) => code === "steps_owed")) && (
+              <Stopped debate={debate} />
+            )}
+            {report && !query.isPlaceholderData ? (
+              <Decided debate={debate} report={report} camps={camps} />
+            ) : (
+              <Pending query={query} />
+            )}
+          </>
+        ) : (
+          <>
+            {debate.status === "paused" && <QuestionBox debate={debate} />}
+            {isLive(debate.status) ? (
+              <Stages debate={debate} planned={query.data?.stages ?? []} sections={live.sections} />
+            ) : (
+              <Stopped debate={debate} />
+            )}
+            <Floor debate={debate} camps={camps} live={live} />
+            {report && <Card part={factOf(report, "warnings")} />}
+            {report && <Card part={factOf(report, "contradictions")} />}
+            {report?.details.map((part) => (
+              <Card key={part.key} part={part} />
+            ))}
+            {report && <Sources report={report} />}
+          </>
+        )}
+        <Transcript debate={debate} camps={camps} />
+      </div>
+    </DebateContext>
   );
 }
 
@@ -132,10 +138,14 @@ function Heading({ debate }: { debate: Debate }) {
           {isLive(debate.status) ? (
             <Cancel debate={debate} />
           ) : (
-            <Delete id={debate.id} question={question} onDone={leave} />
+            <>
+              <Share debate={debate} />
+              <Delete id={debate.id} question={question} onDone={leave} />
+            </>
           )}
         </div>
       </div>
+      {debate.verdict && <FollowUps debate={debate} />}
     </div>
   );
 }
@@ -152,7 +162,7 @@ function Decided({ debate, report, camps }: { debate: Debate; report: Report; ca
   // Without a vote, they are the heart of the matter.
   const detailsFirst = !holdsAVote(debate);
   return (
-    <div className="grid items-start gap-4 lg:grid-cols-[1fr_22rem] lg:grid-rows-[auto_1fr]">
+    <div className="grid items-start gap-4 lg:grid-cols-[1fr_22rem] lg:grid-rows-[auto_1fr] print:block print:space-y-4">
       <Answer report={report} camps={camps} />
       <div className={`min-w-0 space-y-4 ${wide ? "" : "lg:row-span-2"}`}>
         {vote && !byField && (
@@ -163,22 +173,20 @@ function Decided({ debate, report, camps }: { debate: Debate; report: Report; ca
         )}
         <Card part={factOf(report, "fuse_kept")} />
         <Card part={factOf(report, "trust")} />
-        <Card part={factOf(report, "warnings")} />
       </div>
       <div className={`min-w-0 space-y-4 ${wide ? "col-span-full" : ""}`}>
         {byField && <Card part={vote} />}
         {detailsFirst && details}
-        <Sources debate={debate} />
+        <Sources report={report} />
         {!detailsFirst && details}
         {may && (
-          <Section title={t("followUp")}>
-            <Composer parent={debate} />
-          </Section>
+          <div className="space-y-4 print:hidden">
+            <Section title={t("followUp")}>
+              <Composer parent={debate} />
+            </Section>
+            <Rejudge debate={debate} />
+          </div>
         )}
-        {may && <Rejudge debate={debate} />}
-        <Section title={t("export")}>
-          <Exports id={debate.id} findings={wide} />
-        </Section>
         {debate.rounds.length > 1 && (
           <div className="grid gap-4 empty:hidden sm:grid-cols-2">
             <Charts debate={debate} />

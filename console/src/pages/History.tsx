@@ -1,10 +1,9 @@
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useSearchParams } from "wouter";
 
-import { api } from "../api/http";
+import { useApi } from "../api/queries";
 import type { Reply } from "../api/types";
 import { useOffer } from "../ask/protocols";
-import { Delete } from "../debate/Actions";
+import { Delete } from "../debate/Delete";
 import { useWords } from "../text";
 import { DebateList } from "../ui/DebateList";
 import { useSettled, useTitle } from "../ui/hooks";
@@ -29,11 +28,7 @@ export function History() {
     limit: PAGE,
   };
   const path = `/debates?${new URLSearchParams(Object.entries(filters).filter((pair): pair is [string, string] => Boolean(pair[1])))}`;
-  const query = useQuery({
-    queryKey: [path],
-    queryFn: () => api<Reply<"Page">>(path),
-    placeholderData: keepPreviousData,
-  });
+  const query = useApi<Reply<"Page">>(path, { smooth: true });
 
   const go = (changes: Record<string, string>, pages: string[]) => {
     const wanted = Object.entries({ ...Object.fromEntries(params), ...changes }).filter(

@@ -176,4 +176,18 @@ export const asking = {
     "Your token can read the debates of its name, but not start one. Ask an admin for the write permission.",
     "Votre jeton permet de lire les débats de son nom, pas d’en lancer. Demandez la permission d’écriture à un administrateur.",
   ],
+  filesLost: [
+    "A browser does not keep a file through a reload. Choose it again: {names}.|A browser does not keep files through a reload. Choose them again: {names}.",
+    "Un navigateur ne garde pas un fichier après un rechargement. Choisissez-le à nouveau : {names}.|Un navigateur ne garde pas les fichiers après un rechargement. Choisissez-les à nouveau : {names}.",
+  ],
+  chooseAgain: ["Choose again", "Choisir à nouveau"],
+  withoutFiles: ["Go on without it|Go on without them", "Continuer sans lui|Continuer sans eux"],
+  qualify: [
+    "The panel is taken from those that qualify: {names}.",
+    "Le panel est pris parmi ceux qui conviennent : {names}.",
+  ],
+  noneQualify: [
+    "No model that is set up here qualifies. Ask an admin for a local one.",
+    "Aucun modèle configuré ici ne convient. Demandez un modèle local à un administrateur.",
+  ],
 } as const;

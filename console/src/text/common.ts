@@ -5,7 +5,6 @@ export const common = {
   ask: ["Ask", "Demander"],
   history: ["History", "Historique"],
   activity: ["Activity", "Activité"],
-  tokens: ["Tokens", "Accès"],
   signOut: ["Sign out ({name})", "Se déconnecter ({name})"],
   toDark: ["Use the dark theme", "Passer au thème sombre"],
   toLight: ["Use the light theme", "Passer au thème clair"],
@@ -64,4 +63,10 @@ export const common = {
   "residency.local": ["local", "local"],
   "residency.secnumcloud": ["SecNumCloud", "SecNumCloud"],
   "residency.cloud": ["public cloud", "cloud public"],
+  team: ["Team", "Équipe"],
+  batches: ["Batches", "Lots"],
+  close: ["Close", "Fermer"],
+  table: ["Table", "Tableau"],
+  save: ["Save", "Enregistrer"],
+  cost: ["Cost", "Coût"],
 } as const;

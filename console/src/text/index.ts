@@ -1,11 +1,16 @@
 import { language, useKept } from "../kept";
 import { asking } from "./asking";
+import { batching } from "./batching";
 import { common } from "./common";
 import { debating } from "./debating";
 import { managing } from "./managing";
+import { sharing } from "./sharing";
 
 /** Each phrase is a pair, English then French, so that neither can be missing. `a|b` is one and many of `{count}`. */
-const phrases = { ...common, ...asking, ...debating, ...managing } satisfies Record<string, readonly [string, string]>;
+const phrases = { ...common, ...asking, ...batching, ...debating, ...managing, ...sharing } satisfies Record<
+  string,
+  readonly [string, string]
+>;
 
 export type Phrase = keyof typeof phrases;
 type Values = Record<string, string | number>;
@@ -25,15 +30,23 @@ function wordsIn(code: "en" | "fr") {
     });
   }
 
+  /** For a value of an enum, which a newer server may extend. */
+  const named = (kind: string, value: string, otherwise = value) =>
+    `${kind}.${value}` in phrases ? t(`${kind}.${value}` as Phrase) : otherwise;
+
   return {
     code,
     t,
-    /** For a value of an enum, which a newer server may extend. */
-    named: (kind: string, value: string, otherwise = value) =>
-      `${kind}.${value}` in phrases ? t(`${kind}.${value}` as Phrase) : otherwise,
+    named,
+    /** Some protocols store their answers as codes. */
+    answerOf: (protocol: string, answer: string) => named(`answer.${protocol}`, answer),
+    percent: (share: number) => share.toLocaleString(code, { style: "percent" }),
     number: (value: number) => number.format(value),
     date: (moment: string | number) => dates.format(new Date(moment)),
-    day: (moment: string | number) => new Date(moment).toLocaleDateString(code, { day: "numeric", month: "short" }),
+    /** Spending goes by days and months in UTC. */
+    day: (day: string) => new Date(day).toLocaleDateString(code, { day: "numeric", month: "short", timeZone: "UTC" }),
+    month: (month: string) =>
+      new Date(month).toLocaleDateString(code, { month: "long", year: "numeric", timeZone: "UTC" }),
     seconds: (ms: number) =>
       ms < 90_000 ? `${number.format(Math.round(ms / 100) / 10)} s` : `${Math.round(ms / 60_000)} min`,
     dollars: (amount: number | null | undefined) => {

@@ -9,7 +9,7 @@ import { shortened } from "./hooks";
 import { Badge, StatusBadge } from "./parts";
 
 export function DebateList({ debates, action }: { debates: Listed[]; action?: (debate: Listed) => ReactNode }) {
-  const { t, named, dollars, date } = useWords();
+  const { t, named, answerOf, dollars, date } = useWords();
   const me = useIdentity().data?.client_name;
   return (
     <ul className="card divide-y divide-line p-0">
@@ -31,7 +31,9 @@ export function DebateList({ debates, action }: { debates: Listed[]; action?: (d
                 {shortened(debate.question, 160)}
               </Link>
               <p className="flex flex-wrap items-center gap-x-2 gap-y-1 text-sm">
-                {verdict?.answer && <strong className="font-semibold">{shortened(verdict.answer, 80)}</strong>}
+                {verdict?.answer && (
+                  <strong className="font-semibold">{shortened(answerOf(debate.protocol, verdict.answer), 80)}</strong>
+                )}
                 {!verdict && <StatusBadge status={debate.status} />}
                 {verdict && holdsAVote(debate) && debate.protocol !== "hypothesis" && (
                   <Badge>{verdict.overruled_vote ? t("overruled") : named("type", verdict.type)}</Badge>

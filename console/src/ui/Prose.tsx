@@ -46,11 +46,20 @@ function Unloaded({ alt }: { alt?: string }) {
   return <span className="text-soft">[{[useWords().t("image"), alt].filter(Boolean).join(": ")}]</span>;
 }
 
+function Table({ children }: { children?: ReactNode }) {
+  return (
+    <div role="group" aria-label={useWords().t("table")} tabIndex={0} className="scrolls">
+      <table>{children}</table>
+    </div>
+  );
+}
+
 // A model's headings would upset the page's own outline.
 const Heading = ({ children }: { children?: ReactNode }) => <p className="pt-1 font-semibold">{children}</p>;
 const components: Components = {
   a: WebLink,
   img: Unloaded,
+  table: Table,
   input: ({ checked }) => (checked ? "☑" : "☐"),
   ...Object.fromEntries(["h1", "h2", "h3", "h4", "h5", "h6"].map((name) => [name, Heading])),
 };

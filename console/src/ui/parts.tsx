@@ -1,9 +1,10 @@
 // The small pieces that every page is made of.
 import { CircleAlert, TriangleAlert } from "lucide-react";
-import { type ReactNode, useEffect, useId, useRef, useState } from "react";
+import { type ReactNode, useId, useState } from "react";
 
 import { ApiError } from "../api/http";
 import { useWords } from "../text";
+import { usePrinting } from "./printing";
 
 const TONES = {
   plain: "bg-well text-soft",
@@ -67,13 +68,14 @@ export function Section({ title, card, children }: { title: string; card?: boole
   );
 }
 
-/** Its content is made only once it is opened. */
-export function Folded({ title, children }: { title: string; children: ReactNode }) {
+/** Its content is made only once it is opened or printed, unless it is `eager`, so that a link can lead into it. */
+export function Folded({ title, eager, children }: { title: string; eager?: boolean; children: ReactNode }) {
   const [open, setOpen] = useState(false);
+  const printing = usePrinting();
   return (
-    <details onToggle={(event) => setOpen(event.currentTarget.open)}>
+    <details open={open || printing} onToggle={(event) => printing || setOpen(event.currentTarget.open)}>
       <summary className="py-0.5 text-sm text-soft hover:text-ink">{title}</summary>
-      {open && <div className="space-y-3 pt-2">{children}</div>}
+      {(open || printing || eager) && <div className="space-y-3 pt-2">{children}</div>}
     </details>
   );
 }
@@ -104,14 +106,24 @@ export function Tick({ label, value, onChange }: { label: string; value: boolean
   );
 }
 
-export function Table({ label, columns, children }: { label: string; columns: string[]; children: ReactNode }) {
+interface TableProps {
+  label: string;
+  columns: string[];
+  /** From which column on it holds figures. */
+  figures?: number;
+  children: ReactNode;
+}
+
+export function Table({ label, columns, figures = Infinity, children }: TableProps) {
   return (
-    <div role="group" aria-label={label} tabIndex={0} className="card relative overflow-x-auto p-0">
+    <div role="group" aria-label={label} tabIndex={0} className="card scrolls relative p-0">
       <table className="sheet">
         <thead>
           <tr>
-            {columns.map((column) => (
-              <th key={column}>{column}</th>
+            {columns.map((column, rank) => (
+              <th key={rank} className={rank >= figures ? "text-right" : ""}>
+                {column}
+              </th>
             ))}
           </tr>
         </thead>
@@ -121,33 +133,25 @@ export function Table({ label, columns, children }: { label: string; columns: st
   );
 }
 
-interface ConfirmProps {
-  question: string;
-  action: string;
-  onYes: () => void;
-  onClose: () => void;
+export function Figures({ figures }: { figures: [name: string, value: string, note?: string][] }) {
+  return (
+    <dl className="grid grid-cols-2 gap-3 lg:grid-cols-4">
+      {figures.map(([name, value, note]) => (
+        <div key={name} className="card">
+          <dt className="text-sm text-soft">{name}</dt>
+          <dd className="font-serif text-2xl sm:text-3xl">{value}</dd>
+          <dd className="text-xs text-soft">{note}</dd>
+        </div>
+      ))}
+    </dl>
+  );
 }
 
-export function Confirm({ question, action, onYes, onClose }: ConfirmProps) {
-  const { t } = useWords();
-  const dialog = useRef<HTMLDialogElement>(null);
-  useEffect(() => dialog.current?.showModal(), []);
+/** A share from 0 to 1. Its figure stands beside it in words. */
+export function Meter({ share, full }: { share: number; full?: boolean }) {
   return (
-    <dialog
-      ref={dialog}
-      aria-label={action}
-      onClose={onClose}
-      className="card m-auto max-w-sm text-ink backdrop:bg-black/50"
-    >
-      <form method="dialog" className="space-y-4">
-        <p>{question}</p>
-        <div className="flex justify-end gap-2">
-          <button className="button">{t("keep")}</button>
-          <button className="button border-bad text-bad" onClick={onYes}>
-            {action}
-          </button>
-        </div>
-      </form>
-    </dialog>
+    <div aria-hidden className="h-1.5 overflow-hidden rounded-full bg-line">
+      <div className={`h-full ${full ? "bg-bad" : "bg-accent"}`} style={{ width: `${Math.min(1, share) * 100}%` }} />
+    </div>
   );
 }

@@ -36,6 +36,7 @@ _MOST = {
     "participants": 50,
     "rounds": 100,
     "turns": 2_000,
+    "earlier questions": 2_000,
     "sources": 5_000,
     "pages": 1_000_000,
     "warnings": 5_000,
@@ -142,6 +143,7 @@ def _check_sizes(debate: Debate) -> None:
         "warnings": len(debate.warnings),
         "answers": len(debate.user_answers),
         "sources": len(debate.sources),
+        "earlier questions": len(debate.earlier),
         "pages": sum(abs(source.pages or 0) for source in debate.sources),
     }
     for name, size in sizes.items():
@@ -161,6 +163,7 @@ def _start(debate: Debate) -> e.DebateStart:
         debate_id=debate.id,
         timestamp=debate.created_at,
         private=debate.private,
+        earlier=debate.earlier,
         expected=debate.expected,
         max_rounds=getattr(details, "max_rounds", max(1, len(debate.rounds))),
         participants=[_speaker(member) for member in debate.participants],

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol, cast
@@ -63,7 +63,7 @@ class Batch:
 
     def __init__(self, holder: Holder, template: Template, table: Table, options: Options) -> None:
         self.holder, self.template, self.table, self.options = holder, template, table, options
-        self._columns = table.columns_named(template.names) if template.names and table.rows else table.columns
+        self.columns = table.columns_named(template.names) if template.names and table.rows else table.columns
         template.check(table.columns)
         self.budget = options.get("budget")
         self._shared: list[File] = []
@@ -79,8 +79,15 @@ class Batch:
 
     @classmethod
     async def prepare(
-        cls, holder: Holder, rows: RowSource, question: str, limit: int | None, options: Options
+        cls,
+        holder: Holder,
+        rows: RowSource,
+        question: str,
+        limit: int | None,
+        options: Options,
+        answered: Mapping[str, RowAnswer] | None = None,
     ) -> "Batch":
+        """Rows that are known to be `answered` are not looked up."""
         check_count("limit", limit, math.inf)
         if name := next((name for name in NOT_FOR_A_BATCH if options.get(name)), None):
             raise InputError(Option(name), " is for one debate, not for a batch. Leave it out.")
@@ -92,6 +99,7 @@ class Batch:
         read_options(question, options)
         template = Template(question)
         batch = cls(holder, template, await in_background(lambda: table_of(rows, template.names, limit)), options)
+        batch.answers.update(answered or {})
         await batch._open()
         return batch
 
@@ -135,7 +143,7 @@ class Batch:
                 self.answers[key] = refused(error)
 
     def _cells(self, row: Row) -> dict[str, str]:
-        return {str(column): as_text(row.cells.get(column)) for column in self._columns}
+        return {str(column): as_text(row.cells.get(column)) for column in self.columns}
 
     def waiting(self) -> list[str]:
         """Rows that were under way come first. Those that failed come last, so that they never hold up the others."""
@@ -194,7 +202,7 @@ class Batch:
 
     def _notices(self, suggested_budget: float | None) -> Iterator[Notice]:
         if self.table.rows and not self.template.names and not self.table.rows[0].file:
-            sent = one_line(", ".join(map(str, self._columns)))
+            sent = one_line(", ".join(map(str, self.columns)))
             yield Notice(code="whole_row", message=f"The question names no {{column}}, so all are sent: {sent}.")
         if self.budget and suggested_budget and self.budget < suggested_budget:
             message = f"The budget may stop it before the last row. ${dollars(suggested_budget)} should be enough."

@@ -51,10 +51,11 @@ class Run:
         """Why no further row is begun."""
         self._outages = 0
 
-    async def to_its_end(
-        self, concurrency: int | None = None, on_progress: Callable[[BatchProgress], None] | None = None
-    ) -> BatchResult:
-        check_count("concurrency", concurrency, MOST_AT_ONCE)
+    def stop(self, why: str) -> None:
+        """The rows in flight are finished first."""
+        self._stopped = self._stopped or why
+
+    def check_money(self) -> None:
         opened, price = self._batch.opened, self._batch.estimate
         if price.over_limit:
             raise over_limit(price.cost_usd or 0, opened.spending_limit, price.suggested_budget_usd)
@@ -63,6 +64,13 @@ class Run:
             raise InputError(
                 f"A budget of ${given} is too small: one row must reserve ${least}. Raise ", Option("budget"), "."
             )
+
+    async def to_its_end(
+        self, concurrency: int | None = None, on_progress: Callable[[BatchProgress], None] | None = None
+    ) -> BatchResult:
+        check_count("concurrency", concurrency, MOST_AT_ONCE)
+        self.check_money()
+        opened, price = self._batch.opened, self._batch.estimate
         purse = Purse(
             opened.spending_limit if self._batch.budget is None else self._batch.budget - self._batch.charged()
         )

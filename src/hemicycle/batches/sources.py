@@ -8,6 +8,7 @@ from typing import Any
 
 from hemicycle.core.debate import Notice
 from hemicycle.core.errors import InputError
+from hemicycle.core.source import Attachment
 from hemicycle.core.text import free_name, one_line, storable
 from hemicycle.documents.content import UnreadableError
 from hemicycle.documents.folder import FolderEntry, list_files
@@ -16,7 +17,7 @@ from hemicycle.documents.grids import HEADER_ROWS, MAX_ROWS, Grid, Line, folded,
 FILE_COLUMN = "file"
 _COLUMNS_NAMED = 15
 
-RowSource = str | os.PathLike[str] | Iterable[Mapping[Any, Any]] | Any
+RowSource = str | os.PathLike[str] | Attachment | Iterable[Mapping[Any, Any]] | Any
 """Any, for the frames of libraries that Hemicycle does not depend on."""
 
 
@@ -48,15 +49,18 @@ class Table:
 
 def table_of(source: RowSource, names: Sequence[str], limit: int | None) -> Table:
     """`names` are the columns that the question needs, by which a header is known."""
-    if not isinstance(source, str | os.PathLike):
+    if isinstance(source, Table):
+        return source
+    if not isinstance(source, str | os.PathLike | Attachment):
         return _from_mappings(source, limit)
-    path = os.path.expanduser(os.fsdecode(source))
+    name = source.name if isinstance(source, Attachment) else os.fsdecode(source)
+    file = source if isinstance(source, Attachment) else os.path.expanduser(name)
     try:
-        table = _from_folder(path) if os.path.isdir(path) else _from_file(path, names)
+        table = _from_folder(file) if isinstance(file, str) and os.path.isdir(file) else _from_file(file, names)
     except UnreadableError as error:
-        raise error.about(os.fsdecode(source)) from None
+        raise error.about(name) from None
     except RecursionError:
-        raise UnreadableError("its JSON is nested too deeply", "Give a flat list of objects").about(path) from None
+        raise UnreadableError("its JSON is nested too deeply", "Give a flat list of objects").about(name) from None
     more = Notice(
         code="first_rows", message=f"Only the first {limit or 0:,} of its {len(table.rows):,} rows are taken."
     )
@@ -104,9 +108,9 @@ def _from_folder(path: str) -> Table:
     )
 
 
-def _from_file(path: str, names: Sequence[str]) -> Table:
+def _from_file(file: str | Attachment, names: Sequence[str]) -> Table:
     wanted = frozenset(map(folded, names))
-    grids = read_grids(path, wanted, lone=False)
+    grids = read_grids(file, wanted, lone=False)
     if not grids:
         raise UnreadableError("it holds no rows", "Give a table with a header and rows")
     headed = [table for grid in grids if (table := _under_header(grid, wanted))]

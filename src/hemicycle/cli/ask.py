@@ -81,6 +81,7 @@ class Asking:
     fail_on: "Severity | None" = None
     form: str | None = None
     output: Path | None = None
+    report_only: bool = False
 
     def put(
         self, words: tuple[str, ...], options: dict[str, Any], then: "Callable[[Debate], None] | None" = None
@@ -91,7 +92,9 @@ class Asking:
 
         from hemicycle.cli.run import TerminalRun
 
-        run = TerminalRun(self.as_json, self.out, self.yes, self.gate, self.fail_on, self.form, self.output, then)
+        run = TerminalRun(
+            self.as_json, self.out, self.yes, self.gate, self.fail_on, self.form, self.output, then, self.report_only
+        )
         if self.detach and not run.remote:
             raise click.UsageError(
                 "--detach needs a server to hold the debate. Run `hemicycle serve`, and set HEMICYCLE_URL."

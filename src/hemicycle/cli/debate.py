@@ -192,22 +192,17 @@ debate.add_command(import_debates)
 @click.option("--limit", type=int, default=20, show_default=True, help="The most debates to show.")
 @click.option("--status", "wanted", type=click.Choice(_STATUSES), help="Only debates in this state.")
 @click.option("-p", "--protocol", type=flags.PROTOCOLS, help="Only debates of this protocol.")
-@click.option("-q", "--search", metavar="WORDS", help="Only debates whose question holds these words.")
+@click.option("-q", "--search", metavar="WORDS", help="Only debates whose question or verdict holds these words.")
 @click.option("--cursor", metavar="CURSOR", help="Go on from the page that gave this cursor.")
 @click.option("--batch", metavar="ID", help="List the rows of this batch instead; or of every batch, with all.")
+@click.option("--parent", metavar="ID", help="Only the follow-ups of this debate, and its new verdicts.")
 @flags.as_json
-def list_debates(
-    limit: int, wanted: Any, protocol: Any, search: str | None, cursor: str | None, batch: str | None, as_json: bool
-) -> None:
+def list_debates(wanted: Any, search: str | None, as_json: bool, **selection: Any) -> None:
     """List debates, newest first."""
     from hemicycle.cli.opening import with_chamber
     from hemicycle.cli.terminal import layout, tables
 
-    listed = with_chamber(
-        lambda chamber: chamber.list(
-            limit=limit, status=wanted, protocol=protocol, q=search, cursor=cursor, batch=batch
-        )
-    )
+    listed = with_chamber(lambda chamber: chamber.list(status=wanted, q=search, **selection))
     if as_json:
         print_json(listed.model_dump(mode="json", exclude=None if listed.next_cursor else {"next_cursor"}))
         return
@@ -364,15 +359,16 @@ def cancel(debate_id: str, as_json: bool) -> None:
 @debate.command()
 @flags.debate_id
 @flags.export_format
+@flags.report_only
 @flags.output
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
-def export(debate_id: str, form: str | None, output: Path | None, as_json: bool) -> None:
-    """Write a whole debate as Markdown, as one self-contained web page, or as JSON; or a review's findings."""
+def export(debate_id: str, form: str | None, report_only: bool, output: Path | None, as_json: bool) -> None:
+    """Write a debate as Markdown, a self-contained web page, a Word file or JSON; or a review's findings."""
     from hemicycle.cli.opening import with_chamber
     from hemicycle.cli.run import write_export
 
     form = flags.format_of(form, output, as_json)
-    write_export(with_chamber(lambda chamber: chamber.get(debate_id)), form, output)
+    write_export(with_chamber(lambda chamber: chamber.get(debate_id)), form, output, report_only=report_only)
 
 
 @debate.command()

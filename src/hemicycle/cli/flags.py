@@ -1,5 +1,6 @@
 """Flags that several commands share, those that come from the declared options, and their headings in --help."""
 
+import sys
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from hemicycle.protocols.registry import DeclaredOption
 
 
-_FORMAT_OF_SUFFIX = {".html": "html", ".htm": "html", ".json": "json", ".sarif": "sarif"}
+_FORMAT_OF_SUFFIX = {".html": "html", ".htm": "html", ".docx": "docx", ".json": "json", ".sarif": "sarif"}
 _FORMAT_OF_SUFFIX |= dict.fromkeys([".md", ".markdown", ".txt", ""], "markdown")
 
 
@@ -130,7 +131,11 @@ def _pair(option: "DeclaredOption", text: str) -> tuple[str, str]:
 def format_of(form: str | None, output: Path | None, as_json: bool) -> str:
     form = "json" if as_json else form or _FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "")
     if form is None:
-        raise click.UsageError("The file's name must end in .md, .html, .json or .sarif, unless --format is given.")
+        raise click.UsageError(
+            "The file's name must end in .md, .html, .docx, .json or .sarif, unless --format is given."
+        )
+    if form == "docx" and str(output or "-") == "-" and sys.stdout.isatty():
+        raise click.UsageError("A terminal cannot show a Word file. Name one, as in -o report.docx.")
     return form
 
 
@@ -155,8 +160,11 @@ fail_on = click.option("--fail-on", **FAIL_ON)
 export_format = click.option(
     "--format",
     "form",
-    type=click.Choice(["markdown", "html", "json", "sarif", "github"]),
+    type=click.Choice(["markdown", "html", "docx", "json", "sarif", "github"]),
     help="sarif and github are for a review. Default: what the file's name ends in.",
+)
+report_only = click.option(
+    "--report-only", is_flag=True, help="Leave the transcript out of the file. The dissent and the sources stay."
 )
 output = click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Write to this file."

@@ -16,9 +16,10 @@ from hemicycle.cli.debate import debate
 from hemicycle.cli.eval import calibrate, evaluate
 from hemicycle.cli.lab import lab
 from hemicycle.cli.review import review
-from hemicycle.cli.serve import mcp, serve, token, whoami, worker
+from hemicycle.cli.serve import mcp, serve, worker
 from hemicycle.cli.setup import doctor, health, init, models
 from hemicycle.cli.streams import message_of, note
+from hemicycle.cli.team import link, owner, spending, token, whoami
 from hemicycle.core import processes
 from hemicycle.core.errors import HemicycleError, InputError
 from hemicycle.core.processes import collect_less_often, spare_everything
@@ -66,6 +67,9 @@ for command in (
     doctor,
     init,
     shell,
+    link,
+    spending,
+    owner,
     token,
     whoami,
     mcp,

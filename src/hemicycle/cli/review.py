@@ -20,6 +20,7 @@ from hemicycle.cli.streams import print_document
 @click.argument("question", nargs=-1, metavar="[QUESTION]")
 @flags.fail_on
 @flags.export_format
+@flags.report_only
 @flags.output
 @click.option("--pull-request", is_flag=True, help="In GitHub Actions: review the pull request, and post the findings.")
 @flags.dry_run
@@ -29,6 +30,7 @@ from hemicycle.cli.streams import print_document
 def review(
     question: tuple[str, ...],
     form: str | None,
+    report_only: bool,
     output: Path | None,
     pull_request: bool,
     dry_run: bool,
@@ -48,9 +50,16 @@ def review(
     hemicycle review "We are the buyer." -f contract.pdf
     """
     options = given_options(options) | {"protocol": "review"}
-    form = flags.format_of(form, output, as_json) if form or output else None
+    form = flags.format_of(form, output, as_json) if form or output or report_only else None
     asking = Asking(
-        dry_run=dry_run, detach=detach, as_json=as_json and not form, yes=yes, fail_on=fail_on, form=form, output=output
+        dry_run=dry_run,
+        detach=detach,
+        as_json=as_json and not form,
+        yes=yes,
+        fail_on=fail_on,
+        form=form,
+        output=output,
+        report_only=report_only,
     )
     if not pull_request:
         return asking.put(question, options)

@@ -135,6 +135,7 @@ class TerminalRun:
     output: Path | None = None
     then: Callable[[Debate], None] | None = None
     """What else is done with a verdict."""
+    report_only: bool = False
     debate_id: str | None = None
     waiting: Debate | None = None
     remote: bool = field(default_factory=is_remote)
@@ -243,7 +244,7 @@ class TerminalRun:
         if self.out:
             _write_reports(debate, self.out)
         if self.form and debate.verdict:
-            write_export(debate, self.form, self.output)
+            write_export(debate, self.form, self.output, report_only=self.report_only)
         if self.then and debate.verdict:
             self.then(debate)
         if debate.remedy and not debate.remedy.resumable:
@@ -259,12 +260,12 @@ def _after_last_turn(debate: Debate) -> datetime | None:
     return max(turn.timestamp for turn in turns) + timedelta(microseconds=1) if turns else None
 
 
-def write_export(debate: Debate, form: str, output: Path | None) -> None:
+def write_export(debate: Debate, form: str, output: Path | None, *, report_only: bool) -> None:
     from hemicycle.reports.exports import EXPORTS
 
-    text = EXPORTS[form].write(debate)
+    text = EXPORTS[form].write(debate, report_only=report_only)
     if output is None or str(output) == "-":
-        print_document(without_commands(text) if os.environ.get("GITHUB_ACTIONS") else text)
+        print_document(without_commands(text) if os.environ.get("GITHUB_ACTIONS") and isinstance(text, str) else text)
     else:
         write_file(output, text)
         note(f"Wrote {output}")

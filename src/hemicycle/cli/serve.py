@@ -1,20 +1,15 @@
-"""`hemicycle serve`, `worker` and `mcp`; and `token` and `whoami`, for those who use a server."""
+"""`hemicycle serve`, `worker` and `mcp`."""
 
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
-from hemicycle.cli import flags
-from hemicycle.cli.streams import note, print_document, print_json, printing
+from hemicycle.cli.streams import note
 from hemicycle.core.errors import ServerError
 from hemicycle.core.processes import spare_what_is_loaded
 
 if TYPE_CHECKING:
     from hemicycle.server.host import Host
-    from hemicycle.store.owners import TokenStore
-
-T = TypeVar("T")
 
 
 @click.command(short_help="Run the server: REST, live streams and MCP.")
@@ -123,132 +118,3 @@ def mcp() -> None:
     from hemicycle.server.mcp.service import serve_stdio
 
     asyncio.run(serve_stdio())
-
-
-class _Budget(click.types.FloatParamType):
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        try:
-            return value if value == "unlimited" else float(value)
-        except ValueError:
-            self.fail(f'{value!r} is no amount. Give dollars, as in 12.50, or "unlimited".', param, ctx)
-
-
-@click.group(short_help="Create, list or revoke a server's tokens.")
-def token() -> None:
-    """Manage tokens: on the server at HEMICYCLE_URL, as an admin; or else in this machine's store."""
-
-
-@token.command()
-@click.argument("client_name", metavar="NAME")
-@click.option(
-    "--permissions", default="read,write", show_default=True, metavar="A,B", help="Among read, write and admin."
-)
-@click.option("--email", metavar="ADDRESS", help="Whom to contact about it.")
-@click.option("--expires-in-days", type=int, default=90, show_default=True, metavar="N", help="0 is never.")
-@click.option(
-    "--monthly-budget",
-    "monthly_budget_usd",
-    type=_Budget(),
-    metavar="USD",
-    help='A new cap on NAME\'s spending, or "unlimited". Without it, NAME keeps the cap that it has.',
-)
-@flags.as_json
-def create(as_json: bool, **values: Any) -> None:
-    """Create a token and print it, this once. Tokens with one NAME share their debates and their budget."""
-    from hemicycle.cli.opening import is_remote, with_client
-    from hemicycle.core.access import TokenRequest
-
-    request = TokenRequest.checked(**values)
-    if is_remote():
-        made = with_client(lambda client: client.create_token(**request.model_dump()))
-    else:
-        made = _in_store(lambda tokens: tokens.create(request))
-    if as_json:
-        print_json(made)
-    else:
-        from hemicycle.core.text import inert_line
-
-        print_document(f"{inert_line(made.raw_token)}\n")
-    note(f"Keep this token: it is not shown again. To end it: hemicycle token revoke {made.hash_prefix}")
-
-
-@token.command("list")
-@flags.as_json
-def list_tokens(as_json: bool) -> None:
-    """List tokens, by the start of their hashes."""
-    from hemicycle.cli.opening import is_remote, with_client
-
-    found = with_client(lambda client: client.list_tokens()) if is_remote() else _in_store(lambda tokens: tokens.list())
-    if as_json:
-        print_json({"tokens": [each.model_dump(mode="json") for each in found], "total": len(found)})
-        return
-    from hemicycle.cli.terminal import layout, tables
-
-    with printing():
-        tables.print_tokens(layout.out(), found)
-
-
-@token.command()
-@click.argument("hash_prefix", metavar="HASH")
-@flags.as_json
-def revoke(hash_prefix: str, as_json: bool) -> None:
-    """Revoke a token at once. HASH is 8 characters or more of what `token list` shows."""
-    from hemicycle.cli.opening import is_remote, with_client
-
-    if is_remote():
-        with_client(lambda client: client.revoke_token(hash_prefix))
-    else:
-        _in_store(lambda tokens: tokens.revoke(hash_prefix))
-    if as_json:
-        print_json({"revoked": hash_prefix.strip().lower()})
-    note(f"Revoked {hash_prefix}.")
-
-
-@click.command(short_help="Print whose token is in use, and what it may do.")
-@flags.as_json
-def whoami(as_json: bool) -> None:
-    """Print the owner, permissions, budget and spending of HEMICYCLE_TOKEN. Without a server, no token is needed."""
-    from hemicycle.cli.opening import with_client
-    from hemicycle.client.address import configured_url
-    from hemicycle.core.access import LOCAL_CALLER
-
-    url = configured_url()
-    remote = with_client(lambda client: client.whoami()) if url else None
-    caller = remote or LOCAL_CALLER
-    if as_json:
-        print_json(caller)
-        return
-    from hemicycle.cli.terminal import layout, tables
-    from hemicycle.core.text import dollars
-
-    facts = {
-        "Name": caller.client_name,
-        "Permissions": ", ".join(caller.permissions),
-        "Email": caller.email,
-        "Token": "the bootstrap key" if caller.auth_type == "bootstrap" else caller.hash_prefix,
-        "Server": url or "none: HEMICYCLE_URL is not set",
-    }
-    if remote:
-        budget = remote.monthly_budget_usd
-        facts["Monthly budget"] = "none" if budget is None else f"${dollars(budget)}"
-        facts["Spent this month"] = f"${dollars(remote.spent_this_month_usd)}"
-    with printing():
-        tables.print_facts(layout.out(), facts)
-
-
-def _in_store(work: "Callable[[TokenStore], Awaitable[T]]") -> T:
-    import asyncio
-
-    from hemicycle.core.settings import home_folder
-    from hemicycle.models.home import services_of
-    from hemicycle.store.debates import Store
-    from hemicycle.store.owners import TokenStore
-
-    async def main() -> T:
-        database = Store(home_folder(), services_of(home_folder()).database_url).database
-        try:
-            return await work(TokenStore(database))
-        finally:
-            await database.close()
-
-    return asyncio.run(main())

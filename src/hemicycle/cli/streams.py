@@ -51,11 +51,11 @@ def print_json(data: "BaseModel | dict[str, object]", *, indent: int | None = 2)
     print_document(to_json(data, indent=indent, ascii_only=codecs.lookup(sys.stdout.encoding).name != "utf-8"))
 
 
-def print_document(text: str) -> None:
+def print_document(text: str | bytes) -> None:
     """UTF-8 whatever the console's code page, since this output is mostly redirected to a file."""
     with printing():
         sys.stdout.flush()
-        sys.stdout.buffer.write(text.encode(errors="replace"))
+        sys.stdout.buffer.write(text if isinstance(text, bytes) else text.encode(errors="replace"))
 
 
 @contextmanager

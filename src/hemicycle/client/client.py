@@ -21,11 +21,24 @@ from hemicycle.client.replies import (
     read_event,
 )
 from hemicycle.core import limits
-from hemicycle.core.access import NewToken, Permission, Token, TokenRequest
+from hemicycle.core.access import (
+    LINK_DAYS,
+    BudgetRequest,
+    Link,
+    LinkRequest,
+    NewLink,
+    NewToken,
+    Owner,
+    Permission,
+    Token,
+    TokenRequest,
+    hash_prefix_of,
+)
 from hemicycle.core.batches import DeletedRows, batch_named
 from hemicycle.core.debate import Debate, DebateList, Estimate, Status
 from hemicycle.core.errors import Action, InputError, NotFoundError, ServerError
 from hemicycle.core.events import Event
+from hemicycle.core.oversight import CostLine, Spending, month_named
 from hemicycle.core.request import NewLimits, ProtocolName, check_length
 from hemicycle.core.text import one_line, storable
 from hemicycle.engine.options import Judges, Options, read_options, with_local_material, with_schema_read
@@ -37,6 +50,9 @@ if TYPE_CHECKING:
 
 _DEBATES = "/api/v1/debates"
 _TOKENS = "/admin/api/tokens"
+_OWNERS = "/admin/api/owners"
+_SPENDING = "/admin/api/spending"
+_LINKS = "/api/v1/links"
 _UNDER_WAY = ("created", "running")
 _MAY_HAVE_STARTED = ("The debate may have started: look for it with ", Action("list"), " before you ask again.")
 
@@ -138,10 +154,11 @@ class Client(RunsBatches):
         q: str | None = None,
         cursor: str | None = None,
         batch: str | None = None,
+        parent: str | None = None,
     ) -> DebateList:
-        """Newest first. `q` is words that the question must hold; `cursor` is the page before's `next_cursor`.
+        """Newest first. `q` is words of the question or the verdict; `cursor` is the page before's `next_cursor`.
 
-        Rows of batches are left out, unless `batch` is a batch's id or "all".
+        Rows of batches are left out, unless `batch` is a batch's id or "all". `parent` gives a debate's follow-ups.
         """
         check_length("The search", q or "", 500)
         texts = {
@@ -150,6 +167,7 @@ class Client(RunsBatches):
             "q": q or None,
             "cursor": cursor or None,
             "batch": batch or None,
+            "parent": _prefix(parent) if parent else None,
         }
         query = {name: storable(text) for name, text in texts.items() if text is not None}
         return read(DebateList, await self._connection.get("/admin/api/debates", limit=limit, **query))
@@ -163,6 +181,39 @@ class Client(RunsBatches):
         return read(
             DeletedRows, await self._connection.change("DELETE", f"/api/v1/batches/{batch_named(batch_id)}")
         ).deleted
+
+    async def create_link(
+        self, debate_id: str, *, expires_in_days: int = LINK_DAYS, transcript: bool = False
+    ) -> NewLink:
+        """A read-only link, at `url` + its `path`, for anyone who has it. An `expires_in_days` of 0 is never."""
+        request = LinkRequest.checked(expires_in_days=expires_in_days, transcript=transcript)
+        return read(NewLink, await self._connection.change("POST", f"{_path(debate_id)}/links", request.model_dump()))
+
+    async def list_links(self, debate_id: str | None = None) -> builtins.list[Link]:
+        """Those that still work, newest first: of one debate, or of all."""
+        reply = await self._connection.get(f"{_path(debate_id)}/links" if debate_id else _LINKS)
+        return [read(Link, link) for link in _items(reply, "links")]
+
+    async def revoke_link(self, link_id: str) -> None:
+        await self._connection.change("DELETE", f"{_LINKS}/{hash_prefix_of(link_id, 'link')}")
+
+    async def list_owners(self) -> builtins.list[Owner]:
+        """For admins."""
+        return [read(Owner, owner) for owner in _items(await self._connection.get(_OWNERS), "owners")]
+
+    async def set_budget(self, name: str, monthly_budget_usd: float | None) -> Owner:
+        """For admins. None removes the owner's monthly budget."""
+        request = BudgetRequest.checked(name=name, monthly_budget_usd=monthly_budget_usd)
+        return read(Owner, await self._connection.change("POST", f"{_OWNERS}/budget", request.model_dump()))
+
+    async def spending(self, month: str | None = None) -> Spending:
+        """In all, and by owner, model and day. `month` is as in "2027-01", and by default this one."""
+        return read(Spending, await self._connection.get(_SPENDING, month=month_named(month)))
+
+    async def cost_lines(self, month: str | None = None) -> builtins.list[CostLine]:
+        """The same spending, as one line for each day, owner and model."""
+        reply = await self._connection.get(f"{_SPENDING}/lines", month=month_named(month))
+        return [read(CostLine, line) for line in _items(reply, "lines")]
 
     async def whoami(self) -> ServedIdentity:
         """The token's owner, permissions, monthly budget and spending."""
@@ -208,12 +259,10 @@ class Client(RunsBatches):
         """For admins."""
         return [read(Token, token) for token in _items(await self._connection.get(_TOKENS), "tokens")]
 
-    async def revoke_token(self, hash_prefix: str) -> None:
-        """For admins. It takes 8 characters or more of the token's hash."""
-        # A raw token given by mistake would otherwise be written to every proxy's log, as part of the path.
-        if not re.fullmatch(r"[0-9a-f]{8,64}", wanted := hash_prefix.strip().lower()):
-            raise InputError("Give 8 characters or more of the token's hash, which `hemicycle token list` shows.")
-        await self._connection.change("DELETE", f"{_TOKENS}/{wanted}")
+    async def revoke_token(self, hash_prefix: str, *, force: bool = False) -> None:
+        """For admins. It takes 8 characters or more of the token's hash. The last admin token needs `force`."""
+        path = f"{_TOKENS}/{hash_prefix_of(hash_prefix, 'token')}"
+        await self._connection.change("DELETE", path, force=force)
 
     def _rows(self) -> "ServedRows":
         from hemicycle.client.rows import ServedRows

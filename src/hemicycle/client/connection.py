@@ -90,10 +90,10 @@ class Connection:
         """A POST that changes nothing."""
         return await self._repeated("POST", path, body=body)
 
-    async def change(self, method: str, path: str, body: object = None) -> dict[str, Any]:
+    async def change(self, method: str, path: str, body: object = None, **query: object) -> dict[str, Any]:
         """Sent once, since a second one could act on what the first had brought about."""
         try:
-            return await self._exchange(method, path, body=body)
+            return await self._exchange(method, path, body=body, query=query)
         except LostError as error:
             doubt = " The request may have been carried out: look before you repeat it." if error.sent else ""
             raise ServerError(f"{error}{doubt}") from None

@@ -1,5 +1,6 @@
 """Who may use a server, and for what."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -13,8 +14,18 @@ Permission = Literal["read", "write", "admin"]
 PERMISSIONS: tuple[Permission, ...] = ("read", "write", "admin")
 """Each includes those before it."""
 HASH_PREFIX_CHARACTERS = 12
+LINK_DAYS = 30
+LINKS_PATH = "/shared/"
 ADMIN_NAME = "admin"
 """The owner of the bootstrap key's debates."""
+
+
+def hash_prefix_of(given: str, what: str) -> str:
+    """The value stays out of the message and of any address, since it may be the secret itself."""
+    if not re.fullmatch(r"[0-9a-f]{8,64}", wanted := given.strip().lower()):
+        name = "hash" if what == "token" else "id"
+        raise InputError(f"Give 8 characters or more of the {what}'s {name}, which `hemicycle {what} list` shows.")
+    return wanted
 
 
 def _one_plain_line(text: str) -> str:
@@ -26,9 +37,18 @@ def _one_plain_line(text: str) -> str:
 Line = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_one_plain_line)]
 
 
-class TokenRequest(Data):
+class Checked(Data):
     model_config = ConfigDict(extra="forbid")
 
+    @classmethod
+    def checked(cls, **values: Any) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise InputError(f"The {cls.__name__.removesuffix('Request').lower()}'s {first_problem(error)}.") from None
+
+
+class TokenRequest(Checked):
     client_name: Line
     """The owner of the debates that the token creates. Tokens with one name share their debates and their budget."""
     permissions: Annotated[list[Permission], Field(min_length=1, max_length=10), BeforeValidator(split_names)] = [
@@ -39,14 +59,7 @@ class TokenRequest(Data):
     expires_in_days: Annotated[int, Field(ge=0, le=36_500)] = 90
     """0 is never."""
     monthly_budget_usd: Amount | Literal["unlimited"] | None = None
-    """The owner's new cap. Without it they keep the one that they have, which only "unlimited" removes."""
-
-    @classmethod
-    def checked(cls, **values: Any) -> Self:
-        try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            raise InputError(f"The token's {first_problem(error)}.") from None
+    """A new budget for its owner. Without it they keep the one that they have."""
 
 
 class Token(Data):
@@ -60,17 +73,61 @@ class Token(Data):
     expires_at: datetime | None = None
     revoked: bool = False
     monthly_budget_usd: float | None = None
-    unlimited: bool = False
-    """It was made to remove its owner's monthly budget."""
+    """Its owner's."""
 
     @property
     def expired(self) -> bool:
         return self.expires_at is not None and self.expires_at <= now()
 
+    @property
+    def works(self) -> bool:
+        return not (self.revoked or self.expired)
+
 
 class NewToken(Token):
     raw_token: str = Field(repr=False)
     hash: str
+
+
+class Owner(Data):
+    """Whom debates, tokens and a monthly budget belong to. Their first token makes them."""
+
+    name: str
+    monthly_budget_usd: float | None
+    spent_this_month_usd: float
+    """As the budget counts it: a call that was cut counts at its worst."""
+    tokens: int
+    """Those that work."""
+
+
+class BudgetRequest(Checked):
+    name: Line
+    monthly_budget_usd: Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False)] | None
+    """Null removes the budget. 0 leaves only the models that are free."""
+
+
+class LinkRequest(Checked):
+    expires_in_days: Annotated[int, Field(ge=0, le=36_500)] = LINK_DAYS
+    """0 is never."""
+    transcript: bool = False
+    """Whether it shows every turn, after the report."""
+
+
+class Link(Data):
+    """What is kept of a read-only link: never its address."""
+
+    id: str
+    debate_id: str
+    question: str
+    created_by: str
+    created_at: datetime
+    expires_at: datetime | None
+    transcript: bool
+
+
+class NewLink(Link):
+    path: str = Field(repr=False)
+    """On the server. It is given only this once."""
 
 
 class Caller(Data):

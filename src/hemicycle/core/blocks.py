@@ -101,6 +101,8 @@ class Quote(_Served):
     before: str = ""
     after: str = ""
     """The rest of a checked quote's sentence, with its spaces. If there is any, the quotation marks go round it all."""
+    key: str = field(default="", compare=False)
+    """Its words as the Debate has them, by which its passage is found."""
 
     @property
     def in_sentence(self) -> bool:
@@ -349,7 +351,7 @@ class Report(_Served):
     summary: str
     """In Markdown."""
     facts: list[Section]
-    """What must be known with the answer: the advice, the vote, the dissent, the cost, the trust and the warnings."""
+    """What must be known with the answer: the dissent, the warnings, the advice, the vote, the cost and the trust."""
     body: list[Section]
     """The judge's report, then its lists of points."""
     details: list[Section]
@@ -410,7 +412,8 @@ class Quoter:
             say("checked_by_ocr" if cited.ocr else "checked" if cited.verified else "unverified"),
             say("quoted", answer=cited.quote),
         )
-        quote = Quote(mark, f"[{place}]", words, remark, cited.verified, inert_line(cited.source) if known else "")
+        source = inert_line(cited.source) if known else ""
+        quote = Quote(mark, f"[{place}]", words, remark, cited.verified, source, key=cited.quote)
         if not (cited.verified and (cited.before or cited.after)):
             return quote
         opening, _, closing = say("quoted", answer="|").partition("|")

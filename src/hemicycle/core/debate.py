@@ -18,6 +18,8 @@ from hemicycle.core.verdict import Verdict
 FORMAT_VERSION = 1
 IMPORTED = "imported"
 """The key in the metadata of a debate that was held elsewhere."""
+REPORT_ONLY = "report_only"
+"""The key in the metadata of an export that leaves the transcript out."""
 
 Status = Literal["created", "running", "paused", "completed", "error", "cancelled", "interrupted"]
 Phase = Literal[
@@ -129,6 +131,15 @@ class UserAnswer(Data):
     timestamp: datetime
 
 
+class Exchange(Data):
+    """An earlier question, and its verdict in short."""
+
+    question: str
+    answer: str | None = None
+    summary: str = ""
+    dissent: str = ""
+
+
 class Notice(Data):
     """A warning that a reader of the verdict should see. `code` is for programs."""
 
@@ -233,6 +244,8 @@ class Debate(Data):
     sources: list[Source] = []
     request: Request
     parent_id: str | None = None
+    earlier: list[Exchange] = []
+    """What a follow-up follows, oldest first. It is a copy, so it outlives those debates."""
     batch: str | None = None
     """The id of the batch of which it is a row."""
     seed: int = 0

@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter
 
 from hemicycle.core.call import ToolCall, ToolResult
 from hemicycle.core.data import Data, now
-from hemicycle.core.debate import Phase, Position, Remedy, Status, StopReason, Usage
+from hemicycle.core.debate import Exchange, Phase, Position, Remedy, Status, StopReason, Usage
 from hemicycle.core.details import Details
 from hemicycle.core.findings import ReviewFinding
 from hemicycle.core.request import Mode, ProtocolName, Request
@@ -60,6 +60,7 @@ class DebateStart(_Stored):
     request: Request
     details: Details
     parent_id: str | None = None
+    earlier: list[Exchange] = []
     batch: str | None = None
     seed: int = 0
     owner: str | None = None
@@ -96,6 +97,8 @@ class CallMade(_Stored):
     usage: Usage
     duration_ms: int = 0
     error: str | None = None
+    cause: str | None = Field(default=None, exclude_if=lambda cause: cause is None)
+    """The kind of error, such as `rate_limit`. A call that was lost when its debate stopped has none."""
 
 
 class TurnEnd(_Stored):

@@ -260,6 +260,7 @@ _FROM_START = (
     "mode",
     "request",
     "parent_id",
+    "earlier",
     "batch",
     "seed",
     "owner",

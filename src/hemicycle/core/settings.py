@@ -146,6 +146,8 @@ class ServerSettings(SettingsSection):
     body_megabytes: Count = 40
     body_seconds: Count = 30
     """How long a body may stall, or wait for room."""
+    links: bool = True
+    """False refuses new read-only links, and closes those that exist."""
 
 
 class ClusterSettings(SettingsSection):

@@ -10,11 +10,12 @@ from typing import Annotated, Any, Literal, Self, cast, get_args, get_type_hints
 from pydantic import ConfigDict, Field
 
 from hemicycle.core import errors, limits
-from hemicycle.core.access import Caller, NewToken, Token
+from hemicycle.core.access import Caller, Link, NewToken, Owner, Token
 from hemicycle.core.data import Amount, Data
 from hemicycle.core.debate import Debate, DebateSummary, Notice, PendingQuestion, Phase, Status, Usage, VerdictSummary
 from hemicycle.core.errors import Action, HemicycleError, InputError, Option, Part, worded
 from hemicycle.core.models import Price, Residency, Tier
+from hemicycle.core.oversight import CostLine
 from hemicycle.core.request import ProtocolName
 from hemicycle.core.settings import NamedPanel
 from hemicycle.core.source import AlreadyRead, Attachment, Document, Folder, Held, Image
@@ -373,6 +374,8 @@ class Health(Ok):
 
 
 class Identity(Ok, Caller):
+    links: bool = False
+    """Whether this server makes read-only links."""
     monthly_budget_usd: float | None = None
     spent_this_month_usd: float = 0.0
 
@@ -405,6 +408,18 @@ class TokenCreated(NewToken, Reply):
 
 class TokenList(Ok):
     tokens: list[Token]
+
+
+class OwnerList(Ok):
+    owners: list[Owner]
+
+
+class LinkList(Ok):
+    links: list[Link]
+
+
+class CostLines(Ok):
+    lines: list[CostLine]
 
 
 class TokenRevoked(Ok):

@@ -10,9 +10,10 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from hemicycle.core.marks import StandingText
+from hemicycle.core.source import Attachment
 from hemicycle.core.text import one_line, searchable
 from hemicycle.documents.content import OverSizeError, UnreadableError, UnsupportedError, clean, read_text, recognise
-from hemicycle.documents.reading import bytes_of, inspect, sheets_in
+from hemicycle.documents.reading import bytes_of, check_size, inspect, sheets_in
 from hemicycle.documents.sheets import Row, find_delimiter, numbered_rows
 
 MAX_ROWS = 20_000
@@ -239,14 +240,19 @@ def _after(gap: re.Pattern[str], text: str, start: int) -> int:
     return found.end() if found else start
 
 
-def read_grids(path: str, names: frozenset[str], *, lone: bool) -> list[Grid]:
+def read_grids(file: str | Attachment, names: frozenset[str], *, lone: bool) -> list[Grid]:
     """A workbook has one for each sheet, and JSON one for each list whose records have a key among `names`.
 
     `lone` says that one column is enough, so that plain text may be a mere list, whose commas separate nothing.
     """
     try:
-        inspect(path)
-        return [grid for grid in _grids(PurePath(path), bytes_of(path), names, lone) if grid.lines]
+        if isinstance(file, Attachment):
+            name, raw = file.name, file.content.encode() if isinstance(file.content, str) else file.content
+            check_size(len(raw))
+        else:
+            inspect(file)
+            name, raw = file, bytes_of(file)
+        return [grid for grid in _grids(PurePath(name), raw, names, lone) if grid.lines]
     except UnreadableError as error:
         # The readers' own advice is for attachments, which may be of any format.
         if isinstance(error, OverSizeError | UnsupportedError):

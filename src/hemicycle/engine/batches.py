@@ -7,8 +7,8 @@ import asyncio
 import hashlib
 import json
 import uuid
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 
 from hemicycle.core.access import Caller
 from hemicycle.core.batches import AMPLE_BUDGET, ID_CHARACTERS, OpenedBatch, RowAnswer, RowOrder, batch_named
@@ -80,6 +80,9 @@ class Rows:
                 found[ids[debate_id]] = await self._answer(debate_id, standing.epoch.run)
         return found
 
+    def running(self, rows: int, at_once: int) -> AbstractAsyncContextManager[int]:
+        return nullcontext(at_once)
+
     async def hold(
         self, batch: str, key: str, question: str, options: Options, order: RowOrder, seconds: float | None = None
     ) -> RowAnswer:
@@ -106,13 +109,19 @@ class Rows:
     async def delete(self, batch: str) -> int:
         self._caller.require("write")
         rows = await self._store.runs(Selection(self._caller.sees_only, batch=batch_named(batch)))
+        await self._delete(debate_id for debate_id, _ in rows)
+        return len(rows)
+
+    async def delete_rows(self, batch: str, keys: Iterable[str]) -> None:
+        await self._delete(self._debate_id(batch, key) for key in keys)
+
+    async def _delete(self, debate_ids: Iterable[str]) -> None:
         try:
-            for debate_id, _ in rows:
+            for debate_id in debate_ids:
                 with suppress(NotFoundError):
                     await self._service.delete(self._caller, debate_id, scrub=False)
         finally:
             await self._store.database.scrub()
-        return len(rows)
 
     def _debate_id(self, batch: str, key: str) -> str:
         if len(batch := batch_named(batch)) != ID_CHARACTERS:

@@ -15,6 +15,7 @@ from hemicycle.core.settings import Defaults, NamedPanel
 from hemicycle.core.text import one_line
 from hemicycle.models import served
 from hemicycle.models.catalogue import Catalogue
+from hemicycle.models.home import state_of
 from hemicycle.models.served import inspected
 from hemicycle.protocols.registry import installed, protocol_named
 from hemicycle.protocols.shared.calibration import changed_models, covers_question, scope_in
@@ -111,6 +112,8 @@ async def choose_models(
     inherited = before if before and not request.models else None
     names = request.models or (_panel_of(inherited, request) if inherited else defaults.models)
     _check_count(names, request)
+    if private and names and not request.models:
+        names = await _fit_for_privacy(names, request, catalogue, admits)
     models = [catalogue.spec(name) for name in names] or await default_seats(catalogue, admits)
     models = protocol.choose(models)
     if not names and not protocol.seated:
@@ -121,6 +124,20 @@ async def choose_models(
     check_allowed(judges, private=private, budgeted=budgeted)
     _check_ready(catalogue, (*models, *judges))
     return models, await inspected(catalogue, judges)
+
+
+async def _fit_for_privacy(usual: list[str], request: Request, catalogue: Catalogue, admits: Admits) -> list[str]:
+    """The usual models that may hear a private debate; and if they are too few, others that are ready.
+
+    If there are none, the usual ones are given back, to be refused with their cause.
+    """
+    kept = [name for name in usual if catalogue.spec(name).confidential]
+    least = min(len(usual), max(_seats_allowed(request)[0], limits.MIN_SEATS))
+    if len(kept) >= least:
+        return kept
+    found = await default_seats(catalogue, lambda model: admits(model) and state_of(catalogue, model).ready)
+    fit = list(dict.fromkeys([*kept, *(model.id for model in found)]))[: len(usual)]
+    return fit if len(fit) >= least else usual
 
 
 async def ready_judges(catalogue: Catalogue, names: Sequence[str], *, private: bool, budgeted: bool) -> list[ModelSpec]:

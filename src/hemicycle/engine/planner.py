@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from hemicycle.core import limits
 from hemicycle.core.call import FETCH_PAGE, LEGIFRANCE, WEB_SEARCH
 from hemicycle.core.concurrency import in_background
-from hemicycle.core.debate import Debate, Estimate, Notice, Recipient, Usage
+from hemicycle.core.debate import Debate, Estimate, Exchange, Notice, Recipient, Usage
 from hemicycle.core.errors import InputError, Option, OverLimitError, SearchClosedError
 from hemicycle.core.events import DebateStart, SourceAdded, WarningRaised
 from hemicycle.core.fold import participant
@@ -252,6 +252,7 @@ def start_of(plan: Plan, library: Library, debate_id: str, expected: Usage) -> t
         protocol=plan.request.protocol,
         details=protocol_of_plan(plan).first_details(plan),
         parent_id=plan.parent_id,
+        earlier=[Exchange.model_validate(past, from_attributes=True) for past in plan.earlier if plan.parent_id],
         batch=plan.batch,
         seed=plan.seed,
         owner=plan.owner,

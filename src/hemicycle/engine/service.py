@@ -258,6 +258,7 @@ class Service:
         q: str | None = None,
         cursor: str | None = None,
         batch: str | None = None,
+        parent: str | None = None,
     ) -> DebateList:
         if not 1 <= limit <= _MAX_PAGE:
             raise InputError(f"The limit is {limit}. Give one from 1 to {_MAX_PAGE:,}.")
@@ -269,6 +270,8 @@ class Service:
         selection = Selection(
             caller.sees_only, (status,) if status else (), q or "", protocol, batch_named(batch) if batch else ""
         )
+        if parent:
+            selection = replace(selection, parent=await self._resolve(caller, parent))
         return await self._store.page(selection, limit, cursor)
 
     async def active(self, caller: Caller) -> DebateList:
@@ -380,7 +383,8 @@ class Service:
             if changed := run.new_limits(standing, before, new):
                 await self._store.claim(debate.id, Epoch(standing.epoch.run + 1), lambda _: Batch(changed))
             return debate
-        return await self._restart(caller, standing, lambda current: run.resuming(current, debate, before, new))
+        events = await self._store.events(debate.id)
+        return await self._restart(caller, standing, lambda current: run.resuming(current, events, before, new))
 
     async def _restart(self, caller: Caller, seen: StoredState, decide: Callable[[StoredState], Batch]) -> Debate:
         """Start the run after the one `seen`. If another process got there first, the claim is refused."""

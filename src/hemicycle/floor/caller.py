@@ -319,4 +319,5 @@ def _call_made(speech: Speech[Any], attempt: Attempt) -> CallMade:
         usage=attempt.usage,
         duration_ms=attempt.duration_ms,
         error=attempt.result.message if isinstance(attempt.result, Failure) else None,
+        cause=attempt.result.cause if isinstance(attempt.result, Failure) else None,
     )

@@ -73,6 +73,14 @@ class Display:
         """Whether a model writes the verdict."""
         return True
 
+    def answer(self, stored: str, locale: Locale) -> str:
+        """A seat's answer or the verdict's, where the protocol has fixed codes for them."""
+        return stored
+
+    def dissent(self, debate: Debate, locale: Locale) -> str:
+        """The verdict's own account of it, in Markdown."""
+        return debate.verdict.dissent if debate.verdict else ""
+
     def vote_notes(self, debate: Debate, locale: Locale) -> list[str]:
         return []
 

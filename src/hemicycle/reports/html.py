@@ -19,7 +19,7 @@ from hemicycle.core.locale import Locale
 from hemicycle.protocols.registry import display_of
 from hemicycle.reports import prose
 from hemicycle.reports.markdown import to_chat_message, to_markdown
-from hemicycle.reports.report import report_of
+from hemicycle.reports.report import report_of, without_notes
 from hemicycle.reports.transcript import course, has_course
 from hemicycle.rules.answers import find
 from hemicycle.rules.citations import CITATION
@@ -132,8 +132,16 @@ def benches(debate: Debate) -> list[tuple[Mark, bool]]:
     return placed
 
 
-def to_html(debate: Debate) -> str:
-    locale, report = Locale.of(debate), report_of(debate)
+def to_html(debate: Debate, *, report_only: bool = False, language: str | None = None) -> str:
+    """One page that loads nothing, with the options of `to_markdown`."""
+    return page_of(debate, report_only, language)
+
+
+def page_of(debate: Debate, report_only: bool, language: str | None, **more: object) -> str:
+    locale = Locale(language or debate.language, debate.protocol)
+    report = report_of(
+        without_notes(debate) if report_only else debate, "verdict" if report_only else "whole", language
+    )
     return (
         templates()
         .get_template("debate.html")
@@ -142,10 +150,12 @@ def to_html(debate: Debate) -> str:
             say=locale.say,
             count=locale.count,
             source_ids={source.id for source in debate.sources},
-            language=debate.language or locale.say("language"),
+            anchored=not report_only,
+            language=locale.language or locale.say("language"),
             benches=benches(debate),
             course=course(report.transcript) if has_course(debate) else {},
-            charts=charts(debate, report.transcript),
+            charts=charts(debate.model_copy(update={"language": locale.language}), report.transcript),
+            **more,
         )
     )
 
@@ -210,6 +220,8 @@ def _cleaned(tokens: Sequence[Token]) -> Markup:
         parser.renderer.render(tokens, parser.options, {}),
         tags=_BLOCK_TAGS | _TABLE_TAGS | _SPAN_TAGS,
         attributes={"a": {"href"}, "mark": {"title"}, "ol": {"start"}, "th": {"style"}, "td": {"style"}},
+        # So that a keyboard can scroll a wide one.
+        set_tag_attribute_values={"table": {"tabindex": "0"}},
         filter_style_properties={"text-align"},
         url_schemes={"http", "https"},
         link_rel="noopener noreferrer nofollow",

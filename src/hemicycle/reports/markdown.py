@@ -28,15 +28,21 @@ from hemicycle.core.debate import Debate
 from hemicycle.core.locale import Locale
 from hemicycle.protocols.registry import display_of
 from hemicycle.reports.prose import fenced, introduced, literal, rewritten, table
-from hemicycle.reports.report import report_of
+from hemicycle.reports.report import report_of, without_notes
 from hemicycle.reports.transcript import course, has_course
 
 _LAST_IN_A_CHAT = ("warnings", "trust", "cost")
 
 
-def to_markdown(debate: Debate) -> str:
-    """The question, the outcome and the whole transcript. Nothing that a model or a user wrote is active."""
-    locale, report = Locale.of(debate), report_of(debate)
+def to_markdown(debate: Debate, *, report_only: bool = False, language: str | None = None) -> str:
+    """The question, the outcome and, unless `report_only`, the transcript. Nothing that anyone wrote is active.
+
+    `language` replaces the debate's own for headings and other fixed text.
+    """
+    locale = Locale(language or debate.language, debate.protocol)
+    report = report_of(
+        without_notes(debate) if report_only else debate, "verdict" if report_only else "whole", language
+    )
     about = (locale.say("pair", name=one.title, value="; ".join(lines_of(one))) for one in report.about)
     return joined(
         f"# {literal(report.title)}",

@@ -1,5 +1,6 @@
 """Builds the report of a debate: the one place that decides what a reader is told, and in which order."""
 
+import re
 from dataclasses import replace
 from typing import Literal
 
@@ -7,6 +8,7 @@ from hemicycle.core.blocks import (
     Block,
     Finding,
     Findings,
+    Heading,
     Items,
     Lines,
     Markdown,
@@ -24,15 +26,18 @@ from hemicycle.core.verdict import Verdict
 from hemicycle.protocols.base import Display
 from hemicycle.protocols.registry import display_of
 from hemicycle.reports import fields
-from hemicycle.reports.prose import Repeats, literal, snippet
+from hemicycle.reports.prose import Repeats, introduced, literal, snippet
 from hemicycle.reports.sources import bibliography, fewer, shortened, verdict_quotes
 from hemicycle.reports.transcript import transcript
 from hemicycle.reports.vote import Vote, dissent
+from hemicycle.rules.citations import CITATION
 
 Length = Literal["whole", "verdict", "brief"]
 """With the transcript; without it; or cut down to what a screen can hold."""
 
 _LONGEST_HEADING = 240
+_LONGEST_SUMMARY = 600
+_FIRST = ("dissent", "contradictions", "warnings", "review_unread")
 _MOST_LEFT_OUT = 5
 _MOST_PAGE_RANGES = 6
 _POINTS = ("agreement_points", "divergence_points", "key_insights", "unresolved_questions")
@@ -48,10 +53,55 @@ def report_of(debate: Debate, length: Length = "whole", language: str | None = N
         report = replace(report, details=details, body=[] if builder.short_version else report.body)
     else:
         report = replace(report, details=display.sections(debate, locale), about=particulars(debate, locale))
+        report = _with_dissent_first(report, builder)
+        report = replace(report, details=[*_earlier(debate, locale), *report.details])
     report = replace(report, details=[*report.details, *_left_out(debate, locale, length)])
     if length == "whole":
         report = replace(report, transcript=transcript(debate, locale))
     return _with_evidence(report, debate, locale, length)
+
+
+def without_notes(debate: Debate) -> Debate:
+    """The notes taken on a long attachment retell all of it, which a report alone must not."""
+    return debate.model_copy(update={"sources": [one.model_copy(update={"notes": []}) for one in debate.sources]})
+
+
+def _with_dissent_first(report: Report, builder: "_Builder") -> Report:
+    """A page is read from its top, where a terminal leaves its last lines in view. A long summary joins the report."""
+    every = [*report.facts, *report.details]
+    first = [section for key in _FIRST for section in every if section.key == key]
+    facts, details = ([one for one in some if one not in first] for some in (report.facts, report.details))
+    report = replace(report, facts=[*first, *facts], details=details)
+    if len(report.summary) <= _LONGEST_SUMMARY or builder.short_version:
+        return report
+    text, *points = report.body or [Section("report", builder.report_title, [])]
+    return replace(report, summary="", body=[replace(text, blocks=[Markdown(report.summary), *text.blocks]), *points])
+
+
+def _earlier(debate: Debate, locale: Locale) -> list[Section]:
+    """Without their citations, whose numbers may stand for other sources here."""
+    blocks: list[Block] = []
+    for past in debate.earlier:
+        title, question = _title(past.question)
+        answer, repeats = inert_line(past.answer or "") or locale.say("no_answer"), Repeats(past.answer or "")
+        summary, against = (
+            re.sub(rf" ?{CITATION.pattern}", "", repeats.fresh(text)) for text in (past.summary, past.dissent)
+        )
+        said = [
+            snippet(summary),
+            against and introduced(locale.say("pair", name=locale.say("dissent"), value=""), against),
+        ]
+        blocks += [
+            Heading(title),
+            Lines(
+                [
+                    *filter(None, map(inert_line, question.split("\n"))),
+                    locale.say("pair", name=locale.say("answer"), value=answer),
+                ]
+            ),
+            *(Markdown(text) for text in said if text),
+        ]
+    return [Section("earlier", locale.say("earlier"), blocks)] if blocks else []
 
 
 def _left_out(debate: Debate, locale: Locale, length: Length) -> list[Section]:
@@ -105,9 +155,9 @@ def _with_short_quotes(section: Section) -> Section:
     return replace(section, blocks=blocks)
 
 
-def _title(debate: Debate) -> tuple[str, str]:
+def _title(asked: str) -> tuple[str, str]:
     """A heading, and the whole question if the heading could not hold it."""
-    question = inert(debate.question).strip()
+    question = inert(asked).strip()
     heading = inert_line(question)
     if "\n" not in question and len(heading) <= _LONGEST_HEADING:
         return heading, ""
@@ -126,12 +176,13 @@ class _Builder:
         self.short_version = inert(display.short_version(debate)).strip() if debate.verdict else ""
         self.roster = Roster(debate.participants)
         self.repeats = Repeats()
+        self.report_title = self.say("report" if display.is_judged(debate.details) else "lone_report")
 
     def decided(self, verdict: Verdict) -> Report:
         """Each text is taken in the order in which it is read, since one that repeats an earlier one is left out."""
         locale, vote, caveat = self.locale, Vote(self.debate, verdict, self.locale), inert_line(verdict.caveat)
         headline = inert_line(self.repeats.fresh(verdict.answer or "")) or self.say("no_answer")
-        headline = fields.headline(verdict, locale) if verdict.fields else headline
+        headline = fields.headline(verdict, locale) if verdict.fields else self.display.answer(headline, locale)
         summary = self.repeats.fresh(verdict.summary)
         # No model wrote the summary of a tie without a judge, and it lists answers, which are plain text.
         tied = not (verdict.synthesizer_model or verdict.answer) and self.decision.with_vote
@@ -154,8 +205,9 @@ class _Builder:
             # A caveat may join several warnings.
             *listed(locale, warnings=[warning for warning in self._warnings() if warning not in caveat]),
         ]
-        title = self.say("report" if self.display.is_judged(self.debate.details) else "lone_report")
-        body = [Section("report", title, [Markdown(text)] if text else []), *points] if text or points else []
+        body = (
+            [Section("report", self.report_title, [Markdown(text)] if text else []), *points] if text or points else []
+        )
         if self.decision.body is not None:
             summary, body = "", list(self.decision.body)
         standing = vote.standing() if self.decision.standing is None else self.decision.standing
@@ -171,13 +223,16 @@ class _Builder:
             questions=[
                 self.say("asks", seat=name(one.asked_by), question=one.question) for one in debate.pending_questions
             ],
-            so_far=[self.say("pair", name=name(seat), value=held.answer) for seat, held in latest.items()],
+            so_far=[
+                self.say("pair", name=name(seat), value=self.display.answer(held.answer, self.locale))
+                for seat, held in latest.items()
+            ],
         )
         facts = [*state, *self.decision.sections, *listed(self.locale, cost=[self._cost()], warnings=self._warnings())]
         return self._bare(self.say("status"), self.say(f"status_{debate.status}"), facts)
 
     def _bare(self, label: str, headline: str, facts: list[Section]) -> Report:
-        title, question = _title(self.debate)
+        title, question = _title(self.debate.question)
         return Report(title, question, "", label, headline, "", "", facts, [], [], [], "", [], [])
 
     def _prose(self, **texts: list[str]) -> list[Section]:

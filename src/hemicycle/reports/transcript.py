@@ -100,13 +100,13 @@ class TurnWriter:
         before, self._held[seat] = self._held.get(seat, held.answer), held.answer
         moved = position(before, self._locale.language) != position(held.answer, self._locale.language)
         stated = None if "no_confidence" in turn.flags else held.confidence
-        repeats = Repeats(held.answer)
+        repeats, display = Repeats(held.answer), display_of(self._locale.protocol)
         return ShownTurn(
             *who,
-            answer=inert_line(held.answer),
+            answer=inert_line(display.answer(held.answer, self._locale)),
             stated=stated,
             confidence="" if stated is None else say("confidence", confidence=stated),
-            switch=say("switched", old=before) if moved and may_switch else "",
+            switch=say("switched", old=display.answer(before, self._locale)) if moved and may_switch else "",
             thesis=snippet(repeats.fresh(held.thesis)),
             analysis=repeats.fresh(turn.content),
             arguments=[snippet(new) for argument in held.arguments if (new := repeats.fresh(argument))],

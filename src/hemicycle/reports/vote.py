@@ -44,7 +44,7 @@ class Vote:
         """A short way to name an answer below the rows."""
         if self._numbered:
             return self._say("numbered", number=self._answers.index(answer) + 1)
-        return self._say("quoted", answer=answer)
+        return self._say("quoted", answer=self._display.answer(answer, self._locale))
 
     def section(self) -> Section:
         lines = self._lines()
@@ -57,7 +57,9 @@ class Vote:
         tally = self._tally
         rows = [
             VoteRow(
-                inert_line(f"{self.mention(answer)} {answer}" if self._numbered else answer),
+                inert_line(
+                    f"{self.mention(answer)} {answer}" if self._numbered else self._display.answer(answer, self._locale)
+                ),
                 tally.opening.get(answer, 0),
                 tally.final.get(answer, 0),
                 self._roster.names(tally.camps.get(answer, [])),
@@ -135,7 +137,7 @@ class Vote:
 def dissent(debate: Debate, verdict: Verdict, locale: Locale, vote: Vote, repeats: Repeats) -> list[str]:
     """The verdict's account, then the last word of each seat on another answer, which a judge could soften."""
     say, roster = locale.say, Roster(debate.participants)
-    account = repeats.fresh(verdict.dissent)
+    account = repeats.fresh(display_of(debate.protocol).dissent(debate, locale))
     quoted, head = _quotation(account, roster, debate.language)
     case = account.removeprefix(head).strip()
     repeats.fresh(case)

@@ -4,12 +4,13 @@ They compare words, so they can only refuse. A text that they refuse is replaced
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from hemicycle.core.models import ModelSpec
 from hemicycle.rules.citations import CITATION
 from hemicycle.rules.library import terms
-from hemicycle.rules.quotes import NEGATION
+from hemicycle.rules.quotes import NEGATION, stops
 
 _SHORTEST_NAME = 4
 _NUMBER = re.compile(r"(?<![\w.,])(-?)(\d{1,3}(?:[, \u00a0\u202f]\d{3})+(?!\d)|\d+)(?:[.,](\d+))?")
@@ -24,7 +25,10 @@ _SPELLED = {
 _SPELLED |= {"mille": "tho", "milliard": "bil", "milliards": "bil"}
 _DENIAL = re.compile(r"\b(?:false|untrue|wrong(?:ly)?|refut\w+|myth|faux|fausse|réfut\w+|erroné\w*|tort)\b", re.I)
 _CONTRAST = re.compile(r"\b(?:but|however|whereas|rather|instead|not|mais|alors que|plutôt|non|pas)\b", re.I)
-_SENTENCE = re.compile(r"[^\n]+?(?:[.!?](?= |$)|。|$) ?", re.M)
+_LINE_MARKS = re.compile(r"[ \t]*(?:(?:[-*+•>]|#{1,6}|\d{1,3}[.)])[ \t]+)*")
+_ASIDE = re.compile(r"\[[^\[\]\n]{0,200}\](?:\([^()\s]*\))?|\([^()\n]{0,200}\)")
+_CITED_AFTER = re.compile(rf"(?:[ ,;]*{CITATION.pattern})*\.?[ \t]*")
+_PAIRED = ("**", "__", "~~")
 _KEPT_OF_THE_OBJECTION = 0.25
 _DRAWN_FROM_THE_OBJECTION = 0.5
 
@@ -37,6 +41,20 @@ def numbers(text: str) -> set[str]:
         for sign, whole, fraction in _NUMBER.findall(text)
     }
     return found | {_SPELLED[word] for word in re.findall(r"[^\W\d]+", text.lower()) if word in _SPELLED}
+
+
+def _sentences_in(line: str) -> list[str]:
+    """Joined, they give the line. Each keeps the citations that follow it, and none ends inside brackets."""
+    asides = [aside.span() for aside in _ASIDE.finditer(line)]
+    cuts = [0]
+    for stop in stops(line):
+        if stop > cuts[-1] and not any(start < stop < end for start, end in asides):
+            cuts.append(after.end() if (after := _CITED_AFTER.match(line, stop)) else stop)
+    return list(filter(None, (line[start:end] for start, end in pairwise([*cuts, len(line)]))))
+
+
+def _sentences(text: str) -> list[str]:
+    return [sentence for line in text.split("\n") for sentence in _sentences_in(line)]
 
 
 def negated(text: str) -> bool:
@@ -87,10 +105,8 @@ def keeps_objection(short: str, objection: str) -> bool:
 
 def follows(short: str, original: str) -> bool:
     """Whether each sentence has the sense of one that it most resembles, and figures from those on the same matter."""
-    known = [
-        (_key_words(part), part) for sentence in _SENTENCE.findall(original) for part in {sentence, *_clauses(sentence)}
-    ]
-    for sentence in _SENTENCE.findall(short):
+    known = [(_key_words(part), part) for sentence in _sentences(original) for part in {sentence, *_clauses(sentence)}]
+    for sentence in _sentences(short):
         words = _key_words(sentence)
         related = [(len(words & theirs), part) for theirs, part in known if words & theirs]
         if not numbers(sentence) <= numbers("\n".join(part for _, part in related) if related else original):
@@ -107,7 +123,7 @@ def asserts(text: str, claim: str) -> bool:
     """Whether one sentence of the text holds every key word and figure of the claim, and does not deny it."""
     wanted = _marks(claim)
     return bool(_key_words(claim)) and any(
-        wanted <= _marks(sentence) and not _denies(sentence, claim) for sentence in _SENTENCE.findall(text)
+        wanted <= _marks(sentence) and not _denies(sentence, claim) for sentence in _sentences(text)
     )
 
 
@@ -125,7 +141,53 @@ def without_claims(text: str, claims: Iterable[str], facts: Iterable[str] = ()) 
         on_the_matter = figures & false_figures and _key_words(sentence) & _key_words(claim)
         return asserts(sentence, claim) or (bool(on_the_matter) and not _denies(sentence, claim))
 
-    return _SENTENCE.sub(lambda found: "" if any(repeats(found[0], one) for one in listed) else found[0], text).strip()
+    lines = [_without(line, lambda said: any(repeats(said, claim) for claim in listed)) for line in text.split("\n")]
+    if lines == text.split("\n"):
+        return text.strip()
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(_still_needed(lines))).strip()
+
+
+def _without(line: str, is_refuted: Callable[[str], bool]) -> str | None:
+    """None if nothing is left of it. A row of a table goes whole."""
+    marks = _LINE_MARKS.match(line)
+    start = marks.end() if marks else 0
+    sentences = _sentences_in(line[start:])
+    refuted = list(map(is_refuted, sentences))
+    if not any(refuted):
+        return line
+    if line[start:].startswith("|"):
+        return None
+    # An emphasis that began or ended in what goes would be left open.
+    rest = "".join(sentence for sentence, goes in zip(sentences, refuted, strict=True) if not goes).rstrip()
+    for mark in (*_PAIRED, "*"):
+        if rest.count(mark) % 2 > line[start:].count(mark) % 2:
+            rest = rest.replace(mark, "")
+    return line[:start] + rest if re.search(r"\w", CITATION.sub("", rest)) else None
+
+
+def _still_needed(lines: Sequence[str | None]) -> Iterator[str]:
+    """Less the headings, the lead-ins and the heads of tables under which nothing is left."""
+    kept: list[str] = []
+    lost = lost_rule = False
+    for line in reversed(lines):
+        if line is None or not line.strip():
+            lost |= line is None
+            kept += [] if line is None else [line]
+            continue
+        following = next((one.lstrip() for one in reversed(kept) if one.strip()), None)
+        depth = len(line) - len(line.lstrip("#"))
+        if depth:
+            bare = following is None or 0 < len(following) - len(following.lstrip("#")) <= depth
+        elif line.lstrip().startswith("|"):
+            is_bare_rule = not line.strip(" |:-") and not (kept and kept[-1].lstrip().startswith("|"))
+            bare, lost_rule = is_bare_rule or lost_rule, lost and is_bare_rule
+        else:
+            introduces = following is not None and re.match(r"[-*+•>|] |\d{1,3}[.)] ", following)
+            bare = line.rstrip("* ").endswith(":") and not introduces
+        if not (lost and bare):
+            kept.append(line)
+            lost = False
+    return reversed(kept)
 
 
 def rests_on(answer: str, claim: str, others: Iterable[str]) -> bool:

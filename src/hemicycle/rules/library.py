@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from hemicycle.core.debate import Debate
-from hemicycle.core.details import Dossier
+from hemicycle.core.details import Dossier, ResearchDetails
 from hemicycle.core.marks import StandingText, may_be_marked
 from hemicycle.core.source import Document, Evidence, Passage
 from hemicycle.core.text import normalised, one_line
@@ -306,6 +306,9 @@ def _quotes(debate: Debate) -> Iterator[Evidence]:
         yield from turn.position.evidence if turn.position else ()
     if dossier := getattr(debate.details, "dossier", None):
         yield from (fact.evidence for fact in dossier.facts if fact.evidence) if isinstance(dossier, Dossier) else ()
+    if isinstance(debate.details, ResearchDetails):
+        yield from filter(None, (quote for claim in debate.details.claims for quote in (claim.evidence, claim.check)))
+    yield from (note.evidence for source in debate.sources for note in source.notes if note.evidence)
     yield from debate.verdict.evidence if debate.verdict else ()
 
 

@@ -1,28 +1,23 @@
-"""The routes that say what the server is and who the caller is, manage tokens, and show recent activity."""
+"""The routes that say what the server is and who the caller is, and that manage owners and their tokens."""
 
 import asyncio
 import platform
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Depends
 from fastapi.responses import RedirectResponse
 from pydantic import Field
 
 from hemicycle import __version__
 from hemicycle.core import wire
-from hemicycle.core.access import TokenRequest
+from hemicycle.core.access import BudgetRequest, Owner, TokenRequest
 from hemicycle.core.calibration import Figures
-from hemicycle.core.errors import NotFoundError
-from hemicycle.core.events import ErrorRaised, PhaseStart, StoredEvent, TurnEnd, VerdictReached
 from hemicycle.core.request import ProtocolName
-from hemicycle.core.text import one_line
-from hemicycle.server.guard import LoggedRequest
+from hemicycle.engine.links import Links
 from hemicycle.server.host import check_services
 from hemicycle.server.mcp.tools import toolset
 from hemicycle.server.models import rows_of
-from hemicycle.server.requests import TheCaller, TheHost, TheService, only_admins
+from hemicycle.server.requests import TheCaller, TheHost, TheOversight, TheService, only_admins
 from hemicycle.store.calibrations import Calibrations
 
 public = APIRouter(tags=["server"])
@@ -32,11 +27,7 @@ calibration_routes = APIRouter(tags=["models"])
 
 token_routes = APIRouter(prefix="/admin/api/tokens", tags=["tokens"], dependencies=[Depends(only_admins)])
 
-_DEBATES_READ = 20
-
-Limit = Annotated[int, Query(ge=1, le=1000)]
-
-log_routes = APIRouter(prefix="/admin/api", tags=["logs"])
+owner_routes = APIRouter(prefix="/admin/api/owners", tags=["tokens"], dependencies=[Depends(only_admins)])
 
 
 @public.get("/", include_in_schema=False)
@@ -73,7 +64,8 @@ async def health(host: TheHost) -> wire.Health:
 async def whoami(service: TheService, caller: TheCaller) -> wire.Identity:
     """The token's owner, permissions and monthly budget."""
     cap, spent = await service.allowance(caller)
-    return wire.Identity(**dict(caller), monthly_budget_usd=cap, spent_this_month_usd=spent)
+    links = Links(service).are_on
+    return wire.Identity(**dict(caller), monthly_budget_usd=cap, spent_this_month_usd=spent, links=links)
 
 
 class CalibrationRow(wire.Reply):
@@ -116,103 +108,26 @@ async def list_tokens(host: TheHost) -> wire.TokenList:
 
 
 @token_routes.delete("/{hash}")
-async def revoke_token(hash: str, host: TheHost) -> wire.TokenRevoked:
-    """Revoke the token whose hash starts with these 8 characters or more. Its streams end; its debates go on."""
-    token = await host.tokens.revoke(hash)
+async def revoke_token(hash: str, host: TheHost, caller: TheCaller, force: bool = False) -> wire.TokenRevoked:
+    """Revoke the token whose hash starts with these 8 characters or more. Its streams end; its debates go on.
+
+    The last admin token that works revokes itself only with `force`.
+    """
+    token = await host.tokens.revoke(hash, keep_an_admin=caller.auth_type == "token" and not force)
     return wire.TokenRevoked(message=f"The token {token.hash_prefix} is revoked.", token=token)
 
 
-class Requests(wire.Ok):
-    count: int
-    logs: list[LoggedRequest]
+class BudgetBody(BudgetRequest, wire.Body):
+    pass
 
 
-class Act(wire.Reply):
-    timestamp: float
-    type: Literal["turn", "verdict", "error"]
-    debate_id: str
-    participant: str = ""
-    model: str = ""
-    provider: str = ""
-    persona: str = ""
-    phase: str
-    round: int
-    tokens: int = 0
-    duration_ms: int = 0
-    status: Literal["ok", "error"] = "ok"
-    error: str = ""
-    thesis: str = ""
-    confidence: int = 0
-    tool_calls: int = 0
+@owner_routes.get("")
+async def list_owners(oversight: TheOversight) -> wire.OwnerList:
+    """By name, each with their monthly budget and what they have spent of it."""
+    return wire.OwnerList(owners=await oversight.owners())
 
 
-class Activity(wire.Ok):
-    count: int
-    logs: list[Act]
-
-
-@log_routes.get("/logs")
-async def list_requests(request: Request, caller: TheCaller, limit: Limit = 100) -> Requests:
-    """The latest requests since the server started, oldest first. Only an admin sees those of others."""
-    logs = request.app.state.requests.seen_by(caller, limit)
-    return Requests(count=len(logs), logs=logs)
-
-
-@log_routes.get("/llm-activity")
-async def list_activity(host: TheHost, service: TheService, caller: TheCaller, limit: Limit = 100) -> Activity:
-    """The turns, verdicts and errors of the 20 latest debates, newest first."""
-    acts: list[Act] = []
-    for debate in (await service.page(caller, limit=_DEBATES_READ)).debates:
-        # It may have been deleted since the list was read.
-        with suppress(NotFoundError):
-            acts += _acts(debate.id, await host.resources.store.events(debate.id))
-    logs = sorted(acts, key=lambda act: act.timestamp, reverse=True)[:limit]
-    return Activity(count=len(logs), logs=logs)
-
-
-def _acts(debate_id: str, events: list[StoredEvent]) -> Iterator[Act]:
-    phase, number = "opening", 0
-    for event in events:
-        fields: dict[str, object]
-        match event:
-            case PhaseStart():
-                phase, number = event.phase, max(number, event.round)
-                continue
-            case TurnEnd():
-                fields = _turn(event)
-            case VerdictReached():
-                fields = _verdict(event)
-            case ErrorRaised():
-                fields = {"type": "error", "status": "error", "error": one_line(event.error)}
-            case _:
-                continue
-        place = {"debate_id": debate_id, "timestamp": event.timestamp.timestamp(), "phase": phase, "round": number}
-        yield Act.model_validate(place | fields)
-
-
-def _turn(event: TurnEnd) -> dict[str, object]:
-    return {
-        **event.participant.model_dump(include={"model", "provider", "persona"}),
-        "type": "turn",
-        "participant": event.participant_id,
-        "phase": event.phase,
-        "round": event.round,
-        "tokens": event.tokens_used,
-        "duration_ms": event.duration_ms,
-        "status": "error" if event.error else "ok",
-        "error": one_line(event.error or ""),
-        "thesis": one_line(event.position.thesis) if event.position else "",
-        "confidence": event.position.confidence if event.position else 0,
-        "tool_calls": len(event.tool_calls),
-    }
-
-
-def _verdict(event: VerdictReached) -> dict[str, object]:
-    return {
-        "type": "verdict",
-        "model": event.synthesizer_model or "",
-        "tokens": event.tokens_used,
-        "duration_ms": event.duration_ms,
-        "thesis": one_line(event.summary),
-        "confidence": event.confidence,
-    }
+@owner_routes.post("/budget")
+async def set_budget(body: BudgetBody, oversight: TheOversight) -> Owner:
+    """Change or remove an owner's monthly budget. It holds from their next call."""
+    return await oversight.set_budget(body)

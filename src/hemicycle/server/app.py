@@ -10,9 +10,22 @@ from fastapi import FastAPI
 from pydantic import TypeAdapter
 
 from hemicycle import __version__
+from hemicycle.batches.uploads import Uploads
 from hemicycle.core import wire
 from hemicycle.core.events import Event
-from hemicycle.server import admin, batches, chat_routes, console, debates, metrics, models
+from hemicycle.server import (
+    activity,
+    admin,
+    batches,
+    chat_routes,
+    console,
+    debates,
+    health,
+    links,
+    metrics,
+    models,
+    uploads,
+)
 from hemicycle.server.chat_routes import OpenAIErrors
 from hemicycle.server.debates import EventStream
 from hemicycle.server.guard import PUBLIC, Guard, RequestLog
@@ -78,9 +91,10 @@ def build_app(host: Host) -> FastAPI:
     )
     app.state.host = host
     app.state.metrics = metrics.Metrics(host.resources)
+    app.state.uploads = Uploads(host.service)
     app.state.requests = RequestLog()
     app.state.open_streams = Counter()
-    app.state.checker = models.Checker(host.resources.catalogue)
+    app.state.checker = health.Checker(host.resources.catalogue)
     # Set when the server begins to stop. A reply that waits on a debate ends with it, or would hold the exit up.
     app.state.closing = asyncio.Event()
     app.add_middleware(Guard, host=host, requests=app.state.requests)
@@ -89,9 +103,11 @@ def build_app(host: Host) -> FastAPI:
     handle_errors(app)
     describe(app)
     for prefix, own_shapes in PREFIXES.items():
-        for router in (debates.router, console.api, admin.calibration_routes, own_shapes):
+        for router in (debates.router, links.router, uploads.router, console.api, admin.calibration_routes, own_shapes):
             app.include_router(router, prefix=prefix)
-    for router in (admin.public, console.router, admin.router, models.router, admin.log_routes, admin.token_routes):
+    for router in (admin.public, links.public, console.router, admin.router, admin.token_routes, admin.owner_routes):
+        app.include_router(router)
+    for router in (models.router, health.router, activity.router):
         app.include_router(router)
     app.include_router(batches.router)
     app.include_router(chat_routes.router)
@@ -104,4 +120,5 @@ def build_app(host: Host) -> FastAPI:
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     async with AsyncExitStack() as stack:
         await stack.enter_async_context(app.state.host)
+        await stack.enter_async_context(app.state.uploads)
         yield

@@ -19,8 +19,8 @@ from hemicycle.server.requests import TheCaller, TheService
 
 _FOLDER = Path(__file__).parent / "console_files"
 _ROOT = "/admin"
-_PAGES = ("", "/", "/new", "/debates", "/debates/", "/activity", "/tokens")
-_DEBATE_PAGE = f"{_ROOT}/debates/"
+_PAGES = ("", "/", "/new", "/debates", "/debates/", "/batches", "/activity", "/tokens")
+_PAGES_OF_ONE = ("/debates", "/batches")
 # Not `mimetypes`, which on Windows asks the registry, where .js is often text/plain.
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 POLICY = (
@@ -55,8 +55,8 @@ def is_console(path: str) -> bool:
 
 
 def _is_page(path: str) -> bool:
-    of_a_debate = path.startswith(_DEBATE_PAGE) and "/" not in path.removeprefix(_DEBATE_PAGE)
-    return of_a_debate or any(path == _ROOT + page for page in _PAGES)
+    of_one = any(path.rpartition("/")[0] == _ROOT + page for page in _PAGES_OF_ONE)
+    return of_one or any(path == _ROOT + page for page in _PAGES)
 
 
 async def _serve(request: Request) -> Response:
@@ -70,7 +70,12 @@ async def _serve(request: Request) -> Response:
     return Response(file.plain, media_type=file.media_type, headers=headers)
 
 
-for _path in (*_PAGES, "/debates/{shown}", *(address.removeprefix(_ROOT) for address in _files())):
+for _path in (
+    *_PAGES,
+    "/batches/",
+    *(page + "/{shown}" for page in _PAGES_OF_ONE),
+    *(address.removeprefix(_ROOT) for address in _files()),
+):
     router.add_api_route(_path, _serve, methods=["GET"])
 
 
@@ -103,7 +108,7 @@ class Protocols(Ok):
 
 @api.get("/debates/{debate_id}/passages")
 async def passages(debate_id: str, service: TheService, caller: TheCaller) -> Passages:
-    """Each checked quote of the cards, the dossier and the verdict, with the words around it in its source."""
+    """Each checked quote, with the words around it in its source."""
     return Passages(passages=await service.passages(caller, debate_id))
 
 

@@ -42,6 +42,7 @@ _BODY = {"required": True, "content": {"application/json": {"schema": {"$ref": "
 
 router = APIRouter(prefix="/debates", tags=["debates"])
 
+_DOCUMENTS = ("markdown", "html", "docx")
 _LARGEST_SEQ = 2**31 - 1
 # Should a browser show it all the same, the page runs nothing, loads nothing and has no share in this origin.
 _EXPORT_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; frame-ancestors 'none'"
@@ -318,19 +319,27 @@ async def stream(
 @router.get(
     "/{debate_id}/export",
     response_model=Debate,
-    responses={200: {"content": {kind: {"schema": {"type": "string"}} for kind in ("text/markdown", "text/html")}}},
+    responses={200: {"content": {EXPORTS[name].media_type: {"schema": {"type": "string"}} for name in _DOCUMENTS}}},
 )
 async def export(
     debate_id: str,
     service: TheService,
     caller: TheCaller,
-    format: Literal["markdown", "html", "json", "sarif", "github"] = "markdown",
+    format: Literal["markdown", "html", "docx", "json", "sarif", "github"] = "markdown",
+    report_only: bool = False,
+    language: Literal["en", "fr"] | None = None,
 ) -> Response:
-    """The whole debate, as a file to save; or a review's findings, as `sarif` or `github`."""
-    export = EXPORTS[format]
+    """The debate as a file to save, whole or `report_only`; or a review's findings, as `sarif` or `github`.
+
+    `language` is for the fixed text.
+    """
     async with heavy_work():
-        debate = await service.get(caller, debate_id)
-        written = await asyncio.to_thread(export.write, debate)
+        return await as_a_file(await service.get(caller, debate_id), format, report_only, language)
+
+
+async def as_a_file(debate: Debate, form: str, report_only: bool, language: str | None) -> Response:
+    export = EXPORTS[form]
+    written = await asyncio.to_thread(export.write, debate, report_only=report_only, language=language)
     headers = {
         "Content-Disposition": f'attachment; filename="debate-{debate.id[:8]}.{export.extension}"',
         "Content-Security-Policy": _EXPORT_POLICY,
@@ -383,15 +392,18 @@ async def _page(
     protocol: ProtocolName | None = None,
     q: str | None = None,
     batch: str | None = None,
+    parent: str | None = None,
 ) -> DebateList:
-    return await service.page(caller, limit=limit, cursor=cursor, status=status, protocol=protocol, q=q, batch=batch)
+    return await service.page(
+        caller, limit=limit, cursor=cursor, status=status, protocol=protocol, q=q, batch=batch, parent=parent
+    )
 
 
 @admin_shapes.get("")
 async def list_debates(page: Annotated[DebateList, Depends(_page)]) -> wire.Page:
-    """Newest first. `q` is words that the question must hold; `cursor` is the page before's `next_cursor`.
+    """Newest first. `q` is words of the question or the verdict; `cursor` is the page before's `next_cursor`.
 
-    Rows of batches are left out, unless `batch` is a batch's id or `all`.
+    Rows of batches are left out, unless `batch` is a batch's id or `all`. `parent` gives a debate's follow-ups.
     """
     debates = [wire.Listed(**dict(summary)) for summary in page.debates]
     return wire.Page(total=page.total, debates=debates, next_cursor=page.next_cursor)

@@ -16,7 +16,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hemicycle.core.access import Caller
+from hemicycle.core.access import LINKS_PATH, Caller
 from hemicycle.core.errors import AuthenticationError, HemicycleError, LimitError, ServerError, TooSlowError
 from hemicycle.core.text import one_line
 from hemicycle.core.wire import Reply
@@ -138,6 +138,10 @@ def bearer(scope: Scope) -> str | None:
     return (token.strip() or None) if scheme.lower() == "bearer" else None
 
 
+def _address(scope: Scope) -> str:
+    return str(scope["client"][0]) if scope.get("client") else ""
+
+
 class Guard:
     def __init__(self, app: ASGIApp, host: Host, requests: RequestLog) -> None:
         self._app = app
@@ -145,6 +149,7 @@ class Guard:
         self._log = requests
         self._requests = SharedRate("requests", host.settings.server.requests_per_minute, host.resources.link)
         self._rows = SharedRate("rows", _ROWS_A_REQUEST * self._requests.per_minute, host.resources.link)
+        self._readers = SharedRate("readers", self._requests.per_minute, host.resources.link)
         self._failures = SharedRate("failures", host.settings.server.failed_logins_per_minute, host.resources.link)
         self._bodies = Bodies(host.settings.server)
 
@@ -160,7 +165,9 @@ class Guard:
 
     async def _answer(self, scope: Scope, receive: Receive, outlet: "_Outlet", held: ExitStack) -> None:
         try:
-            if scope["path"] not in PUBLIC and not is_console(scope["path"]):
+            if scope["path"].startswith(LINKS_PATH):
+                await self._check_readers_rate(scope)
+            elif scope["path"] not in PUBLIC and not is_console(scope["path"]):
                 scope["state"]["caller"] = caller = await self._authenticate(scope)
                 await self._check_rate(caller, scope["path"])
                 receive = await self._bodies.read(scope, receive, caller, held)
@@ -178,7 +185,7 @@ class Guard:
             await refusal(error, headers=headers)(scope, receive, outlet)
 
     async def _authenticate(self, scope: Scope) -> Caller:
-        address = scope["client"][0] if scope.get("client") else ""
+        address = _address(scope)
         try:
             caller = await self._host.authenticate(bearer(scope))
         except AuthenticationError:
@@ -195,6 +202,10 @@ class Guard:
     async def _check_failures(self, address: str, *, counting: bool) -> None:
         if seconds := await self._failures.wait(address, counting=counting):
             raise _TooFastError("This address has failed to authenticate", self._failures.per_minute, seconds)
+
+    async def _check_readers_rate(self, scope: Scope) -> None:
+        if seconds := await self._readers.wait(_address(scope), counting=True):
+            raise _TooFastError("This address has opened links", self._readers.per_minute, seconds)
 
     async def _check_rate(self, caller: Caller, path: str) -> None:
         if caller.may("admin"):

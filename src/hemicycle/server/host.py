@@ -18,7 +18,7 @@ from hemicycle.engine.resources import Resources
 from hemicycle.engine.service import Service
 from hemicycle.models.home import AnyPath, open_home
 from hemicycle.models.scripted import ScriptedModel
-from hemicycle.store.owners import TokenStore, digest
+from hemicycle.store.tokens import TokenStore, digest
 
 if TYPE_CHECKING:
     from hemicycle.engine.runners.temporal import TemporalRunner

@@ -27,7 +27,8 @@ MOST_VALUES = 500_000
 _LARGEST_AT_ONCE = 4
 _LEAST_BYTES_A_SECOND = 50_000
 _TAKES_FILES = re.compile(
-    r"/(admin/api|api/v1)/debates(/estimate|/import)?|/api/v1/batches(/\w+/rows)?|/mcp/?|/v1/chat/completions"
+    r"/(admin/api|api/v1)/(debates(/estimate|/import)?|uploads(/estimate|/preview)?)"
+    r"|/api/v1/batches(/\w+/rows)?|/mcp/?|/v1/chat/completions"
 )
 
 

@@ -14,6 +14,7 @@ from hemicycle.core.access import Caller
 from hemicycle.core.errors import HemicycleError, InputError, NotFoundError
 from hemicycle.core.text import one_line
 from hemicycle.core.wire import ErrorReply
+from hemicycle.engine.oversight import Oversight
 from hemicycle.engine.service import Service
 from hemicycle.server.host import Host
 
@@ -45,6 +46,11 @@ async def _writer(caller: TheCaller) -> Caller:
     return caller
 
 
+async def _oversight(host: TheHost, caller: TheCaller) -> Oversight:
+    return Oversight(host.resources.store.database, caller)
+
+
+TheOversight = Annotated[Oversight, Depends(_oversight)]
 TheService = Annotated[Service, Depends(_service)]
 AWriter = Annotated[Caller, Depends(_writer)]
 """Refuses a reader before the body's faults are listed."""

@@ -12,11 +12,12 @@ import sqlalchemy as sa
 
 from hemicycle.core.debate import DebateSummary
 from hemicycle.core.errors import Action, HemicycleError
-from hemicycle.core.events import DebateEnd, DebateStart, StoredEvent
+from hemicycle.core.events import DebateEnd, DebateStart, StoredEvent, VerdictReached
 from hemicycle.core.fold import first_summary, summary_after
-from hemicycle.core.text import searchable
 from hemicycle.store import fences, owners
+from hemicycle.store.ledger import Ledger, outcome_of
 from hemicycle.store.records import Batch, Epoch, FencedError, Spend, StoredState
+from hemicycle.store.search import index_of
 from hemicycle.store.tables import T, debates, deletions, events, journal, take_turn
 
 _LEASE_SECONDS = 60
@@ -121,11 +122,12 @@ def begin(connection: sa.Connection, start: DebateStart, epoch: Epoch, batch: Ba
         "batch": start.batch or "",
         "created_at": start.timestamp.astimezone(UTC),
         "question": start.question,
-        "words": searchable(start.question),
+        "words": index_of(start.question),
+        "parent_id": start.parent_id,
     }
     connection.execute(_INSERT[debates], row | _columns(standing))
     appender = _Appender(connection, [])
-    appender.add(standing, Batch(batch.entries, {"start": start, **batch.events}))
+    appender.add(standing, Batch(batch.entries, {"start": start, **batch.events}), copied=True)
     appender.flush()
 
 
@@ -174,6 +176,8 @@ class _Appender:
         self._unwritten: set[str] = set()
         self._ended: set[str] = set()
         self._spent: defaultdict[tuple[str, str], float] = defaultdict(float)
+        self._decided: dict[str, dict[str, str]] = {}
+        self._ledger = Ledger()
 
     def take(self, write: Write, standing: StoredState | None) -> list[StoredEvent]:
         # A run's last word is its pause or its end: a Ctrl-C that comes just after must not replace it.
@@ -193,13 +197,19 @@ class _Appender:
 
         return Batch(new(journal, batch.entries), new(events, batch.events))
 
-    def add(self, standing: StoredState, batch: Batch) -> list[StoredEvent]:
+    def add(self, standing: StoredState, batch: Batch, *, copied: bool = False) -> list[StoredEvent]:
+        """Events that are `copied` from an archive or another debate tell of no new cost or failure."""
         debate_id, numbered = standing.summary.id, enumerate(batch.events.values(), standing.last_seq + 1)
         added = [_placed(event, seq, standing.summary) for seq, event in numbered]
         for key, entry in batch.entries.items():
             self._hold(journal, debate_id, key, body=entry.model_dump_json())
         for key, event in zip(batch.events, added, strict=True):
             self._hold(events, debate_id, key, seq=event.seq, body=event.model_dump_json())
+            if isinstance(event, VerdictReached):
+                words = index_of(standing.summary.question, event.model_dump())
+                self._decided[debate_id] = {"debate": debate_id, "words": words, "outcome": outcome_of(event)}
+        if not copied:
+            self._ledger.note(debate_id, standing.summary.owner, added)
         summary = reduce(summary_after, added, standing.summary)
         self.changed[debate_id] = replace(standing, summary=summary, last_seq=standing.last_seq + len(added))
         self._unwritten.add(debate_id)
@@ -215,9 +225,12 @@ class _Appender:
             execute(_UPDATE, [{"debate": one, **_columns(self.changed[one])} for one in self._unwritten])
         if self._ended:
             execute(_UPDATE, [{"debate": one, "archive_due": time.time()} for one in self._ended])
+        if self._decided:
+            execute(_UPDATE, list(self._decided.values()))
         for (owner, month), usd in self._spent.items():
             owners.add(self._connection, owner, month, usd)
-        for held in (self._rows, self._unwritten, self._ended, self._spent):
+        self._ledger.flush(self._connection)
+        for held in (self._rows, self._unwritten, self._ended, self._decided, self._spent):
             held.clear()
 
     def _hold(self, table: sa.Table, debate_id: str, key: str, **columns: object) -> None:

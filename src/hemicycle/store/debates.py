@@ -13,13 +13,14 @@ from hemicycle.core.batches import ALL_BATCHES
 from hemicycle.core.debate import DebateList, DebateSummary, Status
 from hemicycle.core.errors import Action, InputError, NotFoundError, StateError
 from hemicycle.core.events import DebateStart, StoredEvent, read_event
-from hemicycle.core.text import one_line, searchable
+from hemicycle.core.text import one_line
 from hemicycle.store import appending, fences, owners
 from hemicycle.store.appending import note_deletion, summary_of
 from hemicycle.store.database import Database
 from hemicycle.store.live import Live
 from hemicycle.store.postgres import Crew, Postgres
 from hemicycle.store.records import Allowance, Batch, Epoch, Replay, StoredState, this_month
+from hemicycle.store.search import words_of
 from hemicycle.store.sqlite import SQLite
 from hemicycle.store.tables import debates, events, journal, take_turn
 
@@ -41,14 +42,16 @@ class Selection:
     protocol: str | None = None
     batch: str | None = ""
     """By default no row of a batch is selected. With a batch's id or ALL_BATCHES, only rows are; with None, both."""
+    parent: str | None = None
 
     @property
     def conditions(self) -> list[sa.ColumnElement[bool]]:
-        words = searchable(self.words).split()[:_MOST_WORDS]
+        words = words_of(self.words)[:_MOST_WORDS]
         return [
             *([debates.c.owner == self.owner] if self.owner is not None else []),
             *([debates.c.status.in_(self.statuses)] if self.statuses else []),
             *([debates.c.protocol == self.protocol] if self.protocol else []),
+            *([debates.c.parent_id == self.parent] if self.parent else []),
             *([debates.c.batch > ""] if self.batch == ALL_BATCHES else []),
             *([debates.c.batch == self.batch] if self.batch not in (None, ALL_BATCHES) else []),
             *(debates.c.words.contains(word, autoescape=True) for word in words),

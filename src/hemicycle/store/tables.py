@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from hemicycle.core.errors import StorageError
 
-REVISION = "0004"
+REVISION = "0005"
 
 metadata = sa.MetaData()
 
@@ -36,6 +36,11 @@ debates = sa.Table(
     sa.Column("reserved", sa.Float, nullable=False, server_default="0"),
     # Empty unless the debate is a row of a batch.
     sa.Column("batch", sa.String(36), nullable=False, server_default=""),
+    sa.Column("parent_id", sa.String(36)),
+    # The type of its verdict, if several seats voted on it.
+    sa.Column("outcome", sa.String(20), nullable=False, server_default=""),
+    sa.Index("debates_by_parent", "parent_id"),
+    sa.Index("debates_by_outcome", "batch", "outcome", "owner"),
     sa.Index("debates_to_archive", "archive_due"),
     sa.Index("debates_by_protocol", "batch", "protocol", "created_at", "owner"),
     sa.Index("debates_by_owner", "batch", "owner", "created_at"),
@@ -79,6 +84,88 @@ spending = sa.Table(
     sa.Column("owner", sa.String(200), primary_key=True),
     sa.Column("month", sa.String(7), primary_key=True),
     sa.Column("usd", sa.Float, nullable=False),
+)
+
+owners = sa.Table(
+    "owners",
+    metadata,
+    sa.Column("name", sa.String(200), primary_key=True),
+    sa.Column("monthly_budget", sa.Float),
+)
+
+# Sums of the `call` events. Its times, and those below, are in seconds since 1970.
+costs = sa.Table(
+    "costs",
+    metadata,
+    sa.Column("day", sa.String(10), primary_key=True),
+    sa.Column("owner", sa.String(200), primary_key=True),
+    sa.Column("model", sa.String(300), primary_key=True),
+    sa.Column("cost_usd", sa.Float, nullable=False),
+    sa.Column("calls", sa.BigInteger, nullable=False),
+    sa.Column("failed_calls", sa.BigInteger, nullable=False),
+    sa.Column("unpriced_calls", sa.BigInteger, nullable=False),
+    sa.Column("input_tokens", sa.BigInteger, nullable=False),
+    sa.Column("output_tokens", sa.BigInteger, nullable=False),
+    sa.Column("last_reply", sa.Float, nullable=False),
+    sa.Column("last_fault", sa.Float, nullable=False),
+    sa.Column("last_cause", sa.String(20), nullable=False),
+)
+
+failures = sa.Table(
+    "failures",
+    metadata,
+    sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("debate_id", sa.String(36), sa.ForeignKey("debates.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("at", sa.Float, nullable=False),
+    sa.Column("kind", sa.String(10), nullable=False),
+    sa.Column("owner", sa.String(200), nullable=False),
+    sa.Column("model", sa.String(300), nullable=False),
+    sa.Column("message", sa.Text, nullable=False),
+    sa.Index("failures_by_debate", "debate_id"),
+    sa.Index("failures_by_owner", "owner", "id"),
+)
+
+links = sa.Table(
+    "links",
+    metadata,
+    sa.Column("hash", sa.String(64), primary_key=True),
+    sa.Column("debate_id", sa.String(36), sa.ForeignKey("debates.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("created_by", sa.String(200), nullable=False),
+    sa.Column("created_at", sa.Float, nullable=False),
+    sa.Column("expires_at", sa.Float),
+    sa.Column("transcript", sa.Boolean, nullable=False),
+    sa.Index("links_by_debate", "debate_id"),
+)
+
+uploads = sa.Table(
+    "uploads",
+    metadata,
+    sa.Column("id", sa.String(36), primary_key=True),
+    sa.Column("owner", sa.String(200), nullable=False),
+    sa.Column("batch", sa.String(36), nullable=False),
+    sa.Column("created_at", sa.Float, nullable=False),
+    sa.Column("status", sa.String(20), nullable=False),
+    # The process that runs it, and until when it may be silent.
+    sa.Column("holder", sa.String(36), nullable=False),
+    sa.Column("held_until", sa.Float, nullable=False),
+    sa.Column("terms", sa.Text, nullable=False),
+    sa.Column("progress", sa.Text, nullable=False),
+    sa.Index("uploads_by_status", "status"),
+    sa.Index("uploads_by_owner", "owner", "created_at"),
+)
+
+upload_rows = sa.Table(
+    "upload_rows",
+    metadata,
+    sa.Column("upload_id", sa.String(36), sa.ForeignKey("uploads.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("key", sa.String(32), nullable=False),
+    sa.Column("cells", sa.Text, nullable=False),
+    sa.Column("answer", sa.Text),
+    # The lowest is the most doubtful.
+    sa.Column("rank", sa.Float, nullable=False),
+    sa.Index("upload_rows_by_key", "upload_id", "key"),
+    sa.Index("upload_rows_by_rank", "upload_id", "rank", "number"),
 )
 
 deletions = sa.Table(

@@ -37,8 +37,12 @@ async def test_three_seats_take_five_calls_and_the_answer_comes_first(bench, ser
         [texts[one] for one in "abc"],
         True,
     )
-    for shown in (await bench.shown(debate), to_markdown(debate)):
-        parts = [verdict.answer, "Plan", "How long it takes", "Nobody gives a price."]
+    in_order = {
+        await bench.shown(debate): ["Plan", "How long it takes"],
+        to_markdown(debate): ["How long it takes", "Plan"],
+    }
+    for shown, middle in in_order.items():
+        parts = [verdict.answer, *middle, "Nobody gives a price."]
         assert sorted(parts, key=shown.index) == parts
 
 

@@ -149,7 +149,7 @@ def test_the_first_commit_can_be_reviewed_before_and_after_it_is_made(bench, tmp
         (["--staged"], "the diff of the staged changes is empty"),
         (["--staged", "--diff", "HEAD"], "not both"),
         (["-"], "Standard input is empty"),
-        (["-o", "review.docx"], "must end in"),
+        (["-o", "review.pdf"], "must end in"),
         (["--pull-request"], "no pull request here"),
     ],
 )

@@ -28,7 +28,7 @@ def test_each_protocol_is_a_model_that_answers(cast, client, served):
 def test_the_reply_tells_the_outcome_in_order(client, server):
     server.script("b", card("Lyon"))
     text = text_of(ask(client))
-    parts = ["## Answer", "The report of j.", "### Vote", "It may not scale.", "No source was consulted", "### Cost"]
+    parts = ["## Answer", "The report of j.", "It may not scale.", "### Vote", "No source was consulted", "### Cost"]
     assert sorted(parts, key=text.index) == parts
 
 

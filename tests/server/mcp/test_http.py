@@ -6,7 +6,7 @@ import json
 import pytest
 
 from hemicycle.core.data import now
-from hemicycle.store.owners import digest
+from hemicycle.store.tokens import digest
 from tests.loopback.exchange import Act, card
 from tests.server.mcp.clients import over_http
 from tests.workbench import QUESTION

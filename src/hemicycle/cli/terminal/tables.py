@@ -8,15 +8,16 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from hemicycle.cli.terminal.layout import bullets, labelled, print_blocks
-from hemicycle.core.access import Token
+from hemicycle.core.access import Link, Owner, Token
 from hemicycle.core.blocks import Roster, short_id
 from hemicycle.core.calibration import Calibration
 from hemicycle.core.data import now
 from hemicycle.core.debate import DebateList, DebateSummary, Download, Estimate, Usage
 from hemicycle.core.locale import Locale
+from hemicycle.core.oversight import Spending
 from hemicycle.core.request import Request
 from hemicycle.core.source import Source
-from hemicycle.core.text import inert_line
+from hemicycle.core.text import inert_line, one_line
 from hemicycle.protocols.registry import display_of, protocol_named
 from hemicycle.reports.sources import page_ranges, telling_date
 
@@ -244,6 +245,58 @@ def _token_row(token: Token) -> list[Text]:
     cells = (token.hash_prefix, token.client_name, ",".join(token.permissions), expires, budget)
     state = ("revoked", "dim") if token.revoked else ("expired", "dim") if token.expired else ("active", "green")
     return [*(Text(inert_line(cell)) for cell in cells), Text(*state)]
+
+
+def print_owners(console: Console, owners: Sequence[Owner]) -> None:
+    money = Locale("en").money
+    rows = [
+        (
+            owner.name,
+            "none" if owner.monthly_budget_usd is None else money(owner.monthly_budget_usd),
+            money(owner.spent_this_month_usd),
+            str(owner.tokens),
+        )
+        for owner in owners
+    ]
+    _print_table(console, ("Name", "Monthly budget", "Spent this month", "Tokens"), rows, "No owners.")
+
+
+def print_links(console: Console, links: Sequence[Link]) -> None:
+    rows = [
+        (
+            link.id,
+            link.debate_id[:8],
+            link.created_by or "-",
+            f"{link.expires_at.astimezone():%Y-%m-%d}" if link.expires_at else "never",
+            "transcript" if link.transcript else "report",
+            one_line(link.question, 40),
+        )
+        for link in links
+    ]
+    _print_table(console, ("Link", "Debate", "Made by", "Expires", "Shows", "Question"), rows, "No links.")
+
+
+def print_spending(console: Console, spending: Spending) -> None:
+    locale, total = Locale("en"), spending.total
+    unpriced = f", of which {total.unpriced_calls:,} at an unknown price" * bool(total.unpriced_calls)
+    calls = locale.count("call", total.calls)
+    console.print(Text(f"{spending.month}: {locale.money(total.cost_usd)} for {calls}{unpriced}", "bold"))
+    groups = (("Owner", spending.by_owner, "(no owner)"), ("Model", spending.by_model, "(not itemised)"))
+    for title, costs, nameless in groups if spending.by_day else ():
+        console.print()
+        rows = [
+            (one.name or nameless, locale.money(one.cost_usd), f"{one.calls:,}", f"{one.failed_calls:,}")
+            for one in costs
+        ]
+        _print_table(console, (title, "Cost", "Calls", "Failed"), rows, "")
+
+
+def _print_table(console: Console, head: Sequence[str], rows: Sequence[Sequence[str]], if_empty: str) -> None:
+    if not rows:
+        console.print(Text(if_empty))
+        return
+    cells = ([Text(inert_line(cell)) for cell in row] for row in rows)
+    _print_rows(console, [[Text(title, "bold") for title in head], *cells])
 
 
 def print_facts(console: Console, facts: Mapping[str, str | None]) -> None:

@@ -1,13 +1,22 @@
 """One run of a debate, which every runner calls, and what the user can do to a debate between runs."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from hemicycle.core.data import Data
-from hemicycle.core.debate import Debate, DebateSummary, Phase, Remedy, Status
+from hemicycle.core.debate import Debate, DebateSummary, Remedy, Status
 from hemicycle.core.errors import Action, HemicycleError, InputError, StateError, StorageError
-from hemicycle.core.events import DebateEnd, DebateResumed, ErrorRaised, StoredEvent, UserAnswered, WarningRaised
+from hemicycle.core.events import (
+    DebateEnd,
+    DebateResumed,
+    ErrorRaised,
+    PhaseStart,
+    StoredEvent,
+    UserAnswered,
+    WarningRaised,
+)
+from hemicycle.core.fold import fold
 from hemicycle.core.locale import say
 from hemicycle.core.plan import PLAN_KEY, Plan, RunLimits, Seat, UserReply, limits_key, reply_key
 from hemicycle.core.request import BUILT_IN_PROTOCOLS, NewLimits
@@ -166,13 +175,14 @@ def answering(standing: StoredState, debate: Debate, answer: str | None, *, expi
     return Batch({key: UserReply(answer=answer)}, {key: said, f"resumed/{standing.epoch.run + 1}": DebateResumed()})
 
 
-def resuming(standing: StoredState, debate: Debate, before: RunLimits, new: NewLimits) -> Batch:
+def resuming(standing: StoredState, events: Sequence[StoredEvent], before: RunLimits, new: NewLimits) -> Batch:
     """Start a stopped debate again; or go on from a pause whose time is up."""
     if standing.summary.status == "completed":
         raise wrong_state(standing.summary, "there is nothing to resume")
     paused = standing.summary.status == "paused"
-    ended = answering(standing, debate, None, expired=True) if paused else Batch()
-    resumed = DebateResumed(phase=_phase_reached(debate), budget=new.budget, deadline=new.deadline)
+    ended = answering(standing, fold(events), None, expired=True) if paused else Batch()
+    reached = next((event.phase for event in reversed(events) if isinstance(event, PhaseStart)), "opening")
+    resumed = DebateResumed(phase=reached, budget=new.budget, deadline=new.deadline)
     return Batch(
         {**ended.entries, **new_limits(standing, before, new)},
         {**ended.events, f"resumed/{standing.epoch.run + 1}": resumed},
@@ -203,10 +213,3 @@ def new_limits(standing: StoredState, before: RunLimits, new: NewLimits) -> dict
 def wrong_state(summary: DebateSummary | Debate, consequence: str) -> StateError:
     status = "has failed" if summary.status == "error" else f"is {summary.status}"
     return StateError(f"Debate {summary.id[:8]} {status}, so {consequence}. See ", Action("show", summary.id), ".")
-
-
-def _phase_reached(debate: Debate) -> Phase:
-    if debate.stop_reason:
-        return "verdict"
-    turns = debate.turns
-    return turns[-1].phase if turns else "opening"

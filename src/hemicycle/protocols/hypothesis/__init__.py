@@ -1,20 +1,20 @@
 """`hypothesis`: an empiricist and a rationalist argue for a fixed number of rounds, and judges grade the claim."""
 
 from collections.abc import Iterator
-from itertools import combinations
-from typing import Any
+from itertools import combinations, product
+from typing import Any, cast
 
 from hemicycle.core.blocks import Roster, listed
 from hemicycle.core.debate import Debate
-from hemicycle.core.details import Details
+from hemicycle.core.details import Details, HypothesisDetails
 from hemicycle.core.errors import InputError
 from hemicycle.core.events import VerdictReached
-from hemicycle.core.locale import Locale
+from hemicycle.core.locale import Locale, say
 from hemicycle.core.models import ModelSpec
 from hemicycle.core.plan import Plan, Seat
 from hemicycle.core.request import Mode, Request
 from hemicycle.core.settings import Settings
-from hemicycle.core.verdict import STANCES, Ruling
+from hemicycle.core.verdict import SIDE_OF, STANCES, Ruling
 from hemicycle.floor.floor import Floor
 from hemicycle.floor.speech import Speech
 from hemicycle.protocols.base import Decision, Protocol
@@ -35,6 +35,19 @@ class HypothesisDisplay(DebateDisplay):
             return Decision()
         standing = f"{locale.say(f'grade_{ruling.grade.lower()}')} {locale.say(f'action_{ruling.action}')}"
         return Decision(standing, listed(locale, judges=_judge_lines(ruling, locale, Roster(debate.participants))))
+
+    def answer(self, stored: str, locale: Locale) -> str:
+        return _in_words(stored, locale)
+
+    def dissent(self, debate: Debate, locale: Locale) -> str:
+        """It was stored with the grade's code, in the debate's language."""
+        stored = super().dissent(debate, locale)
+        for judge, grade in product(cast(HypothesisDetails, debate.details).judges, SIDE_OF):
+            head = say("judges_dissent", debate.language, model=judge, grade=grade, case="")
+            if stored.startswith(head):
+                named = {"model": Roster(debate.participants).model(judge), "grade": _in_words(grade, locale)}
+                return say("judges_dissent", locale.language, **named, case=stored.removeprefix(head))
+        return stored
 
 
 class HypothesisProtocol(Protocol):
@@ -89,11 +102,17 @@ class HypothesisProtocol(Protocol):
         return {"personas": personas_of(plan), **super().measured_options(plan)}
 
 
+def _in_words(code: str, locale: Locale) -> str:
+    return locale.say(f"code_{code.lower().replace(' ', '_')}") if code in (*SIDE_OF, *STANCES) else code
+
+
 def _judge_lines(ruling: Ruling, locale: Locale, roster: Roster) -> list[str]:
-    missing = locale.say("no_judgment")
+    def worded(grade: str | None) -> str:
+        return _in_words(grade, locale) if grade else locale.say("no_judgment")
+
     return [
-        locale.say("pair", name=roster.name(vote.judge), value=vote.grade or missing)
-        + (f" ({', '.join(grade or missing for grade in vote.grades)})" if len(vote.grades) > 1 else "")
+        locale.say("pair", name=roster.name(vote.judge), value=worded(vote.grade))
+        + (f" ({', '.join(map(worded, vote.grades))})" if len(vote.grades) > 1 else "")
         for vote in ruling.votes
     ]
 

@@ -34,7 +34,9 @@ class ResearchDisplay(Display):
             locale.say("critiques"): [_critique(held, details, locale) for held in details.passes],
         }
         method = [Section("method", locale.say("method"), blocks)] if (blocks := grouped(steps)) else []
-        return [*_with_claims(debate, locale, grouped), *method]
+        doubts = [inert_line(held.critique) for held in details.passes[-1:] if debate.verdict and not held.approved]
+        objection = listed(locale, dissent=[doubt and locale.say("critic_objects", critique=doubt) for doubt in doubts])
+        return [*objection, *_with_claims(debate, locale, grouped), *method]
 
     def brief_sections(self, debate: Debate, locale: Locale) -> list[Section]:
         return _with_claims(debate, locale, _chief_claims)

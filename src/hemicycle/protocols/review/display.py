@@ -142,7 +142,7 @@ class ReviewDisplay(Display):
         if refuted:
             folded = ShownFindings(refuted, folded=locale.count("review_refuted", len(refuted)))
             sections.append(Section("refuted", locale.say("review_refuted_findings"), [folded]))
-        return sections
+        return sections if brief else [*listed(locale, dissent=_disputes(debate, roster, locale)), *sections]
 
     def brief_sections(self, debate: Debate, locale: Locale) -> list[Section]:
         return self.sections(debate, locale, brief=True)
@@ -167,6 +167,16 @@ class ReviewDisplay(Display):
 
     def course(self, estimate: Estimate, locale: Locale) -> tuple[str, str]:
         return "Protocol", "review, with no judge"
+
+
+def _disputes(debate: Debate, roster: Roster, locale: Locale) -> list[str]:
+    """A list of findings is long, and these would be lost in it."""
+    return [
+        locale.say("review_dispute", id=finding.id, title=finding.title.rstrip("."), objections=" ".join(against))
+        for finding in (debate.verdict.findings if debate.verdict else ())
+        if finding.status == "disputed"
+        and (against := [_check(one, roster, locale, True) for one in finding.checks if one.stance == "refuted"])
+    ]
 
 
 def _in_brackets(finding: ReviewFinding, locale: Locale) -> str:

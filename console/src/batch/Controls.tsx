@@ -1,0 +1,98 @@
+// Stopping a batch, going on with it, and deleting it.
+import { useMutation } from "@tanstack/react-query";
+import { Trash2 } from "lucide-react";
+import { useState } from "react";
+import { useLocation } from "wouter";
+
+import { api } from "../api/http";
+import { refresh } from "../api/queries";
+import { useWords } from "../text";
+import { Confirm, GoesAndStays } from "../ui/dialogs";
+import { NumberField, numberOf } from "../ui/NumberField";
+import { Problem } from "../ui/parts";
+import type { Upload } from "./BatchList";
+
+function useAction({ id }: Upload, action: "stop" | "resume") {
+  return useMutation({
+    mutationFn: (body: object) => api(`/uploads/${id}/${action}`, { body }),
+    // The button that had the focus is about to go.
+    onSuccess: () => document.querySelector("main")?.focus({ preventScroll: true }),
+    onSettled: () => refresh("/uploads"),
+  });
+}
+
+export function StopBatch({ upload }: { upload: Upload }) {
+  const { t } = useWords();
+  const stop = useAction(upload, "stop");
+  return (
+    <>
+      <Problem error={stop.error} />
+      <button
+        className="button"
+        disabled={stop.isPending || upload.status === "stopping"}
+        onClick={() => stop.mutate({})}
+      >
+        {t("stop")}
+      </button>
+    </>
+  );
+}
+
+export function GoOn({ upload }: { upload: Upload }) {
+  const { t, dollars } = useWords();
+  const resume = useAction(upload, "resume");
+  const suggested = upload.suggested_budget_usd;
+  return (
+    <form
+      className="space-y-3"
+      onSubmit={(event) => {
+        event.preventDefault();
+        resume.mutate({ budget: numberOf((new FormData(event.currentTarget).get("budget") as string | null) ?? "") });
+      }}
+    >
+      <Problem error={resume.error} />
+      <div className="flex flex-wrap items-end gap-3">
+        <NumberField label={t("newBudget")} name="budget" placeholder={t("sameCap")} />
+        <button className="button primary" disabled={resume.isPending}>
+          {t("askTheRest")}
+        </button>
+        <span className="py-2 text-sm text-soft">
+          {t("resumeHint")} {upload.budget && suggested && t("budgetEnough", { budget: dollars(suggested) })}
+        </span>
+      </div>
+    </form>
+  );
+}
+
+export function DeleteBatch({ upload: { id, name } }: { upload: Upload }) {
+  const { t } = useWords();
+  const [, navigate] = useLocation();
+  const [asking, setAsking] = useState(false);
+  const remove = useMutation({
+    mutationFn: () => api(`/uploads/${id}`, { method: "DELETE" }),
+    onSuccess: () => navigate("/batches"),
+  });
+  return (
+    <>
+      <button
+        className="button quiet"
+        aria-label={t("deleteOne", { name })}
+        title={t("delete")}
+        disabled={remove.isPending}
+        onClick={() => setAsking(true)}
+      >
+        <Trash2 className="size-4" />
+      </button>
+      <Problem error={remove.error} />
+      {asking && (
+        <Confirm title={t("delete")} onYes={() => remove.mutate()} onClose={() => setAsking(false)}>
+          <p>{t("deleteSure", { name })}</p>
+          <GoesAndStays
+            goes={[t("goes.table"), t("goes.rows")]}
+            stays={[t("stays.sharedRows"), t("stays.cost"), t("stays.elsewhere")]}
+          />
+        </Confirm>
+      )}
+    </>
+  );
+}
