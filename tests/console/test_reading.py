@@ -26,7 +26,7 @@ def test_every_protocol_puts_its_dissent_first_in_the_console_and_behind_a_link(
     ids = every_protocol(served, server, "fr" if french else "en")
     tab, stranger = open_tab(served, **look), open_tab(served, bypass_csp=True, **look)
     page = tab.sign_in()
-    dissent = re.compile("^(Dissent|Désaccord)$|contradi", re.I)
+    dissent = re.compile("^(Dissent|Désaccord)$|contr[ae]di", re.I)
     for protocol, debate_id in ids.items():
         tab.go(f"/debates/{debate_id}")
         stranger.page.goto(served.url + served.post(f"/api/v1/debates/{debate_id}/links").json()["path"])

@@ -112,7 +112,7 @@ async def test_the_dissent_and_the_warnings_come_before_a_long_text(bench, serve
     cast.on("grade", lambda asked: {"explanation": long} if asked.model != "c" else {"grade": "REJECTED"})
     cast.on("criticise", {"critique": "Too thin.", "score": 2})
     for step in ("judge", "write"):
-        cast.on(step, {"summary": long, "report": "", "dissent": "Some object."})
+        cast.on(step, {"summary": long, "report": "More.", "dissent": "Some object."})
     judges = ["a", "c", "d"] if protocol == "hypothesis" else ["a"]
     debate = await bench.debate(protocol=protocol, judge=judges, file=hemicycle.Attachment("a.txt", LEASE), rounds=None)
     for text in (hemicycle.to_markdown(debate), hemicycle.to_html(debate).partition("<body>")[2]):

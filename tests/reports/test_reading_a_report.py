@@ -12,8 +12,6 @@ def test_the_outcome_comes_in_order_and_before_the_transcript(show):
     shown = show(split())
     landmarks = [
         "Held by 2 of 3 seats",
-        "Cedar (C) holds “Redis”: Bursts will bloat",
-        "No source was consulted",
         "Alder (A), Birch (B)",
         "Birch (B) went from “Redis” to “Postgres” in round 1",
         "$0.018 (9 calls, 10,800 tokens,",
@@ -26,7 +24,10 @@ def test_the_outcome_comes_in_order_and_before_the_transcript(show):
         "You answered: About 200.",
         "Stability 0.86 (threshold 0.75)",
     ]
+    first = ["Cedar (C) holds “Redis”: Bursts will bloat", "No source was consulted"]
     assert sorted(landmarks, key=shown.index) == landmarks
+    lead = ["Held by 2 of 3 seats", *first, "Why Postgres"]
+    assert sorted(lead, key=shown.index) == lead
 
 
 @pytest.mark.parametrize(("language", "words"), [("fr-CA", "0,018 $ (9 appels, 10 800 jetons"), ("zh", "9 calls")])

@@ -58,7 +58,7 @@ export function Answer({ report, camps }: { report: Report; camps: Camp[] }) {
       <div className="space-y-2">
         <h2
           dir="auto"
-          className={`font-serif leading-tight ${report.headline.length < LONG_ANSWER ? "text-4xl" : "text-2xl"}`}
+          className={`font-serif leading-tight ${report.headline.length < LONG_ANSWER ? "text-2xl sm:text-4xl" : "text-xl sm:text-2xl"}`}
         >
           {report.headline}
         </h2>
@@ -186,7 +186,15 @@ function Backed({ parts }: { parts: Reply<"Backed">[] }) {
 function Paragraphs({ lines }: { lines: string[] }) {
   return lines.map((line, rank) => (
     <p key={rank} dir="auto" className="text-sm wrap-anywhere">
-      {line}
+      {line.split(/`([^`]+)`/).map((part, at) =>
+        at % 2 ? (
+          <code key={at} className="rounded bg-well px-1">
+            {part}
+          </code>
+        ) : (
+          part
+        ),
+      )}
     </p>
   ));
 }

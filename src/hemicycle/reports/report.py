@@ -68,9 +68,9 @@ def without_notes(debate: Debate) -> Debate:
 
 def _with_dissent_first(report: Report, builder: "_Builder") -> Report:
     """A page is read from its top, where a terminal leaves its last lines in view. A long summary joins the report."""
-    every = [*report.facts, *report.details]
-    first = [section for key in _FIRST for section in every if section.key == key]
-    facts, details = ([one for one in some if one not in first] for some in (report.facts, report.details))
+    groups = ([one for one in (*report.facts, *report.details) if one.key == key] for key in _FIRST)
+    first = [replace(same[0], blocks=[block for one in same for block in one.blocks]) for same in groups if same]
+    facts, details = ([one for one in some if one.key not in _FIRST] for some in (report.facts, report.details))
     report = replace(report, facts=[*first, *facts], details=details)
     if len(report.summary) <= _LONGEST_SUMMARY or builder.short_version:
         return report

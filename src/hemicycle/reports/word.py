@@ -18,6 +18,7 @@ _NOT_IN_XML = re.compile("[\ufffe\uffff]")
 _EMPHASIS = {"strong": "bold", "em": "italic", "s": "strike"}
 _FONT, _CODE_FONT = "Calibri", "Consolas"
 _INK, _ACCENT = "1E2229", "1F4B7A"
+_ROOMY_COLUMNS = 6
 _LIST_LEVELS = 3
 """Word has no style for a deeper one."""
 
@@ -64,6 +65,10 @@ def _blank(debate: Debate, language: str) -> Any:
     styles["Quote"].paragraph_format.left_indent = Mm(6)
     code = styles.add_style("Code", WD_STYLE_TYPE.PARAGRAPH)
     code.base_style, code.font.name, code.font.size = normal, _CODE_FONT, Pt(9)
+    for name, size in (("Cell", 10), ("Narrow Cell", 7.5)):
+        cell = styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
+        cell.base_style, cell.font.size = normal, Pt(size)
+        cell.paragraph_format.space_before = cell.paragraph_format.space_after = Pt(2)
     link = styles.add_style("Hyperlink", WD_STYLE_TYPE.CHARACTER)
     link.font.underline, link.font.color.rgb = True, RGBColor.from_string(_ACCENT)
     return document
@@ -130,11 +135,13 @@ class _Writer:
 
     def _table(self, rows: Sequence[Sequence[SyntaxTreeNode]]) -> None:
         table = self.document.add_table(0, len(rows[0]), "Table Grid")
+        style = self._styles["Narrow Cell" if len(rows[0]) > _ROOMY_COLUMNS else "Cell"]
         for rank, cells in enumerate(rows):
             row = table.add_row()
             if not rank:
                 row._tr.get_or_add_trPr().append(_element("w:tblHeader"))
             for cell, node in zip(row.cells, cells, strict=False):
+                cell.paragraphs[0]._p.style = style
                 self._spans(cell.paragraphs[0], node.children, frozenset() if rank else frozenset({"bold"}))
         self._end._p.addprevious(table._tbl)
         # Two tables with nothing between them become one.
