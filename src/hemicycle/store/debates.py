@@ -63,7 +63,9 @@ def page(connection: sa.Connection, selection: Selection, limit: int, cursor: st
     if cursor:
         moment, last_id = _read_cursor(cursor)
         query = query.where(debates.c.created_at <= moment, (debates.c.created_at < moment) | (debates.c.id < last_id))
-    rows = connection.execute(query.order_by(debates.c.created_at.desc(), debates.c.id.desc()).limit(limit + 1)).all()
+    # With several statuses, SQLite would walk every debate by date, rather than sort the few that it finds by status.
+    date = sa.func.coalesce(debates.c.created_at, None) if len(selection.statuses) > 1 else debates.c.created_at
+    rows = connection.execute(query.order_by(date.desc(), debates.c.id.desc()).limit(limit + 1)).all()
     found = [summary_of(row) for row in rows[:limit]]
     next_cursor = _cursor_after(found[-1]) if len(rows) > limit else None
     return DebateList(debates=found, total=count(connection, selection), next_cursor=next_cursor)
