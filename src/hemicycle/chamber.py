@@ -123,13 +123,22 @@ class Chamber(RunsBatches):
         cursor: str | None = None,
         batch: str | None = None,
         parent: str | None = None,
+        owner: str | None = None,
     ) -> DebateList:
         """Newest first. `q` is words of the question or the verdict; `cursor` is the page before's `next_cursor`.
 
         Rows of batches are left out, unless `batch` is a batch's id or "all". `parent` gives a debate's follow-ups.
         """
         return await self._service.page(
-            HOME_USER, limit=limit, status=status, protocol=protocol, q=q, cursor=cursor, batch=batch, parent=parent
+            HOME_USER,
+            limit=limit,
+            status=status,
+            protocol=protocol,
+            q=q,
+            cursor=cursor,
+            batch=batch,
+            parent=parent,
+            owner=owner,
         )
 
     async def delete(self, debate_id: str) -> None:

@@ -50,7 +50,8 @@ def test_it_gives_the_doubtful_rows_first_and_the_commands_own_file(either_datab
         trial = start(served, ann, limit=5)
         assert ended(served, trial)["answered"] == 5
         assert served.post(f"{UPLOADS}/estimate", body(), ann).json()["to_ask"] == 16
-        path = start(served, ann)
+        assert served.get(f"{trial}/estimate").json()["to_ask"] == 16
+        assert (path := start(served, ann)) == trial
         upload = ended(served, path)
         assert [upload[name] for name in ("status", "answered", "failed", "needs_review")] == ["finished", 22, 1, 4]
         assert upload["cost_usd"] == pytest.approx(served.get("/admin/api/spending").json()["total"]["cost_usd"])
@@ -67,9 +68,12 @@ def test_it_gives_the_doubtful_rows_first_and_the_commands_own_file(either_datab
         monkeypatch.setenv("HEMICYCLE_TOKEN", ann)
         assert (served.get(f"{path}/export").text, asked_twice(server)) == (bench.run(*ASKING).out, [])
 
+        assert rows[0]["votes"] == {"answer": {"a": "yes", "b": "no", "c": "yes"}}
+        write_tickets(5)
+        assert (ended(served, shorter := start(served, ann))["answered"], asked_twice(server)) == (5, [])
         assert served.request("DELETE", path, ann).status_code == 200
         assert (served.get(path).status_code, len(bench.sql("SELECT id FROM debates"))) == (404, 5)
-        assert [one["id"] for one in served.get(UPLOADS).json()["uploads"]] == [trial.rpartition("/")[2]]
+        assert [one["id"] for one in served.get(UPLOADS).json()["uploads"]] == [shorter.rpartition("/")[2]]
 
 
 def test_a_killed_server_takes_it_up_and_pays_again_only_for_calls_in_flight(bench, server):
@@ -94,6 +98,7 @@ def test_two_servers_run_it_once_and_either_stops_it(either_database, bench, ser
         path = start(one)
         server.wait_for(32)
         assert refused(other.request("DELETE", path), 409, "state", "Stop it first")
+        assert refused(other.post(f"{path}/resume", {"budget": 5}), 409, "state", "another budget")
         assert other.post(f"{path}/stop").json()["status"] == "stopping"
         ((lease,),) = bench.sql("SELECT held_until FROM uploads")
         until(lambda: bench.sql("SELECT held_until FROM uploads")[0][0] > lease + 1)
@@ -113,7 +118,7 @@ def test_it_keeps_to_its_budget_and_goes_on_with_more(bench, server):
         path = start(served, budget=0.06)
         short = ended(served, path)
         assert (short["status"], 0 < short["cost_usd"] <= 0.06, "budget" in short["stopped"]) == ("stopped", True, True)
-        served.post(f"{path}/resume", {"budget": short["suggested_budget_usd"]})
+        served.post(f"{path}/resume", {"budget": served.get(f"{path}/estimate").json()["suggested_budget_usd"]})
         assert (ended(served, path)["answered"], asked_twice(server)) == (60, [])
 
 
@@ -145,6 +150,26 @@ def test_a_workbook_keeps_its_types_and_no_secret_is_stored(bench, server):
     number, _, day, note, answer, *_ = saved.active[2]
     assert (number.value, day.value.date(), note.data_type, answer.value) == (7, date(2026, 3, 1), "s", "no")
     assert key not in str([bench.sql(f"SELECT * FROM {table}") for table in ("uploads", "upload_rows", "journal")])
+
+
+def test_a_row_with_a_secret_is_the_commands_own_row(bench, server, monkeypatch):
+    Path("tickets.csv").write_text(f"body,password\nticket 1 ghp_{'a1B2c3' * 6},Tr0ub4dor-x9Qz7\n")
+    with serving() as served:
+        path = start(served)
+        ended(served, path)
+        monkeypatch.setenv("HEMICYCLE_URL", served.url)
+        monkeypatch.setenv("HEMICYCLE_TOKEN", served.admin)
+        assert (bench.run(*ASKING).status, len(server.requests)) == (0, 2)
+        assert "Tr0ub4dor" not in served.get(f"{path}/export").text + str(bench.sql("SELECT * FROM upload_rows"))
+
+
+def test_one_that_is_being_deleted_does_not_go_on(bench):
+    write_tickets(2)
+    with serving() as served:
+        ended(served, path := start(served))
+        bench.sql("UPDATE uploads SET status = 'deleting'")
+        assert refused(served.post(f"{path}/resume"), 409, "state", "being deleted")
+        assert served.request("DELETE", path).status_code == 200
 
 
 @pytest.mark.parametrize(

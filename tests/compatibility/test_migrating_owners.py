@@ -99,6 +99,9 @@ def test_each_owner_keeps_the_budget_that_their_tokens_gave_and_what_deleted_deb
                     | {"client_name": name, "revoked": revoked, "created_at": f"{MONTH}-0{day}T00:00:00Z"}
                 )
                 old.execute("INSERT INTO tokens VALUES (?, ?, ?)", (f"{name}{day}", name, json.dumps(token)))
+        cut = "INSERT INTO journal VALUES (?, 'round/0/c/request/1/sent/1.0', '{\"reserved\": 3}')"
+        old.execute(cut, (EXPORTS["poll"]["id"],))
+        old.execute("UPDATE spending SET usd = usd + 3")
         old.execute("INSERT INTO spending VALUES ('gone', ?, 7.25)", (MONTH,))
     budgets = {one["name"]: one["monthly_budget_usd"] for one in bench.run("owner", "list", "--json").json["owners"]}
     assert budgets == {"admin": None, "alice": 50, "gone": None} | {name: cap for name, (_, cap) in histories.items()}

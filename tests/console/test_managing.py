@@ -61,6 +61,12 @@ def test_the_dashboard_follows_spending_running_debates_and_a_failing_provider_b
         expect(page.get_by_text("No call was made this month.")).to_be_visible()
 
         expect(providers).to_contain_text(re.compile("failing.*no credit is left", re.S))
+        page.get_by_role("link", name="ann", exact=True).press("Enter")
+        expect(page.get_by_role("main").get_by_role("listitem")).to_have_count(2)
+        page.get_by_role("link", name="Ask", exact=True).press("Enter")
+        page.keyboard.type("Why?")
+        expect(page.get_by_text("The latest call failed for a (no credit is left)")).to_be_visible()
+        page.get_by_role("link", name="Dashboard").press("Enter")
         providers.get_by_role("link", name="See the failures").press("Enter")
         page.get_by_role("searchbox").fill("ann empty")
         page.get_by_role("link", name=failed[:8]).first.press("Enter")
@@ -95,7 +101,7 @@ def test_a_table_is_uploaded_watched_read_and_downloaded(open_tab, bench, server
         page.locator("input[type=file]").set_input_files(table)
         page.get_by_label("Question for each row").fill("Is this about billing?")
         button(page, "Insert Body").press("Enter")
-        page.get_by_label("Allowed answers").fill("yes\nno")
+        page.get_by_label("Allowed answers").fill("yes, no")
         page.reload()
         expect(page.get_by_text("Choose it again: may.csv")).to_be_visible()
         expect(page.get_by_label("Question for each row")).to_have_value("Is this about billing? {Body}")
@@ -103,16 +109,22 @@ def test_a_table_is_uploaded_watched_read_and_downloaded(open_tab, bench, server
         expect(page.get_by_text(re.compile(r"About \$.* 30 rows to ask"))).to_be_visible()
         button(page, "Options").click()
         assert (tab.faults(), server.requests) == ([], [])
+        page.get_by_label("Try the first 20").check()
+        expect(page.get_by_text("20 rows to ask")).to_be_visible()
         button(page, "Start").press("Enter")
+        expect(page.get_by_text("Trial finished")).to_be_visible()
+        expect(page.get_by_text(re.compile(r"About \$.* 10 rows to ask"))).to_be_visible()
+        button(page, "Ask the rest").press("Enter")
 
         expect(figure(page, "Answered")).to_have_text("25")
         page.reload()
         expect(button(page, "Stop")).to_be_visible()
         go.set()
-        expect(page.get_by_text("Finished")).to_be_visible()
+        expect(page.get_by_text("Finished", exact=True)).to_be_visible()
         rows = page.get_by_role("region", name="Rows").get_by_role("listitem")
         expect(rows).to_contain_text(
-            [re.compile(f"ticket {n}yesThe models differ") for n in (10, 20, 30)] + ["ticket 1no"]
+            [re.compile(f"ticket {n}yesa: yes · b: no · c: yesThe models differ") for n in (10, 20, 30)]
+            + ["ticket 1no"]
         )
         expect(figure(page, "To check")).to_have_text("3")
         assert [row["Id"] for row in saved_rows(page, "CSV") if row["needs_review"] == "true"] == ["10", "20", "30"]

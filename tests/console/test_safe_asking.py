@@ -151,5 +151,7 @@ def test_ticking_private_seats_the_models_that_qualify(open_tab, bench, server, 
         expect(verdict(page)).to_be_visible()
         button(page, "Share").click()
         expect(page.get_by_role("dialog")).to_contain_text("A private debate cannot have a link")
+        page.goto(f"{served.url}/admin/new")
+        expect(page.get_by_label("Private")).to_be_checked()
         page.close()
     assert {asked.model for asked in server.requests} == {"d", "e"}

@@ -68,7 +68,7 @@ FREE = (
 INSPECTED = (
     _of_debates("POST /debates", _START_INSPECTED)
     | _of_debates("POST /debates/estimate", _START_INSPECTED)
-    | _of_debates("GET /debates", [("cursor",), ("protocol",), ("batch",), ("parent",)])
+    | _of_debates("GET /debates", [("cursor",), ("protocol",), ("batch",), ("parent",), ("owner",)])
     | _of_uploads(_START_INSPECTED)
     | _at("GET /admin/api/spending", ("month",))
     | _at("GET /admin/api/spending/lines", ("month",))

@@ -84,11 +84,12 @@ def test_our_own_reader_gets_every_word_of_the_word_file_back(bench, asked):
 @pytest.mark.parametrize("suffix", ["md", "html", "docx", "json"])
 def test_the_report_alone_keeps_the_dissent_and_the_sources(bench, asked, suffix):
     whole, alone = exported(bench, asked, suffix), exported(bench, asked, suffix, "--report-only")
-    kept = ["May I sublet?", "A waiver is possible.", "Custom allows it.", "lease.txt", "Wait a month."]
+    kept = ["May I sublet?", "A waiver is possible.", "Custom allows it.", "lease.txt", QUOTE, "Wait a month."]
     assert [one for one in kept if one not in alone] == []
     assert ("Only in the transcript" in whole, "Only in the transcript" in alone) == (True, False)
     if suffix == "json":
         assert hemicycle.Debate.model_validate_json(alone).metadata == {"report_only": True}
+        assert "Import a whole export" in bench.run("debate", "import", "out.json").err
 
 
 @pytest.mark.parametrize("suffix", ["md", "html", "docx", "json"])

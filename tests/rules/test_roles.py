@@ -156,6 +156,11 @@ FALSE = "The bridge opened in 1932"
             "| Fact | Page |\n|---|---|\n| It is red. | 4 |",
         ),
         (f"It is red.\n\n| Fact |\n|---|\n| {FALSE}. |", "It is red."),
+        (f"It is red [S1]. One more point:\n- {FALSE}.", "It is red [S1]."),
+        (f"{FALSE} in the U.S. Trains may not cross it.", "Trains may not cross it."),
+        (f"It leads to gate B. {FALSE}.", "It leads to gate B."),
+        (f"{FALSE}. trains may not cross it.", "trains may not cross it."),
+        ("The bridge that the U.S. Army built opened in 1932. It is long.", "It is long."),
         ("Notes:\n\n\n\n## Empty", "Notes:\n\n\n\n## Empty"),
     ],
 )

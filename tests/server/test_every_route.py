@@ -40,6 +40,7 @@ DEBATE_ROUTES = {
     "POST /uploads": ("write", UPLOAD),
     "GET /uploads": ("read", None),
     "GET /uploads/{upload_id}": ("read", None),
+    "GET /uploads/{upload_id}/estimate": ("write", None),
     "GET /uploads/{upload_id}/rows": ("read", None),
     "GET /uploads/{upload_id}/export": ("read", None),
     "POST /uploads/{upload_id}/stop": ("write", None),

@@ -6,7 +6,7 @@ import json
 import docx
 import pytest
 
-from tests.loopback.exchange import Act, card
+from tests.loopback.exchange import Act, card, error
 from tests.protocols.cast import QUOTE, Cast
 from tests.server.harness import refused, serving
 
@@ -47,11 +47,15 @@ def test_it_shows_the_report_and_its_quotes_and_nothing_of_the_attachment_or_ano
     assert refused(served.get(path, "", params={"format": "json"}), 400, "input")
 
 
-def test_a_warning_does_not_give_away_where_an_attachment_was(served):
-    document = {"title": "notes.txt", "text": "The key is ghp_" + "a1B2c3" * 6}
-    debate_id = served.finished(attachments=[{"name": "/home/ann/divorce/notes.txt", "document": document}])
-    page = served.get(link_to(served, debate_id)["path"], "").text
-    assert ("was masked" in page, "divorce" in page) == (True, False)
+@pytest.mark.parametrize("folder", ["/home/ann/divorce", "clients/divorce"])
+def test_a_warning_gives_away_no_path_and_no_providers_words(served, server, folder):
+    server.script("c", error(401, "Incorrect API key for org-acme"))
+    notes = {"name": "notes.txt", "document": {"title": "notes.txt", "text": "The key is ghp_" + "a1B2c3" * 6}}
+    attached = [{"name": folder, "files": [notes], "skipped": [f"{folder}/photos.zip (it is corrupt)"]}]
+    debate_id = served.finished(attachments=attached, models=list("abc"))
+    page = served.get(link_to(served, debate_id, transcript=True)["path"], "").text
+    assert [words for words in ("was masked", "were left out", "call failed") if words not in page] == []
+    assert [words for words in ("divorce", "photos", "org-acme", "LOOPBACK_KEY") if words in page] == []
 
 
 def test_its_secret_is_in_no_row_list_or_log(served, bench):

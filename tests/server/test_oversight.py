@@ -41,6 +41,8 @@ def test_spending_is_that_of_every_call_and_outlives_deletions(bench, server):
         assert served.get("/admin/api/spending", params={"month": "2001-2"}).json()["by_day"] == []
         assert refused(served.get("/admin/api/spending", params={"month": "13/2026"}), 400, "input", "no month")
         counts = served.get("/admin/api/counts").json()
+        of_bob = [served.get("/api/v1/debates?owner=bob", token).json()["total"] for token in (None, ann)]
+        assert of_bob == [1, 0]
         assert served.get("/admin/api/counts", ann).json()["debates"] == 0
 
     assert everyones == before
@@ -63,6 +65,16 @@ def test_spending_is_that_of_every_call_and_outlives_deletions(bench, server):
     assert "of which 1 at an unknown price" in bench.run("spending").out
 
 
+def test_calls_in_flight_count_whether_their_debate_is_cancelled_or_deleted(served, server):
+    server.usually = lambda asked: Act(delay=60)
+    for number, (method, path) in enumerate((("POST", "/cancel"), ("DELETE", "")), 1):
+        debate_id = served.create(token=served.token(method), seed=1)
+        server.wait_for(2 * number)
+        served.request(method, f"/api/v1/debates/{debate_id}{path}")
+    spent = costs(served.get("/admin/api/spending").json(), "owner")
+    assert spent["DELETE"] == spent["POST"] > 0
+
+
 @pytest.mark.parametrize("remote", [False, True])
 def test_a_budget_is_the_owners_and_holds_at_once_for_all_their_tokens(served, bench, monkeypatch, remote):
     tokens = [served.token("ann", monthly_budget_usd=5), served.token("ann")]
@@ -78,6 +90,7 @@ def test_a_budget_is_the_owners_and_holds_at_once_for_all_their_tokens(served, b
     assert (ann["name"], ann["tokens"]) == ("ann", 2)
     assert ann["spent_this_month_usd"] == pytest.approx(bench.run("spending", "--json").json["total"]["cost_usd"])
     assert "none" in bench.run("owner", "budget", "ann", "unlimited").out
+    assert "already an owner named ann" in bench.run("token", "create", "Ann").err
     assert "Did you mean ann?" in bench.run("owner", "budget", "anne", "1").err
     assert [bench.run("owner", "budget", "ann", "--", wrong).status for wrong in ("-1", "nan", "1,50")] == [2, 2, 2]
 
@@ -100,7 +113,9 @@ def health_of(served, token=None):
     return found
 
 
-def test_a_provider_that_lists_its_models_and_fails_its_calls_is_not_ok_even_after_a_restart(bench, server):
+def test_a_provider_that_lists_its_models_and_fails_its_calls_is_not_ok_even_after_a_restart(
+    bench, server, monkeypatch
+):
     with serving_in_child() as served:
         assert (health_of(served)["status"], health_of(served)["last_call_at"]) == ("ok", None)
         served.finished()
@@ -111,6 +126,9 @@ def test_a_provider_that_lists_its_models_and_fails_its_calls_is_not_ok_even_aft
         found = health_of(served, served.token("bob"))
         assert (found["status"], found["failing"]) == ("error", {"a": "no_credit", "b": "no_credit"})
         assert "merger" not in str(found)
+        from_afar(monkeypatch, served)
+        assert "a (there is no credit left)" in bench.run("health").out
+        assert (bench.run("doctor").status, "no credit" in bench.run("doctor").out) == (1, True)
         server.usually = lambda asked: Act()
         served.finished()
         assert (health_of(served)["status"], health_of(served)["failing"]) == ("unsteady", {})
@@ -124,6 +142,7 @@ def test_a_provider_that_lists_its_models_and_fails_its_calls_is_not_ok_even_aft
         ("ok", {"a": (1, 5, "timeout")}, "unsteady"),
         ("ok", {"a": (9000, 8000, "bad_key")}, "refused"),
         ("ok", {"a": (90, 60, "unknown_model"), "b": (1, 9999, "")}, "unsteady"),
+        ("ok", {"a": (90, 60, "deadline")}, "unsteady"),
         ("ok", {"z": (9, 1, "timeout")}, "ok"),
         ("not_checked", {"a": (2, 1, "unavailable")}, "error"),
         ("unreachable", {"a": (1, 9999, "")}, "unreachable"),

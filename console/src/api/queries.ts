@@ -54,6 +54,12 @@ export function useMay(permission: "write" | "admin") {
   return held.includes("admin") || held.includes(permission);
 }
 
+/** Of the month's budget. Null if there is none. */
+export function useBudgetLeft(every?: number) {
+  const me = useIdentity(every).data;
+  return me && me.monthly_budget_usd !== null ? Math.max(0, me.monthly_budget_usd - me.spent_this_month_usd) : null;
+}
+
 export const debatePath = (id: string) => `/debates/${encodeURIComponent(id)}`;
 
 export function useDebateAction(debate: Debate, action: "cancel" | "answer" | "resume") {

@@ -410,6 +410,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/admin/api/uploads/{upload_id}/estimate": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Estimate The Rest
+         * @description What a resume would ask, and its price.
+         */
+        get: operations["estimate_the_rest_admin_api_uploads__upload_id__estimate_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/admin/api/uploads/{upload_id}/rows": {
         parameters: {
             query?: never;
@@ -969,6 +989,26 @@ export interface paths {
          * @description Remove the table, its answers and its rows' debates. It must not be running.
          */
         delete: operations["delete_upload_api_v1_uploads__upload_id__delete"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/v1/uploads/{upload_id}/estimate": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Estimate The Rest
+         * @description What a resume would ask, and its price.
+         */
+        get: operations["estimate_the_rest_api_v1_uploads__upload_id__estimate_get"];
+        put?: never;
+        post?: never;
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -3114,6 +3154,13 @@ export interface components {
             llm_status: string;
             /** Llm Models Count */
             llm_models_count: number;
+            /**
+             * Failing Models
+             * @default {}
+             */
+            failing_models: {
+                [key: string]: string;
+            };
         };
         /** HypothesisDetails */
         HypothesisDetails: {
@@ -5723,8 +5770,11 @@ export interface components {
              * @default
              */
             stopped: string;
-            /** Suggested Budget Usd */
-            suggested_budget_usd: number | null;
+            /**
+             * Outage
+             * @default
+             */
+            outage: string;
             /** Id */
             id: string;
             /** Owner */
@@ -5738,7 +5788,7 @@ export interface components {
              * Status
              * @enum {string}
              */
-            status: "running" | "stopping" | "stopped" | "finished";
+            status: "running" | "stopping" | "stopped" | "finished" | "deleting";
             /** Name */
             name: string;
             /** Question */
@@ -5747,6 +5797,8 @@ export interface components {
             models: string[];
             /** Budget */
             budget: number | null;
+            /** Trial */
+            trial: number | null;
             /** Columns */
             columns: string[];
             /** Warnings */
@@ -5774,6 +5826,12 @@ export interface components {
             /** Answer */
             answer: {
                 [key: string]: string;
+            };
+            /** Votes */
+            votes: {
+                [key: string]: {
+                    [key: string]: string;
+                };
             };
             /** Agreement */
             agreement: number | null;
@@ -7140,6 +7198,7 @@ export interface operations {
                 q?: string | null;
                 batch?: string | null;
                 parent?: string | null;
+                owner?: string | null;
             };
             header?: never;
             path?: never;
@@ -7885,6 +7944,37 @@ export interface operations {
             };
         };
     };
+    estimate_the_rest_admin_api_uploads__upload_id__estimate_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                upload_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BatchEstimate"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
     uploaded_rows_admin_api_uploads__upload_id__rows_get: {
         parameters: {
             query?: {
@@ -8186,6 +8276,7 @@ export interface operations {
                 q?: string | null;
                 batch?: string | null;
                 parent?: string | null;
+                owner?: string | null;
             };
             header?: never;
             path?: never;
@@ -8918,6 +9009,37 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Ok"];
+                };
+            };
+            /** @description An error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErrorReply"];
+                };
+            };
+        };
+    };
+    estimate_the_rest_api_v1_uploads__upload_id__estimate_get: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                upload_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BatchEstimate"];
                 };
             };
             /** @description An error */

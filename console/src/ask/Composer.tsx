@@ -18,6 +18,7 @@ import { readFiles } from "./files";
 import { isComplete, requestOf, unreadableIn } from "./form";
 import { Options } from "./Options";
 import { Price, usePrice } from "./Price";
+import { PrivateNote, PrivateTick } from "./Private";
 import { type Offer, useOffer } from "./protocols";
 
 /** Another tab can change the token while this one is open. */
@@ -154,7 +155,7 @@ function OwnComposer({ offer, parent }: { offer: Offer; parent?: Debate }) {
             <SlidersHorizontal className="size-4" />
             {t("options")}
           </button>
-          {form.private && <Badge tone="accent">{t("isPrivate")}</Badge>}
+          <PrivateTick form={form} change={change} forced={parent?.private} />
           {form.noTools && <Badge>{t("withoutTools")}</Badge>}
           {form.panel && !form.models.length && <Badge>{form.panel}</Badge>}
           {form.calibration && <Badge>{form.calibration}</Badge>}
@@ -165,6 +166,7 @@ function OwnComposer({ offer, parent }: { offer: Offer; parent?: Debate }) {
         </div>
       </div>
       <Problem error={attach.error} />
+      {form.private && <PrivateNote />}
       {lost.length > 0 && (
         <Notice tone="warn">
           {t("filesLost", { names: lost.join(", "), count: lost.length })}
@@ -183,9 +185,7 @@ function OwnComposer({ offer, parent }: { offer: Offer; parent?: Debate }) {
       ) : (
         <Price price={price} form={form} change={change} following={Boolean(parent)} failure={failure} />
       )}
-      {open && (
-        <Options offer={offer} question={question} form={form} change={change} forcedPrivate={parent?.private} />
-      )}
+      {open && <Options offer={offer} question={question} form={form} change={change} />}
     </form>
   );
 }

@@ -4,7 +4,7 @@ import { NumberField } from "../ui/NumberField";
 import { Field, Tick } from "../ui/parts";
 import { type Change, type Form, isJudged, mayAsk, mayOpenTheWeb } from "./form";
 import { ModelPicker } from "./ModelPicker";
-import { madePrivate, qualifies } from "./privacy";
+import { qualifies } from "./Private";
 import { type Offer, ownOptions, protocolIn, takes } from "./protocols";
 
 type Typed = { [Name in keyof Form]: string extends Form[Name] ? Name : never }[keyof Form];
@@ -14,12 +14,11 @@ interface Props {
   question: string;
   form: Form;
   change: Change;
-  forcedPrivate?: boolean;
   /** A batch has its own field for the allowed answers. */
   forABatch?: boolean;
 }
 
-export function Options({ offer, question, form, change, forcedPrivate, forABatch }: Props) {
+export function Options({ offer, question, form, change, forABatch }: Props) {
   const { t, named } = useWords();
   const { models = [], panels: allPanels = {} } = useModels().data ?? {};
   const ready = models.filter((model) => model.ready && (!form.private || qualifies(model)));
@@ -141,22 +140,6 @@ export function Options({ offer, question, form, change, forcedPrivate, forABatc
         {has("ask_all") && <Tick label={t("askAll")} value={form.askAll} onChange={(on) => change({ askAll: on })} />}
         {has("escalate") && (
           <Tick label={t("escalate")} value={form.escalate} onChange={(on) => change({ escalate: on })} />
-        )}
-        <Tick
-          label={t("private")}
-          value={form.private}
-          onChange={(on) =>
-            change(
-              on ? madePrivate(form, ready, { panels: allPanels, calibrations }) : { private: Boolean(forcedPrivate) },
-            )
-          }
-        />
-        {form.private && (
-          <p className="pl-6 text-xs text-soft">
-            {ready.length
-              ? t("qualify", { names: ready.map((model) => model.display_name).join(", ") })
-              : t("noneQualify")}
-          </p>
         )}
         <Tick label={t("noTools")} value={form.noTools} onChange={(on) => change({ noTools: on })} />
         {mayOpenTheWeb(offer, question, form) && (

@@ -2,8 +2,10 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 
 import { api } from "../api/http";
+import { useBudgetLeft } from "../api/queries";
 import type { Reply } from "../api/types";
 import { useWords } from "../text";
+import { Failing } from "../ui/Failing";
 import { useSettled } from "../ui/hooks";
 import { Notice, Problem } from "../ui/parts";
 import { type Change, type Form, isComplete, requestOf, signatureOf, unreadableIn } from "./form";
@@ -41,6 +43,7 @@ interface Props {
 
 export function Price({ price: { data, error, steps, alone, stale }, form, change, following, failure }: Props) {
   const { t, named, dollars } = useWords();
+  const left = useBudgetLeft();
   if (alone && !failure) return <p className="px-1 text-sm text-soft">{t("oneMore")}</p>;
   if (failure ?? (steps && error)) return <Problem error={failure ?? error} />;
   if (!data || !steps)
@@ -51,10 +54,14 @@ export function Price({ price: { data, error, steps, alone, stale }, form, chang
     );
 
   const { cost_usd: cost } = data.expected;
+  const limit = data.spending_limit_usd;
   const calls = t("calls", { count: data.expected.calls });
   const panel = [...new Set(data.participants.map((seat) => seat.display_name))].join(", ");
   const notes = [
-    cost ? t("atWorst", { cost: dollars(data.worst.cost_usd) }) : "",
+    cost &&
+      (limit && limit < (data.worst.cost_usd ?? 0)
+        ? t("stopsAt", { cost: dollars(limit) })
+        : t("atWorst", { cost: dollars(data.worst.cost_usd) })),
     panel,
     data.tools.includes("web_search") ? t("maySearch") : "",
   ];
@@ -70,6 +77,10 @@ export function Price({ price: { data, error, steps, alone, stale }, form, chang
         <p className="px-1 text-sm text-soft">
           {t("seenBy", { names: data.recipients.map((model) => model.display_name).join(", ") })}
         </p>
+      )}
+      <Failing models={data.recipients.map(({ id }) => id)} />
+      {left !== null && left < (data.minimum_budget_usd ?? 0) && (
+        <Notice tone="warn">{t("budgetTooLow", { left: dollars(left) })}</Notice>
       )}
       {data.over_limit && (
         <Notice tone="warn">

@@ -64,7 +64,9 @@ export function useDraft(place: string, form = BLANK) {
     edit,
     write: (question: string) => edit(() => ({ question })),
     change: (changes: Partial<Form>) => edit((before) => ({ form: { ...before.form, ...changes } })),
-    forget: () => keep(place),
+    /** Whoever asked in private is still in private for the next question. */
+    forget: () =>
+      keep(place, written.form.private ? { question: "", form: { ...form, private: true }, lost: [] } : undefined),
   };
 }
 

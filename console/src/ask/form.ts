@@ -60,7 +60,7 @@ export function requestOf(offer: Offer, question: string, form: Form, parent?: s
     escalate: form.escalate,
     schema: form.schema.trim(),
     tolerance: form.schema.trim() ? numberOf(form.tolerance) : undefined,
-    choices: form.choices.split("\n").filter((choice) => choice.trim()),
+    choices: form.choices.split(form.choices.trim().includes("\n") ? "\n" : /[,;]/).filter((choice) => choice.trim()),
     calibration: form.calibration,
     web: form.web && mayOpenTheWeb(offer, question, form),
   };

@@ -14,7 +14,8 @@ export const isUnderWay = ({ status }: Upload) => status === "running" || status
 
 export function BatchStatus({ upload }: { upload: Upload }) {
   const tone = isUnderWay(upload) ? "accent" : upload.answered < upload.rows ? "warn" : "plain";
-  return <Badge tone={tone}>{useWords().named("batch", upload.status)}</Badge>;
+  const status = upload.status === "finished" && upload.trial ? "tried" : upload.status;
+  return <Badge tone={tone}>{useWords().named("batch", status)}</Badge>;
 }
 
 export function BatchList({ uploads }: { uploads: Upload[] }) {

@@ -1,18 +1,18 @@
-import { useModelName } from "../api/queries";
+import { useBudgetLeft, useModelName } from "../api/queries";
 import type { Reply } from "../api/types";
-import type { Change } from "../ask/form";
 import { useWords } from "../text";
+import { Failing } from "../ui/Failing";
 import { Notice } from "../ui/parts";
 
 interface Props {
   estimate: Reply<"BatchEstimate">;
   stale: boolean;
-  change: Change;
+  onBudget: (budget: string) => void;
 }
 
-export function BatchPrice({ estimate, stale, change }: Props) {
+export function BatchPrice({ estimate, stale, onBudget }: Props) {
   const { t, dollars } = useWords();
-  const modelName = useModelName();
+  const [modelName, left] = [useModelName(), useBudgetLeft()];
   const { cost_usd: cost, suggested_budget_usd: budget, answered } = estimate;
   const calls = t("calls", { count: estimate.calls });
   const notes = [
@@ -28,17 +28,18 @@ export function BatchPrice({ estimate, stale, change }: Props) {
         </strong>
         {notes.filter(Boolean).map((note) => ` · ${note}`)}
       </p>
+      <Failing models={estimate.models} />
+      {left !== null && left < (cost ?? 0) && <Notice tone="warn">{t("budgetTooLow", { left: dollars(left) })}</Notice>}
       {estimate.over_limit && (
         <Notice tone="warn">
           {t("needsBudget")}{" "}
           {budget && (
-            <button type="button" className="button" onClick={() => change({ budget: String(budget) })}>
+            <button type="button" className="button" onClick={() => onBudget(String(budget))}>
               {t("allowBudget", { budget: dollars(budget) })}
             </button>
           )}
         </Notice>
       )}
-      <Warnings warnings={estimate.warnings} />
     </div>
   );
 }

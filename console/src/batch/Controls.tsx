@@ -1,16 +1,18 @@
 // Stopping a batch, going on with it, and deleting it.
-import { useMutation } from "@tanstack/react-query";
+import { useMutation, useQuery } from "@tanstack/react-query";
 import { Trash2 } from "lucide-react";
 import { useState } from "react";
 import { useLocation } from "wouter";
 
 import { api } from "../api/http";
 import { refresh } from "../api/queries";
+import type { Reply } from "../api/types";
 import { useWords } from "../text";
 import { Confirm, GoesAndStays } from "../ui/dialogs";
 import { NumberField, numberOf } from "../ui/NumberField";
 import { Problem } from "../ui/parts";
 import type { Upload } from "./BatchList";
+import { BatchPrice } from "./BatchPrice";
 
 function useAction({ id }: Upload, action: "stop" | "resume") {
   return useMutation({
@@ -38,26 +40,40 @@ export function StopBatch({ upload }: { upload: Upload }) {
   );
 }
 
+/** Nothing shows if no row is left that could be asked. */
 export function GoOn({ upload }: { upload: Upload }) {
   const { t, dollars } = useWords();
   const resume = useAction(upload, "resume");
-  const suggested = upload.suggested_budget_usd;
+  const [budget, setBudget] = useState("");
+  const { data: rest, error } = useQuery({
+    queryKey: ["the rest", upload.id, upload.answered],
+    queryFn: () => api<Reply<"BatchEstimate">>(`/uploads/${upload.id}/estimate`),
+    refetchOnWindowFocus: false,
+  });
+  if (!rest?.to_ask) return <Problem error={error} />;
+  const enough = rest.suggested_budget_usd;
   return (
     <form
-      className="space-y-3"
+      className="card space-y-3"
       onSubmit={(event) => {
         event.preventDefault();
-        resume.mutate({ budget: numberOf((new FormData(event.currentTarget).get("budget") as string | null) ?? "") });
+        resume.mutate({ budget: numberOf(budget) });
       }}
     >
+      <BatchPrice estimate={rest} stale={false} onBudget={setBudget} />
       <Problem error={resume.error} />
       <div className="flex flex-wrap items-end gap-3">
-        <NumberField label={t("newBudget")} name="budget" placeholder={t("sameCap")} />
+        <NumberField
+          label={t("newBudget")}
+          placeholder={t("sameCap")}
+          value={budget}
+          onChange={({ target }) => setBudget(target.value)}
+        />
         <button className="button primary" disabled={resume.isPending}>
           {t("askTheRest")}
         </button>
         <span className="py-2 text-sm text-soft">
-          {t("resumeHint")} {upload.budget && suggested && t("budgetEnough", { budget: dollars(suggested) })}
+          {t("resumeHint")} {upload.budget && enough && t("budgetEnough", { budget: dollars(enough) })}
         </span>
       </div>
     </form>

@@ -10,11 +10,12 @@ import { useDraft } from "../ask/drafts";
 import { readFiles } from "../ask/files";
 import { BLANK, type Form, requestOf, signatureOf, unreadableIn } from "../ask/form";
 import { Options } from "../ask/Options";
+import { PrivateNote, PrivateTick } from "../ask/Private";
 import type { Offer } from "../ask/protocols";
 import { useWords } from "../text";
 import { useSettled } from "../ui/hooks";
-import { Badge, Field, Notice, Problem, Tick } from "../ui/parts";
-import { BatchPrice } from "./BatchPrice";
+import { Field, Notice, Problem, Tick } from "../ui/parts";
+import { BatchPrice, Warnings } from "./BatchPrice";
 import type { Upload } from "./BatchList";
 import { TablePicker } from "./TablePicker";
 
@@ -57,7 +58,7 @@ export function NewBatch({ offer }: { offer: Offer }) {
   const start = useMutation({
     mutationFn: () => api<Upload>("/uploads", { body }),
     onSuccess: ({ id }) => {
-      // After a trial, the same form is wanted for the whole table.
+      // After a trial, its question may well be reworded.
       if (!form.trial) forget();
       navigate(`/batches/${id}`);
     },
@@ -81,7 +82,7 @@ export function NewBatch({ offer }: { offer: Offer }) {
       }}
     >
       <div className="card space-y-4">
-        <TablePicker table={table} onFile={choose.mutate} onColumn={insert} />
+        <TablePicker table={table} onFile={choose.mutate} onColumn={insert} read={priced} />
         <Problem error={choose.error} />
         {lost.length > 0 && <Notice tone="warn">{t("filesLost", { names: lost.join(", "), count: 1 })}</Notice>}
         <div className="grid gap-4 sm:grid-cols-[2fr_1fr]">
@@ -118,15 +119,20 @@ export function NewBatch({ offer }: { offer: Offer }) {
             {t("options")}
           </button>
           <Tick label={t("trial", { count: TRIAL_ROWS })} value={form.trial} onChange={(trial) => change({ trial })} />
-          {form.private && <Badge tone="accent">{t("isPrivate")}</Badge>}
+          <PrivateTick form={form} change={change} />
           <button className="button primary ml-auto" disabled={!priced || start.isPending}>
             {t(start.isPending ? "starting" : "start")}
           </button>
         </div>
       </div>
+      {form.private && <PrivateNote />}
+      {complete && !form.choices.trim() && !form.schema.trim() && <Notice tone="warn">{t("freeText")}</Notice>}
       {unreadable && <Notice tone="bad">{t("notANumber", { name: t(unreadable) })}</Notice>}
       <Problem error={(complete ? price.error : null) ?? start.error} />
-      {complete && price.data && <BatchPrice estimate={price.data} stale={!priced} change={change} />}
+      {complete && price.data && (
+        <BatchPrice estimate={price.data} stale={!priced} onBudget={(budget) => change({ budget })} />
+      )}
+      {complete && price.data && <Warnings warnings={price.data.warnings} />}
       {!complete && <p className="px-1 text-sm text-soft">{t("priceHint")}</p>}
       {open && <Options forABatch offer={offer} question={question} form={{ ...form, files: [] }} change={change} />}
     </form>

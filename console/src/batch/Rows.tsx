@@ -1,7 +1,9 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { useRef } from "react";
 import { Link, useSearchParams } from "wouter";
 
 import { api } from "../api/http";
+import { useModelName } from "../api/queries";
 import type { Reply } from "../api/types";
 import { useWords } from "../text";
 import { shortened } from "../ui/hooks";
@@ -23,10 +25,15 @@ export function Rows({ upload }: { upload: Upload }) {
     placeholderData: keepPreviousData,
     gcTime: 10_000,
   });
-  const go = (to: number) => setParams({ order, from: String(to) });
+  const top = useRef<HTMLSelectElement>(null);
+  const go = (to: number) => {
+    setParams({ order, from: String(to) });
+    top.current?.focus();
+  };
   return (
     <Section title={t("rows")}>
       <select
+        ref={top}
         aria-label={t("order")}
         className="input sm:w-64 print:hidden"
         value={order}
@@ -58,6 +65,7 @@ export function Rows({ upload }: { upload: Upload }) {
 
 function Row({ row, columns }: { row: Reply<"UploadedRow">; columns: string[] }) {
   const { t, named, percent } = useWords();
+  const modelName = useModelName();
   const { number, agreement, probability, doubts } = row;
   const signs = [
     agreement !== null && t("agreement", { share: percent(agreement) }),
@@ -79,6 +87,14 @@ function Row({ row, columns }: { row: Reply<"UploadedRow">; columns: string[] })
             named={!("answer" in row.answer) || Object.keys(row.answer).length > 1}
           />
         </div>
+        {Object.entries(row.votes).map(([field, votes]) => (
+          <p key={field} dir="auto" className="text-xs text-soft">
+            {field !== "answer" && <strong className="mr-2 font-medium">{field}</strong>}
+            {Object.entries(votes)
+              .map(([seat, vote]) => t("said", { name: modelName(seat), answer: shortened(vote, 160) }))
+              .join(" · ")}
+          </p>
+        ))}
         {row.error && row.asked && <p className="text-bad">{shortened(row.error, 300)}</p>}
         <p className="flex flex-wrap items-center gap-x-2 gap-y-1 text-xs text-soft">
           {!row.asked && t("notAsked")}

@@ -10,12 +10,14 @@ import { Problem } from "../ui/parts";
 
 interface Props {
   table?: Attached;
+  /** With its question, which can tell one sheet of a workbook from the others. */
+  read: boolean;
   onFile: (file: File) => void;
   onColumn: (name: string) => void;
 }
 
 /** It shows the first rows as the server reads them, so that a wrong header is seen before anything is paid. */
-export function TablePicker({ table, onFile, onColumn }: Props) {
+export function TablePicker({ table, read, onFile, onColumn }: Props) {
   const { t } = useWords();
   const { data, error } = useQuery({
     queryKey: ["preview", table?.key],
@@ -44,7 +46,7 @@ export function TablePicker({ table, onFile, onColumn }: Props) {
           }}
         />
       </label>
-      <Problem error={error} />
+      <Problem error={read ? null : error} />
       {data && (
         <div role="group" aria-label={t("firstRows")} className="scrolls rounded-lg border border-line">
           <table className="sheet">

@@ -10,7 +10,7 @@ import { nameOf } from "./reading";
 
 export function QuestionBox({ debate }: { debate: Debate }) {
   const { t, date } = useWords();
-  const { written, write, forget } = useDraft(`answer ${debate.id}`);
+  const { written, write, forget } = useDraft(`answer ${debate.id} ${debate.pending_questions[0]?.round_number}`);
   const answer = useDebateAction(debate, "answer");
   const send = (text: string | null) => void answer.mutateAsync({ answer: text }).then(forget, Boolean);
   const may = useMay("write");

@@ -47,11 +47,17 @@ export function Share({ debate }: { debate: Debate }) {
 function Ways({ debate }: { debate: Debate }) {
   const { t, code } = useWords();
   const [transcript, setTranscript] = useState(!debate.verdict);
+  const words =
+    debate.question
+      .match(/[\p{L}\p{N}]{1,20}/gu)
+      ?.slice(0, 6)
+      .join("-")
+      .toLowerCase() ?? "debate";
   const files = FORMATS.filter(([format]) => format !== "sarif" || (debate.verdict && isReview(debate))).map(
     ([format, suffix, label]) => ({
       label,
       path: `${debatePath(debate.id)}/export?format=${format}&report_only=${!transcript}&language=${code}`,
-      name: `${transcript ? "debate" : "report"}-${debate.id.slice(0, 8)}.${suffix}`,
+      name: `${words}-${debate.id.slice(0, 8)}.${suffix}`,
     }),
   );
   return (

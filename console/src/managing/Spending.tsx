@@ -1,6 +1,7 @@
 // A month's spending: by day, by owner and by model.
 import { ChevronLeft, ChevronRight } from "lucide-react";
-import { useState } from "react";
+import { type ReactNode, useState } from "react";
+import { Link } from "wouter";
 
 import { useApi, useMay, useModelName } from "../api/queries";
 import type { Reply } from "../api/types";
@@ -56,7 +57,21 @@ export function Spending({ current }: { current: string }) {
       </div>
       {by_model.length > 0 && (
         <div className={`grid items-start gap-3 ${admin ? "md:grid-cols-2" : ""}`}>
-          {admin && <Shares title={t("owner")} costs={by_owner} nameOf={(name) => name || t("noOwner")} />}
+          {admin && (
+            <Shares
+              title={t("owner")}
+              costs={by_owner}
+              nameOf={(name) =>
+                name ? (
+                  <Link href={`/debates?owner=${encodeURIComponent(name)}`} className="link">
+                    {name}
+                  </Link>
+                ) : (
+                  t("noOwner")
+                )
+              }
+            />
+          )}
           <Shares title={t("model")} costs={by_model} nameOf={(name) => modelName(name) || t("notItemised")} />
         </div>
       )}
@@ -109,7 +124,7 @@ function Shares({
 }: {
   title: string;
   costs: Month["by_model"];
-  nameOf: (name: string) => string;
+  nameOf: (name: string) => ReactNode;
 }) {
   const { t, number, dollars } = useWords();
   const most = costs[0]?.cost_usd;

@@ -126,7 +126,7 @@ export function TokenLine({ token, now, last }: { token: Token; now: number; las
       <Problem error={revoke.error} />
       {asking && (
         <Confirm title={t("revoke")} onYes={() => revoke.mutate()} onClose={() => setAsking(false)}>
-          <p>{t(mine ? "revokeMine" : "revokeSure", { name })}</p>
+          <p>{t(mine ? "revokeMine" : "revokeSure", { name, hash: token.hash_prefix })}</p>
         </Confirm>
       )}
     </li>

@@ -44,11 +44,12 @@ export function BatchPage({ id }: { id: string }) {
       </div>
       {running && (
         <div className="space-y-1.5">
-          <Meter share={(upload.answered + upload.failed) / upload.rows} />
+          <Meter share={(upload.answered + upload.failed) / (upload.trial ?? upload.rows)} />
           <p className="text-xs text-soft">{t("goesOnAlone")}</p>
         </div>
       )}
       <Progress upload={upload} />
+      {upload.outage && !upload.stopped.includes(upload.outage) && <Notice tone="warn">{upload.outage}</Notice>}
       {!running && upload.stopped && <Notice tone="warn">{upload.stopped}</Notice>}
       {may && !running && upload.answered < upload.rows && <GoOn upload={upload} />}
       <Warnings warnings={upload.warnings} />

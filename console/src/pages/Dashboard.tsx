@@ -1,7 +1,7 @@
 import { useState } from "react";
 import { Link, Redirect } from "wouter";
 
-import { useApi, useIdentity, useMay } from "../api/queries";
+import { useApi, useBudgetLeft, useMay } from "../api/queries";
 import type { Reply } from "../api/types";
 import { BatchList, isUnderWay, useUploads } from "../batch/BatchList";
 import { isLive } from "../debate/reading";
@@ -50,15 +50,10 @@ export function Dashboard() {
 
 function Totals({ counts, spent }: { counts: Reply<"Counts">; spent: Reply<"Cost"> }) {
   const { t, dollars, number, percent } = useWords();
-  const [me, admin] = [useIdentity(EVERY.every).data, useMay("admin")];
-  const budget = me?.monthly_budget_usd ?? null;
+  const [left, admin] = [useBudgetLeft(EVERY.every), useMay("admin")];
+  const batches = useUploads().data?.uploads.filter(isUnderWay).length;
   const notes = [
-    !admin &&
-      budget !== null &&
-      t("budgetLeft", {
-        left: dollars(Math.max(0, budget - (me?.spent_this_month_usd ?? 0))),
-        budget: dollars(budget),
-      }),
+    !admin && left !== null && t("budgetLeft", { left: dollars(left) }),
     admin && t("byEveryone"),
     spent.unpriced_calls > 0 && t("plusUnknown", { count: spent.unpriced_calls }),
   ];
@@ -67,7 +62,7 @@ function Totals({ counts, spent }: { counts: Reply<"Counts">; spent: Reply<"Cost
       figures={[
         [t("thisMonth"), dollars(spent.cost_usd), notes.filter(Boolean).join(", ")],
         [t("stored"), number(counts.debates), t("withoutRows")],
-        [t("running"), number(counts.under_way)],
+        [t("running"), number(counts.under_way), batches ? t("andBatches", { count: batches }) : ""],
         [
           t("splitShare"),
           counts.voted ? percent(counts.split / counts.voted) : "–",

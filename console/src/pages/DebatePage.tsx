@@ -164,7 +164,7 @@ function Decided({ debate, report, camps }: { debate: Debate; report: Report; ca
   return (
     <div className="grid items-start gap-4 lg:grid-cols-[1fr_22rem] lg:grid-rows-[auto_1fr] print:block print:space-y-4">
       <Answer report={report} camps={camps} />
-      <div className={`min-w-0 space-y-4 ${wide ? "" : "lg:row-span-2"}`}>
+      <div className={`min-w-0 space-y-4 *:break-inside-avoid ${wide ? "" : "lg:row-span-2"}`}>
         {vote && !byField && (
           <Section card title={vote.title}>
             <Hemicycle debate={debate} camps={camps} />

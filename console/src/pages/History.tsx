@@ -24,6 +24,7 @@ export function History() {
     q: useSettled(typed, 250),
     status: params.get("status"),
     protocol: params.get("protocol"),
+    owner: params.get("owner"),
     cursor: cursors.at(-1),
     limit: PAGE,
   };
@@ -70,6 +71,14 @@ export function History() {
         {filter("status", t("anyStatus"), STATUSES)}
         {filter("protocol", t("anyProtocol"), protocols)}
       </div>
+      {filters.owner && (
+        <p className="flex items-center gap-3 text-sm">
+          {t("debatesOf", { name: filters.owner })}
+          <button className="button" onClick={() => go({ owner: "" }, [])}>
+            {t("anyOwner")}
+          </button>
+        </p>
+      )}
       {page ? <Problem error={query.error} /> : <Pending query={query} />}
       {page?.debates.length === 0 && <p className="py-8 text-center text-soft">{t("nothingFound")}</p>}
       {page && page.debates.length > 0 && (

@@ -152,10 +152,6 @@ export const asking = {
     "Cela dépasse la limite de dépense de {limit} : il faut un budget.",
   ],
   allowBudget: ["Allow up to {budget}", "Autoriser jusqu’à {budget}"],
-  private: [
-    "Private: only local or SecNumCloud models, and no search",
-    "Privé : seulement des modèles locaux ou SecNumCloud, sans recherche",
-  ],
   web: [
     "Search the web although files are attached or text is pasted (a query could reveal them)",
     "Chercher sur le web malgré les pièces jointes ou le texte collé (une requête pourrait les révéler)",
@@ -183,9 +179,15 @@ export const asking = {
   chooseAgain: ["Choose again", "Choisir à nouveau"],
   withoutFiles: ["Go on without it|Go on without them", "Continuer sans lui|Continuer sans eux"],
   qualify: [
-    "The panel is taken from those that qualify: {names}.",
-    "Le panel est pris parmi ceux qui conviennent : {names}.",
+    "Only local or SecNumCloud models are asked ({names}), with no search and no link to share. This server’s admins can still read it.",
+    "Seuls des modèles locaux ou SecNumCloud sont interrogés ({names}), sans recherche ni lien de partage. Les administrateurs de ce serveur peuvent toujours le lire.",
   ],
+  latestFailed: ["The latest call failed for {models}.", "Le dernier appel a échoué pour {models}."],
+  budgetTooLow: [
+    "Only {left} of your monthly budget is left. Ask an admin to raise it.",
+    "Il ne reste que {left} de votre budget mensuel. Demandez à un administrateur de l’augmenter.",
+  ],
+  stopsAt: ["stops at {cost}", "s’arrête à {cost}"],
   noneQualify: [
     "No model that is set up here qualifies. Ask an admin for a local one.",
     "Aucun modèle configuré ici ne convient. Demandez un modèle local à un administrateur.",

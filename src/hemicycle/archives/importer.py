@@ -17,7 +17,17 @@ from hemicycle.core import events as e
 from hemicycle.core import limits
 from hemicycle.core.access import Caller
 from hemicycle.core.data import first_problem, now
-from hemicycle.core.debate import FORMAT_VERSION, IMPORTED, Debate, Participant, Phase, Round, Turn, UserAnswer
+from hemicycle.core.debate import (
+    FORMAT_VERSION,
+    IMPORTED,
+    REPORT_ONLY,
+    Debate,
+    Participant,
+    Phase,
+    Round,
+    Turn,
+    UserAnswer,
+)
 from hemicycle.core.errors import InputError, NotFoundError, StateError
 from hemicycle.core.fold import fold
 from hemicycle.core.request import check_length
@@ -78,6 +88,8 @@ def validated(given: Debate) -> Debate:
     """The same debate with storable text and zoned times, or InputError."""
     check_version(given.format_version)
     debate = parsed(given.model_dump())
+    if REPORT_ONLY in debate.metadata:
+        raise InputError("It is a report without its transcript. Import a whole export.")
     if not debate.question.strip():
         raise InputError("Its question is empty.")
     check_length("Its question", debate.question, limits.QUESTION_CHARACTERS)

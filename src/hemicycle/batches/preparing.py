@@ -67,6 +67,7 @@ class Batch:
         template.check(table.columns)
         self.budget = options.get("budget")
         self._shared: list[File] = []
+        self._trial: int | None = None
         self.keys: list[str] = []
         self.rows: dict[str, Row] = {}
         self.answers: dict[str, RowAnswer] = {}
@@ -86,8 +87,9 @@ class Batch:
         limit: int | None,
         options: Options,
         answered: Mapping[str, RowAnswer] | None = None,
+        trial: int | None = None,
     ) -> "Batch":
-        """Rows that are known to be `answered` are not looked up."""
+        """Rows that are known to be `answered` are not looked up. A `trial` keeps every row, and asks the first ones."""
         check_count("limit", limit, math.inf)
         if name := next((name for name in NOT_FOR_A_BATCH if options.get(name)), None):
             raise InputError(Option(name), " is for one debate, not for a batch. Leave it out.")
@@ -100,6 +102,7 @@ class Batch:
         template = Template(question)
         batch = cls(holder, template, await in_background(lambda: table_of(rows, template.names, limit)), options)
         batch.answers.update(answered or {})
+        batch._trial = trial
         await batch._open()
         return batch
 
@@ -136,7 +139,8 @@ class Batch:
             elif not (error or any(cells.values())):
                 error = f"Nothing to ask about: there is no text in {one_line(', '.join(cells), 120)}."
             shown = list(cells.values()) if self.template.names else [pair for pair in cells.items() if pair[1]]
-            key = f"bad/{number}" if error else hashlib.sha256(json.dumps([shown, content]).encode()).hexdigest()[:32]
+            key = f"bad/{number}" if error else row.key
+            key = key or hashlib.sha256(json.dumps([shown, content]).encode()).hexdigest()[:32]
             self.keys.append(key)
             self.rows.setdefault(key, row)
             if error:
@@ -149,7 +153,7 @@ class Batch:
         """Rows that were under way come first. Those that failed come last, so that they never hold up the others."""
         order = {"under_way": 0, "stopped": 0, "failed": 2}
         open_ones = {key: order.get(one.status) if one.debate_id else None for key, one in self.answers.items()}
-        ranks = {key: rank for key in self.rows if (rank := open_ones.get(key, 1)) is not None}
+        ranks = {key: rank for key in self.keys[: self._trial] if (rank := open_ones.get(key, 1)) is not None}
         return sorted(ranks, key=ranks.__getitem__)
 
     async def request(self, key: str) -> tuple[str, Options]:

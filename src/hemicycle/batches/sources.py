@@ -27,6 +27,8 @@ class Row:
     file: FolderEntry | None = None
     error: str = ""
     """Why it cannot be asked."""
+    key: str = ""
+    """If it is already known: an uploaded row's was made before its secrets were masked."""
 
 
 @dataclass(frozen=True)

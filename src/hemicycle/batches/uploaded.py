@@ -27,6 +27,7 @@ class Terms(Reply):
     name: str
     question: str
     options: dict[str, Any]
+    trial: int | None = None
     columns: list[str]
     asked_columns: list[str]
     opened: OpenedBatch
@@ -43,7 +44,8 @@ class UploadProgress(Reply):
     cost_usd: float | None = 0.0
     stopped: str = ""
     """Why some rows were not asked."""
-    suggested_budget_usd: float | None = None
+    outage: str = ""
+    """What a provider said, if a model failed through no fault of a row's."""
 
 
 class Upload(UploadProgress):
@@ -55,6 +57,8 @@ class Upload(UploadProgress):
     question: str
     models: list[str]
     budget: float | None
+    trial: int | None
+    """Only so many rows are asked, until it is resumed."""
     columns: list[str]
     """Those that the models are shown."""
     warnings: list[Notice]
@@ -68,6 +72,8 @@ class UploadedRow(Reply):
     asked: bool
     answer: dict[str, str]
     """By field. An answer that has none is under `answer`."""
+    votes: dict[str, dict[str, str]]
+    """For each field on which the seats differed, what each said first."""
     agreement: float | None
     probability: float | None
     doubts: list[Doubt]
@@ -79,7 +85,7 @@ def upload_of(record: Record) -> Upload:
     terms = Terms.model_validate_json(record.terms)
     return Upload(
         **dict(UploadProgress.model_validate_json(record.progress)),
-        **terms.model_dump(include={"name", "question", "warnings"}),
+        **terms.model_dump(include={"name", "question", "trial", "warnings"}),
         id=record.id,
         owner=record.owner,
         created_at=datetime.fromtimestamp(record.created_at, UTC),
@@ -99,6 +105,7 @@ def progress_of(keys: Sequence[str], answers: Mapping[str, RowAnswer]) -> Upload
         failed=statuses["failed"],
         needs_review=sum(bool(answer.doubts) for answer in ended),
         cost_usd=total_cost(answers.values()),
+        outage=next((answer.outage for answer in ended if answer.outage), ""),
     )
 
 
@@ -125,6 +132,11 @@ def shown_row(stored: StoredRow, terms: Terms) -> UploadedRow:
         cells=[shown_cell(cells[column]) for column in terms.asked_columns],
         asked=has_ended(answer),
         answer={path: shown_cell(value) for path, value in fields if answer.status == "answered"},
+        votes={
+            path: {seat: shown_cell(vote) for seat, vote in votes.items()}
+            for path, votes in answer.votes.items()
+            if "seats_differ" in answer.doubts and len(set(map(as_text, votes.values()))) > 1
+        },
         doubts=answer.doubts if has_ended(answer) else [],
     )
 
@@ -164,14 +176,16 @@ def result_in(rows: Sequence[StoredRow], record: Record) -> BatchResult:
 
 
 def with_cells(table: Table, change: Callable[[str], str]) -> Table:
-    """A text that `change` leaves alone keeps its type."""
+    """`change` sees each text after its column's name, as a model would. One that it leaves alone keeps its type."""
 
-    def changed(cell: Any) -> Any:
+    def changed(cell: Any, name: str = "") -> Any:
         if isinstance(cell, dict):
-            return {storable(name): changed(inner) for name, inner in cell.items()}
+            return {storable(key): changed(inner, key) for key, inner in cell.items()}
         if isinstance(cell, list):
-            return list(map(changed, cell))
-        return new if isinstance(cell, str) and (new := change(cell)) != cell else cell
+            return [changed(inner, name) for inner in cell]
+        if not isinstance(cell, str) or (new := change(f"{name}: {cell}")) == f"{name}: {cell}":
+            return cell
+        return new.removeprefix(f"{name}: ")
 
     rows = [Row(changed(dict(row.cells)), error=row.error) for row in table.rows]
     return Table(list(map(storable, table.columns)), rows, table.notices)
@@ -179,7 +193,7 @@ def with_cells(table: Table, change: Callable[[str], str]) -> Table:
 
 def _row(stored: StoredRow, terms: Terms) -> Row:
     error, *cells = json.loads(stored.cells)
-    return Row(dict(zip(terms.columns, map(_unpacked, cells), strict=True)), error=error)
+    return Row(dict(zip(terms.columns, map(_unpacked, cells), strict=True)), error=error, key=stored.key)
 
 
 def _packed(cell: Any) -> Any:

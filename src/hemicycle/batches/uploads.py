@@ -9,11 +9,13 @@ import json
 import logging
 import time
 import uuid
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, Self, cast
 
 from hemicycle.batches import uploaded
-from hemicycle.batches.preparing import Batch, check_count
+from hemicycle.batches.preparing import Batch
 from hemicycle.batches.result import BatchEstimate, BatchResult
 from hemicycle.batches.running import Run
 from hemicycle.batches.sources import Table, table_of
@@ -25,13 +27,12 @@ from hemicycle.core.concurrency import heavy_work, in_background
 from hemicycle.core.debate import Notice
 from hemicycle.core.errors import HemicycleError, InputError, NotFoundError, StateError, StorageError
 from hemicycle.core.source import Attachment
-from hemicycle.core.text import one_line
-from hemicycle.documents.grids import MAX_ROWS
+from hemicycle.core.text import one_line, storable
 from hemicycle.engine.batches import Rows
 from hemicycle.engine.options import Options, read_options
 from hemicycle.engine.service import Service
 from hemicycle.store import uploads
-from hemicycle.store.uploads import UNDER_WAY, Record
+from hemicycle.store.uploads import Record, StoredRow
 
 _IDS = uuid.UUID("b5d0a7e2-46c1-4f83-9a7d-0c2e61f84b39")
 _SAVE_SECONDS = 0.5
@@ -61,10 +62,9 @@ class Uploads:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def table(self, file: Attachment, question: str = "", limit: int | None = None) -> Table:
-        check_count("limit", limit, MAX_ROWS)
+    async def table(self, file: Attachment, question: str = "") -> Table:
         async with heavy_work():
-            return await in_background(lambda: table_of(file, Template(question).names, limit))
+            return await in_background(lambda: table_of(file, Template(question).names, None))
 
     async def estimate(
         self, caller: Caller, file: Attachment, question: str, options: Options, limit: int | None
@@ -77,38 +77,39 @@ class Uploads:
         """The same table, question and options again are the same upload, which goes on."""
         batch, kept = await self._prepared(caller, file, question, options, limit)
         Run(batch).check_money()
+        masking = self._service.masking()
+        table = await in_background(lambda: uploaded.with_cells(batch.table, partial(masking.text, name="table")))
+        warnings = [notice for notice in batch.estimate.warnings if notice.code != "budget_short"]
         terms = Terms(
             name=one_line(file.name, 200),
             question=batch.template.text,
             options=kept,
-            columns=batch.table.columns,
-            asked_columns=batch.columns,
+            trial=limit if limit and limit < len(table.rows) else None,
+            columns=table.columns,
+            asked_columns=list(map(storable, batch.columns)),
             opened=batch.opened,
             by_an_admin=caller.may("admin"),
-            warnings=[notice for notice in batch.estimate.warnings if notice.code != "budget_short"],
+            warnings=warnings + [Notice(code="secrets_masked", message=_MASKED)] * bool(masking.places),
         )
-        rows = await in_background(lambda: uploaded.stored_rows(batch.table, batch.keys))
-        content = hashlib.sha256(json.dumps([terms.columns, *(row.cells for row in rows)]).encode()).hexdigest()
+        rows = await in_background(lambda: uploaded.stored_rows(table, batch.keys))
+        content = hashlib.sha256(json.dumps([terms.columns, *rows]).encode()).hexdigest()
         upload_id = str(uuid.uuid5(_IDS, json.dumps([caller.client_name, batch.opened.id, content])))
         progress = UploadProgress(rows=len(rows)).model_dump_json()
         record = Record(
             upload_id, caller.client_name, batch.opened.id, time.time(), "running", terms.model_dump_json(), progress
         )
-        await self._database.write(lambda connection: uploads.start(connection, record, rows), upload_id)
-        self._news.set()
-        return await self.get(caller, upload_id)
+        return await self._set_going(caller, record, rows)
 
     async def resume(self, caller: Caller, upload_id: str, budget: float | None) -> Upload:
         """Ask the rows that failed or were not asked. `budget` replaces the cap on all the rows."""
         caller.require("write")
-        record = await self._find(caller, upload_id)
-        terms = Terms.model_validate_json(record.terms)
-        terms = terms.model_copy(update={"options": terms.options | ({"budget": budget} if budget else {})})
-        record = record._replace(terms=terms.model_dump_json())
+        record = _for_the_rest(await self._find(caller, upload_id), budget)
         Run(await _reopened(self._service, record)).check_money()
-        await self._database.write(lambda connection: uploads.start(connection, record, ()), record.id)
-        self._news.set()
-        return await self.get(caller, record.id)
+        return await self._set_going(caller, record, ())
+
+    async def estimate_rest(self, caller: Caller, upload_id: str) -> BatchEstimate:
+        caller.require("write")
+        return (await _reopened(self._service, _for_the_rest(await self._find(caller, upload_id), None))).estimate
 
     async def stop(self, caller: Caller, upload_id: str) -> Upload:
         caller.require("write")
@@ -120,9 +121,7 @@ class Uploads:
         """With the debates of its rows, but for those that another upload shares."""
         caller.require("write")
         record = await self._find(caller, upload_id)
-        if record.status in UNDER_WAY:
-            raise StateError("This batch is running. Stop it first.")
-        keys = await self._database.read(lambda connection: uploads.own_keys(connection, record))
+        keys = await self._database.write(lambda connection: uploads.condemn(connection, record), record.id)
         await Rows(self._service, _owner_of(record)).delete_rows(record.batch, keys)
         await self._database.write(lambda connection: uploads.remove(connection, record.id), record.id)
         await self._database.scrub()
@@ -151,26 +150,29 @@ class Uploads:
         rows = await self._database.read(lambda connection: uploads.rows_of(connection, record.id))
         return await in_background(lambda: uploaded.result_in(rows, record))
 
+    async def _set_going(self, caller: Caller, record: Record, rows: Sequence[StoredRow]) -> Upload:
+        await self._database.write(lambda connection: uploads.start(connection, record, rows), record.id)
+        self._news.set()
+        upload, wanted = await self.get(caller, record.id), upload_of(record)
+        if (upload.budget, upload.trial) != (wanted.budget, wanted.trial):
+            raise StateError("This batch is running under another budget or limit. Stop it, then go on with yours.")
+        return upload
+
     async def _find(self, caller: Caller, upload_id: str) -> Record:
         return await self._database.read(lambda connection: uploads.find(connection, upload_id, caller.sees_only))
 
     async def _prepared(
         self, caller: Caller, file: Attachment, question: str, options: Options, limit: int | None
     ) -> tuple[Batch, dict[str, Any]]:
-        """The batch, and its options as they are stored. Neither holds a secret."""
+        """The batch, and its options as they are stored, with no secret."""
         request, _, files = read_options(question, {"protocol": "poll", **options})
         if files:
             raise InputError("A batch from an uploaded table takes no `attachments`. Put their text in `instructions`.")
-        masking = self._service.masking()
-        request = masking.request(request)
+        request = self._service.masking().request(request)
         # The schema is given as it was read, since a batch would take a string for a path.
         kept = dict(options) | request.model_dump(include={"instructions", "persona", "schema"} & options.keys())
-        read = await self.table(file, request.question, limit)
-        table = await in_background(lambda: uploaded.with_cells(read, lambda cell: masking.text(cell, "table")))
-        table.notices.extend([Notice(code="secrets_masked", message=_MASKED)] * bool(masking.places))
-        return await Batch.prepare(
-            Rows(self._service, caller), table, request.question, None, cast(Options, kept)
-        ), kept
+        holder, table = Rows(self._service, caller), await self.table(file, request.question)
+        return await Batch.prepare(holder, table, request.question, None, cast(Options, kept), trial=limit), kept
 
     async def _sweep(self) -> None:
         while True:
@@ -184,6 +186,12 @@ class Uploads:
                 await asyncio.wait_for(self._news.wait(), _SWEEP_SECONDS)
 
 
+def _for_the_rest(record: Record, budget: float | None) -> Record:
+    terms = Terms.model_validate_json(record.terms)
+    changes = {"options": terms.options | ({"budget": budget} if budget else {}), "trial": None}
+    return record._replace(terms=terms.model_copy(update=changes).model_dump_json())
+
+
 def _owner_of(record: Record) -> Caller:
     by_an_admin = Terms.model_validate_json(record.terms).by_an_admin
     return Caller(auth_type="token", client_name=record.owner, permissions=["admin" if by_an_admin else "write"])
@@ -195,7 +203,7 @@ async def _reopened(service: Service, record: Record) -> Batch:
     table, answers = await in_background(lambda: (uploaded.table_in(rows, terms), uploaded.answers_in(rows)))
     answered = {key: answer for key, answer in answers.items() if answer.status == "answered"}
     holder, options = Rows(service, _owner_of(record)), cast(Options, terms.options)
-    batch = await Batch.prepare(holder, table, terms.question, None, options, answered)
+    batch = await Batch.prepare(holder, table, terms.question, None, options, answered, terms.trial)
     if batch.opened.id != record.batch:
         raise StateError(
             "The server's settings now give this batch other models or terms, so its rows would not compare. "
@@ -262,10 +270,7 @@ class _Holding:
         new = {key: answer for key, answer in answers.items() if self._saved.get(key) is not answer}
         if self._batch and new:
             self._progress = uploaded.progress_of(self._batch.keys, answers)
-        suggested = self._batch and self._batch.estimate.suggested_budget_usd
-        columns["progress"] = self._progress.model_copy(
-            update={"stopped": stopped, "suggested_budget_usd": suggested}
-        ).model_dump_json()
+        columns["progress"] = self._progress.model_copy(update={"stopped": stopped}).model_dump_json()
         rows = {key: (answer.model_dump_json(), uploaded.rank_of(answer)) for key, answer in new.items()}
         self._saved |= new
         return await self._database.write(

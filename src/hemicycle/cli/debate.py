@@ -195,6 +195,7 @@ debate.add_command(import_debates)
 @click.option("-q", "--search", metavar="WORDS", help="Only debates whose question or verdict holds these words.")
 @click.option("--cursor", metavar="CURSOR", help="Go on from the page that gave this cursor.")
 @click.option("--batch", metavar="ID", help="List the rows of this batch instead; or of every batch, with all.")
+@click.option("--owner", metavar="NAME", help="Only the debates of this owner.")
 @click.option("--parent", metavar="ID", help="Only the follow-ups of this debate, and its new verdicts.")
 @flags.as_json
 def list_debates(wanted: Any, search: str | None, as_json: bool, **selection: Any) -> None:

@@ -50,4 +50,7 @@ async def _panel(client: Client) -> Check:
     detail = f"{', '.join(seat.id for seat in estimate.participants)}; judge {estimate.judge}"
     if estimate.downloads:
         detail += ". Run `hemicycle models pull` on the server first."
-    return Check(name="panel", ok=not estimate.downloads, detail=detail)
+    called = {model.id for model in estimate.recipients}
+    failing = {model: cause for model, cause in (await client.health()).failing_models.items() if model in called}
+    detail += "".join(f". The latest call to {model} failed: {cause}" for model, cause in failing.items())
+    return Check(name="panel", ok=not (estimate.downloads or failing), detail=detail)

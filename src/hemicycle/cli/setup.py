@@ -98,6 +98,7 @@ def health(as_json: bool) -> int:
             "Server": url or "none: HEMICYCLE_URL is not set",
             "Version": f"{found.service} {found.version}",
             "Models": None if found.llm_models_count is None else f"{found.llm_models_count} ({found.llm_status})",
+            "Failing": ", ".join(f"{model} ({cause})" for model, cause in found.failing_models.items()),
             "MCP tools": ", ".join(found.tools),
         }
         with printing():

@@ -155,6 +155,7 @@ class Client(RunsBatches):
         cursor: str | None = None,
         batch: str | None = None,
         parent: str | None = None,
+        owner: str | None = None,
     ) -> DebateList:
         """Newest first. `q` is words of the question or the verdict; `cursor` is the page before's `next_cursor`.
 
@@ -167,6 +168,7 @@ class Client(RunsBatches):
             "q": q or None,
             "cursor": cursor or None,
             "batch": batch or None,
+            "owner": owner or None,
             "parent": _prefix(parent) if parent else None,
         }
         query = {name: storable(text) for name, text in texts.items() if text is not None}

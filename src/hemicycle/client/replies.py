@@ -87,6 +87,7 @@ class ServedHealth(Data):
     tools: list[str] = []
     llm_status: str | None = None
     llm_models_count: int | None = None
+    failing_models: dict[str, str] = {}
 
     @property
     def ok(self) -> bool:

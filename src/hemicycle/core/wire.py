@@ -371,6 +371,8 @@ class Health(Ok):
     llm_status: str
     llm_models_count: int
     """Those that are ready to be called."""
+    failing_models: dict[str, str] = {}
+    """Those whose latest call failed, each with the cause."""
 
 
 class Identity(Ok, Caller):

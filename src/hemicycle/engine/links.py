@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
 
@@ -16,9 +17,11 @@ from hemicycle.core.access import (
 )
 from hemicycle.core.concurrency import in_background
 from hemicycle.core.data import now
-from hemicycle.core.debate import Debate
+from hemicycle.core.debate import Debate, Notice
 from hemicycle.core.errors import ForbiddenError, NotFoundError, StateError
+from hemicycle.core.events import CallMade, StoredEvent, TurnEnd
 from hemicycle.core.fold import fold
+from hemicycle.core.locale import say
 from hemicycle.core.text import one_line, with_texts
 from hemicycle.engine.service import Service
 from hemicycle.store import links
@@ -74,23 +77,39 @@ class Links:
         link = await self._store.database.read(lambda connection: links.find(connection, digest(secret)))
         if not (link and self.are_on):
             raise NotFoundError("This link does not work.")
-        return link, await in_background(partial(_for_a_stranger, fold(await self._store.events(link.debate_id))))
+        return link, await in_background(partial(_for_a_stranger, await self._store.events(link.debate_id)))
 
 
-def _for_a_stranger(debate: Debate) -> Debate:
-    """Notes retell a whole attachment. Its address may be a path on its owner's machine, or carry a key."""
+def _for_a_stranger(events: Sequence[StoredEvent]) -> Debate:
+    """Notes retell a whole attachment. Its address may be a path on its owner's machine, or carry a key.
+
+    A provider's error may name the operator's account.
+    """
+    debate = fold(events)
     own = {source.address: source.title for source in debate.sources if source.kind in ("attachment", "repository")}
     changes = {
         "earlier": [],
-        "warnings": [notice for notice in debate.warnings if notice.code != "rejudged"],
+        "warnings": [_told(notice, own, debate.language) for notice in debate.warnings if notice.code != "rejudged"],
         "sources": [
             source.model_copy(update={"notes": [], "address": "" if source.address in own else source.address})
             for source in debate.sources
         ],
     }
+    errors = {event.error for event in events if isinstance(event, CallMade | TurnEnd) and event.error}
+    hidden = {error.partition(": ")[2] or error: say("shared_failure", debate.language) for error in errors}
+    hidden |= {address: title for address, title in own.items() if _FULL_ADDRESS.match(address)}
     shown = debate.model_copy(update=changes)
-    # Warnings and findings name attachments by their addresses too.
-    if paths := sorted((address for address in own if _FULL_ADDRESS.match(address)), key=len, reverse=True):
-        titled = partial(re.compile("|".join(map(re.escape, paths))).sub, lambda found: own[found[0]])
-        return Debate.model_validate(with_texts(shown.model_dump(mode="json"), titled))
-    return shown
+    return Debate.model_validate(with_texts(shown.model_dump(mode="json"), _replacer(hidden))) if hidden else shown
+
+
+def _told(notice: Notice, titles: Mapping[str, str], language: str | None) -> Notice:
+    """Some warnings list files that are no source."""
+    if notice.code in ("files_skipped", "secrets_masked"):
+        return Notice(code=notice.code, message=say(f"shared_{notice.code}", language))
+    paths = {address: title for address, title in titles.items() if re.search(r"[/\\]", address)}
+    return Notice(code=notice.code, message=_replacer(paths)(notice.message) if paths else notice.message)
+
+
+def _replacer(texts: Mapping[str, str]) -> Callable[[str], str]:
+    pattern = re.compile("|".join(map(re.escape, sorted(texts, key=len, reverse=True))))
+    return partial(pattern.sub, lambda found: texts[found[0]])

@@ -234,10 +234,11 @@ class Service:
     async def delete(self, caller: Caller, debate_id: str, *, scrub: bool = True) -> list[str]:
         """Returns where it is gone from. A bucket that is away loses its copy when it is back."""
         caller.require("write")
-        debate_id, archivist = await self._resolve(caller, debate_id), self.resources.archivist
+        standing, archivist = await self.standing(caller, debate_id), self.resources.archivist
+        debate_id = standing.summary.id
         if archivist:
             await archivist.disown_if_foreign(debate_id)
-        await self._store.delete(debate_id, scrub=scrub)
+        await self._store.delete(debate_id, (await self._in_flight(standing)).values(), scrub=scrub)
         await self._runner.stop(debate_id)
         self.resources.locks.discard(debate_id)
         return ["store", "s3"] if archivist and await archivist.remove_now(debate_id) else ["store"]
@@ -259,6 +260,7 @@ class Service:
         cursor: str | None = None,
         batch: str | None = None,
         parent: str | None = None,
+        owner: str | None = None,
     ) -> DebateList:
         if not 1 <= limit <= _MAX_PAGE:
             raise InputError(f"The limit is {limit}. Give one from 1 to {_MAX_PAGE:,}.")
@@ -270,6 +272,10 @@ class Service:
         selection = Selection(
             caller.sees_only, (status,) if status else (), q or "", protocol, batch_named(batch) if batch else ""
         )
+        if owner:
+            if caller.sees_only not in (None, owner):
+                return DebateList(debates=[], total=0)
+            selection = replace(selection, owner=storable(owner))
         if parent:
             selection = replace(selection, parent=await self._resolve(caller, parent))
         return await self._store.page(selection, limit, cursor)

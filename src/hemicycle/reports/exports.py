@@ -14,6 +14,7 @@ from hemicycle.reports.markdown import to_markdown
 from hemicycle.reports.report import without_notes
 from hemicycle.reports.sarif import sarif_of
 from hemicycle.reports.saving import to_json
+from hemicycle.reports.sources import final_quotes
 from hemicycle.reports.word import to_docx
 
 
@@ -56,6 +57,9 @@ def without_transcript(debate: Debate) -> Debate:
         "stats": debate.stats.model_copy(update={"position_evolution": positions}),
         "metadata": debate.metadata | {REPORT_ONLY: True},
     }
+    if debate.verdict and not debate.verdict.evidence:
+        quotes = list(dict.fromkeys(cited for cited, _ in final_quotes(debate)))
+        changes["verdict"] = debate.verdict.model_copy(update={"evidence": quotes})
     if isinstance(debate.details, CouncilDetails):
         changes["details"] = debate.details.model_copy(update={"cards": []})
     return without_notes(debate).model_copy(update=changes)

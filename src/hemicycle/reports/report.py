@@ -283,7 +283,8 @@ def particulars(debate: Debate, locale: Locale) -> list[Section]:
     else:
         people = {"roles": _roles(debate, locale, roster), "protocol": [debate.protocol]}
     date = f"{debate.created_at:%Y-%m-%d %H:%M %Z}".strip()
-    return listed(locale, markdown=False, **people, date=[date], debate=[inert_line(debate.id)])
+    privacy = [locale.say("held_privately")] * debate.private
+    return listed(locale, markdown=False, privacy=privacy, **people, date=[date], debate=[inert_line(debate.id)])
 
 
 def _panel(debate: Debate, locale: Locale, roster: Roster) -> dict[str, list[str]]:

@@ -67,7 +67,7 @@ def verdict_quotes(debate: Debate, locale: Locale) -> list[Quote]:
     """The verdict's quotes; and the seats' last ones, if it has none or if some quote failed its check."""
     if not debate.sources or debate.verdict is None:
         return []
-    quoter, own, by_seats = Quoter.of(debate, locale), debate.verdict.evidence, _final_quotes(debate)
+    quoter, own, by_seats = Quoter.of(debate, locale), debate.verdict.evidence, final_quotes(debate)
     quotes = quoter.quotes(own)
     if own and all(cited.verified for cited in (*own, *(cited for cited, _ in by_seats))):
         return quotes
@@ -82,7 +82,7 @@ def verdict_quotes(debate: Debate, locale: Locale) -> list[Quote]:
     ]
 
 
-def _final_quotes(debate: Debate) -> list[tuple[Evidence, str]]:
+def final_quotes(debate: Debate) -> list[tuple[Evidence, str]]:
     last: dict[str, list[Evidence]] = {}
     for turn in debate.turns:
         if turn.position:

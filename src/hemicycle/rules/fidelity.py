@@ -28,6 +28,11 @@ _CONTRAST = re.compile(r"\b(?:but|however|whereas|rather|instead|not|mais|alors 
 _LINE_MARKS = re.compile(r"[ \t]*(?:(?:[-*+•>]|#{1,6}|\d{1,3}[.)])[ \t]+)*")
 _ASIDE = re.compile(r"\[[^\[\]\n]{0,200}\](?:\([^()\s]*\))?|\([^()\n]{0,200}\)")
 _CITED_AFTER = re.compile(rf"(?:[ ,;]*{CITATION.pattern})*\.?[ \t]*")
+_DOUBTFUL_STOP = re.compile(
+    r"(?<!\b[DM]r)(?<!\bMrs)(?<!\bM[ms]e)(?<!\b(?:Ms|St|cf|vs))(?<![ei]\.[ge])\.(?= [A-ZÀ-Ý])"
+    r"|(?:(?<=\w{5})|(?<=\d))[.!?](?= )"
+)
+_FEWEST_WORDS = 3
 _PAIRED = ("**", "__", "~~")
 _KEPT_OF_THE_OBJECTION = 0.25
 _DRAWN_FROM_THE_OBJECTION = 0.5
@@ -43,18 +48,28 @@ def numbers(text: str) -> set[str]:
     return found | {_SPELLED[word] for word in re.findall(r"[^\W\d]+", text.lower()) if word in _SPELLED}
 
 
-def _sentences_in(line: str) -> list[str]:
+def _doubtful_stops(sentence: str) -> Iterator[int]:
+    """Such as that of "vitamin C. It", which may as well be an initial's."""
+    start = 0
+    for found in _DOUBTFUL_STOP.finditer(sentence):
+        if len(sentence[start : found.start()].split()) >= _FEWEST_WORDS:
+            yield (start := found.end())
+
+
+def _sentences_in(line: str, ends: Callable[[str], Iterable[int]] = stops) -> list[str]:
     """Joined, they give the line. Each keeps the citations that follow it, and none ends inside brackets."""
     asides = [aside.span() for aside in _ASIDE.finditer(line)]
     cuts = [0]
-    for stop in stops(line):
+    for stop in ends(line):
         if stop > cuts[-1] and not any(start < stop < end for start, end in asides):
             cuts.append(after.end() if (after := _CITED_AFTER.match(line, stop)) else stop)
     return list(filter(None, (line[start:end] for start, end in pairwise([*cuts, len(line)]))))
 
 
 def _sentences(text: str) -> list[str]:
-    return [sentence for line in text.split("\n") for sentence in _sentences_in(line)]
+    """One that may be two is given whole, and as each of them."""
+    sure = (sentence for line in text.split("\n") for sentence in _sentences_in(line))
+    return [one for whole in sure for one in dict.fromkeys([whole, *_sentences_in(whole, _doubtful_stops)])]
 
 
 def negated(text: str) -> bool:
@@ -141,17 +156,25 @@ def without_claims(text: str, claims: Iterable[str], facts: Iterable[str] = ()) 
         on_the_matter = figures & false_figures and _key_words(sentence) & _key_words(claim)
         return asserts(sentence, claim) or (bool(on_the_matter) and not _denies(sentence, claim))
 
-    lines = [_without(line, lambda said: any(repeats(said, claim) for claim in listed)) for line in text.split("\n")]
+    def parts_of(sentence: str) -> list[str]:
+        """A doubtful stop that lies inside a claim is no stop."""
+        parts = _sentences_in(sentence, _doubtful_stops)
+        spanned = (asserts(sentence, one) and not any(asserts(part, one) for part in parts) for one in listed)
+        return [sentence] if any(spanned) else parts
+
+    lines = [
+        _without(line, parts_of, lambda said: any(repeats(said, one) for one in listed)) for line in text.split("\n")
+    ]
     if lines == text.split("\n"):
         return text.strip()
     return re.sub(r"\n{3,}", "\n\n", "\n".join(_still_needed(lines))).strip()
 
 
-def _without(line: str, is_refuted: Callable[[str], bool]) -> str | None:
+def _without(line: str, parts_of: Callable[[str], list[str]], is_refuted: Callable[[str], bool]) -> str | None:
     """None if nothing is left of it. A row of a table goes whole."""
     marks = _LINE_MARKS.match(line)
     start = marks.end() if marks else 0
-    sentences = _sentences_in(line[start:])
+    sentences = [part for sentence in _sentences_in(line[start:]) for part in parts_of(sentence)]
     refuted = list(map(is_refuted, sentences))
     if not any(refuted):
         return line
@@ -184,6 +207,8 @@ def _still_needed(lines: Sequence[str | None]) -> Iterator[str]:
         else:
             introduces = following is not None and re.match(r"[-*+•>|] |\d{1,3}[.)] ", following)
             bare = line.rstrip("* ").endswith(":") and not introduces
+            if lost and bare and (before := "".join(_sentences_in(line)[:-1]).rstrip()):
+                line, bare = before, False
         if not (lost and bare):
             kept.append(line)
             lost = False

@@ -14,11 +14,13 @@ from hemicycle.core.access import BudgetRequest, Owner, TokenRequest
 from hemicycle.core.calibration import Figures
 from hemicycle.core.request import ProtocolName
 from hemicycle.engine.links import Links
+from hemicycle.server.health import cause_in_words
 from hemicycle.server.host import check_services
 from hemicycle.server.mcp.tools import toolset
 from hemicycle.server.models import rows_of
 from hemicycle.server.requests import TheCaller, TheHost, TheOversight, TheService, only_admins
 from hemicycle.store.calibrations import Calibrations
+from hemicycle.store.ledger import last_calls
 
 public = APIRouter(tags=["server"])
 router = APIRouter(prefix="/admin/api", tags=["server"])
@@ -45,7 +47,8 @@ async def alive() -> wire.Alive:
 @router.get("/health")
 async def health(host: TheHost) -> wire.Health:
     """The version, the MCP tools, the models that are ready and the services that answer. No provider is asked."""
-    ready = sum(row.ready for row in await asyncio.to_thread(rows_of, host.resources.catalogue))
+    ready = [row.id for row in await asyncio.to_thread(rows_of, host.resources.catalogue) if row.ready]
+    calls = await host.resources.store.database.read(last_calls)
     tools = list(toolset(files=False))
     services = {check.name: "ok" if check.ok else "error" for check in await check_services(host.resources)}
     return wire.Health(
@@ -56,7 +59,12 @@ async def health(host: TheHost) -> wire.Health:
         tools_count=len(tools),
         tools=tools,
         llm_status="ok" if ready else "not_configured",
-        llm_models_count=ready,
+        llm_models_count=len(ready),
+        failing_models={
+            model: cause_in_words(last.cause)
+            for model, last in calls.items()
+            if model in ready and last.fault > last.reply
+        },
     )
 
 

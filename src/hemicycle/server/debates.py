@@ -393,9 +393,18 @@ async def _page(
     q: str | None = None,
     batch: str | None = None,
     parent: str | None = None,
+    owner: str | None = None,
 ) -> DebateList:
     return await service.page(
-        caller, limit=limit, cursor=cursor, status=status, protocol=protocol, q=q, batch=batch, parent=parent
+        caller,
+        limit=limit,
+        cursor=cursor,
+        status=status,
+        protocol=protocol,
+        q=q,
+        batch=batch,
+        parent=parent,
+        owner=owner,
     )
 
 

@@ -31,6 +31,7 @@ _CAUSES = {
     "rate_limit": "too many requests",
     "unavailable": "the provider is away",
     "timeout": "no reply in time",
+    "deadline": "no reply before a debate's deadline",
     "cut_stream": "the reply was cut",
 }
 
@@ -107,6 +108,10 @@ async def model_health(request: Request, host: TheHost) -> ModelHealth:
     return checked.model_copy(update={"providers": [with_calls(one, calls, now()) for one in checked.providers]})
 
 
+def cause_in_words(cause: str) -> str:
+    return _CAUSES.get(cause, "the request was rejected")
+
+
 def with_calls(health: ProviderHealth, calls: Mapping[str, LastCalls], moment: datetime) -> ProviderHealth:
     """A provider's own words are left out, since they may quote another owner's question."""
     own = {model: calls[model] for model in health.models if model in calls and max(calls[model][:2])}
@@ -116,10 +121,12 @@ def with_calls(health: ProviderHealth, calls: Mapping[str, LastCalls], moment: d
     failing = {model: last.cause for model, last in own.items() if last.fault > last.reply}
     status, message = health.status, health.message
     if failing:
-        causes = (f"{model} ({_CAUSES.get(cause, 'the request was rejected')})" for model, cause in failing.items())
+        causes = (f"{model} ({cause_in_words(cause)})" for model, cause in failing.items())
         message = f"The latest call failed for {', '.join(causes)}."
         if status in ("ok", "not_checked"):
-            status = "unsteady" if reply > fault else "refused" if "bad_key" in failing.values() else "error"
+            # A deadline is the asker's choice, and may be too short for any model.
+            in_doubt = reply > fault or set(failing.values()) == {"deadline"}
+            status = "unsteady" if in_doubt else "refused" if "bad_key" in failing.values() else "error"
     elif status in ("ok", "not_checked"):
         lately = moment.timestamp() - fault < UNSTEADY_SECONDS
         status = "unsteady" if lately else "ok"

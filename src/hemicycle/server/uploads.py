@@ -58,7 +58,7 @@ class NewUpload(PreviewBody):
     debate: NewDebate
     """The question, in which {name} stands for a row's cell, and its options. The protocol is poll by default."""
     limit: Annotated[int, Field(ge=1, le=MAX_ROWS)] | None = None
-    """Takes only the first rows."""
+    """Asks only the first rows, as a trial. A resume asks the rest."""
 
 
 class ResumeBody(wire.Body):
@@ -111,6 +111,12 @@ async def list_uploads(uploads: TheUploads, caller: TheCaller) -> UploadList:
 async def get_upload(upload_id: str, uploads: TheUploads, caller: TheCaller) -> Upload:
     """How far it has come."""
     return await uploads.get(caller, upload_id)
+
+
+@router.get("/{upload_id}/estimate")
+async def estimate_the_rest(upload_id: str, uploads: TheUploads, caller: AWriter) -> BatchEstimate:
+    """What a resume would ask, and its price."""
+    return await uploads.estimate_rest(caller, upload_id)
 
 
 @router.get("/{upload_id}/rows")

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,6 +17,7 @@ from hemicycle.core.text import one_line
 from hemicycle.store import appending, fences, owners
 from hemicycle.store.appending import note_deletion, summary_of
 from hemicycle.store.database import Database
+from hemicycle.store.ledger import Ledger
 from hemicycle.store.live import Live
 from hemicycle.store.postgres import Crew, Postgres
 from hemicycle.store.records import Allowance, Batch, Epoch, Replay, StoredState, this_month
@@ -152,17 +153,22 @@ class Store:
         if not stored or not epoch.holds(stored[debate_id]):
             raise appending.fenced(debate_id)
 
-    async def delete(self, debate_id: str, *, scrub: bool = True) -> None:
+    async def delete(self, debate_id: str, lost: Iterable[StoredEvent] = (), *, scrub: bool = True) -> None:
         """Remove the row, which also fences out its run, and with it the events and the journal.
 
-        Whoever deletes many may `scrub` the database once, at the end.
+        The calls that are `lost` with it still count in spending. Whoever deletes many may `scrub` the database
+        once, at the end.
         """
 
         def change(connection: sa.Connection) -> None:
             row = debates.c.id == debate_id
             found = connection.execute(
-                sa.select(debates.c.archived, debates.c.archive_due).where(row).with_for_update()
+                sa.select(debates.c.archived, debates.c.archive_due, debates.c.owner).where(row).with_for_update()
             ).first()
+            if found:
+                ledger = Ledger()
+                ledger.note(debate_id, found.owner, lost)
+                ledger.flush(connection)
             connection.execute(sa.delete(debates).where(row))
             if found and found.archived:
                 note_deletion(connection, debate_id, found.archive_due)

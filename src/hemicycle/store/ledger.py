@@ -19,7 +19,7 @@ from hemicycle.store.tables import costs, debates, failures
 HEALTH_DAYS = 30
 _PROVIDERS_FAULTS = frozenset(
     {"bad_key", "no_credit", "unknown_model", "not_allowed", "rejected"}
-    | {"rate_limit", "unavailable", "timeout", "cut_stream"}
+    | {"rate_limit", "unavailable", "timeout", "cut_stream", "deadline"}
 )
 """Other causes lie in one request or one reply, and say nothing of the next."""
 _MENDED_AT_ONCE = "quirk"
@@ -84,8 +84,8 @@ class Ledger:
         line["output_tokens"] += usage.output_tokens
         if call.error is None:
             line["last_reply"] = max(line["last_reply"], call.timestamp.timestamp())
-        elif usage.calls and call.cause in (None, *_PROVIDERS_FAULTS):
-            line["last_fault"], line["last_cause"] = call.timestamp.timestamp(), call.cause or ""
+        elif call.cause in _PROVIDERS_FAULTS:
+            line["last_fault"], line["last_cause"] = call.timestamp.timestamp(), call.cause
 
 
 def blank_line(day: str, owner: str, model: str) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from hemicycle.core.access import (
 )
 from hemicycle.core.data import now
 from hemicycle.core.errors import InputError, NotFoundError, Option, StateError
+from hemicycle.core.text import searchable
 from hemicycle.store.database import Database
 from hemicycle.store.owners import cap_of, enrol, set_cap
 from hemicycle.store.tables import owners, take_turn, tokens
@@ -50,6 +51,7 @@ class TokenStore:
 
         def change(connection: sa.Connection) -> float | None:
             if not connection.execute(_BY_HASH, {"hash": digest(raw)}).first():
+                _check_spelling(connection, owner)
                 enrol(connection, owner)
                 connection.execute(sa.insert(tokens), {"hash": digest(raw), "owner": owner, "body": _body(token)})
                 if budget is not None:
@@ -93,6 +95,13 @@ class TokenStore:
     async def list(self) -> list[Token]:
         rows = await self._database.read(lambda connection: connection.execute(_ALL).all())
         return sorted(map(_token, rows), key=lambda token: token.created_at)
+
+
+def _check_spelling(connection: sa.Connection, owner: str) -> None:
+    """A slip would make a second owner, free of the first one's budget."""
+    alike = [name for name in connection.scalars(sa.select(owners.c.name)) if searchable(name) == searchable(owner)]
+    if alike and owner not in alike:
+        raise InputError(f"There is already an owner named {alike[0]}. Spell it so, or choose another name.")
 
 
 def _body(token: Token) -> str:

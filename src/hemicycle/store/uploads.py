@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from hemicycle.core.errors import LimitError, NotFoundError, StateError
 from hemicycle.store.tables import take_turn, upload_rows, uploads
 
-Status = Literal["running", "stopping", "stopped", "finished"]
+Status = Literal["running", "stopping", "stopped", "finished", "deleting"]
 UNDER_WAY: tuple[Status, ...] = ("running", "stopping")
 NOT_ASKED = 9.0
 """The rank of a row that has no answer yet."""
@@ -58,6 +58,8 @@ def start(connection: sa.Connection, record: Record, rows: Sequence[StoredRow]) 
         return
     if statuses.get(record.id) == "stopping":
         raise StateError("This batch is finishing the rows that it had begun. Go on with it once it has stopped.")
+    if statuses.get(record.id) == "deleting":
+        raise StateError("This batch is being deleted. If that was cut short, delete it again.")
     if sum(status in UNDER_WAY for status in statuses.values()) >= MOST_RUNNING:
         raise LimitError(f"You have {MOST_RUNNING} batches running, which is the limit. Wait for one, or stop it.")
     free = {"status": "running", "holder": "", "held_until": 0.0}
@@ -132,8 +134,12 @@ def page(connection: sa.Connection, upload_id: str, offset: int, limit: int, *, 
     return [StoredRow(*row) for row in connection.execute(query.offset(offset).limit(limit))]
 
 
-def own_keys(connection: sa.Connection, record: Record) -> set[str]:
-    """Those of its rows whose debates no other upload shares."""
+def condemn(connection: sa.Connection, record: Record) -> set[str]:
+    """Keep it from going on, and give the keys of the rows whose debates no other upload shares."""
+    take_turn(connection, f"uploads/{record.owner}")
+    idle = sa.update(uploads).where(uploads.c.id == record.id, uploads.c.status.not_in(UNDER_WAY))
+    if not connection.execute(idle.values(status="deleting")).rowcount:
+        raise StateError("This batch is running. Stop it first.")
     same = (uploads.c.owner == record.owner, uploads.c.batch == record.batch)
     rows = connection.execute(sa.select(uploads.c.id, upload_rows.c.key).join(upload_rows).where(*same)).all()
     return {key for one, key in rows if one == record.id} - {key for one, key in rows if one != record.id}

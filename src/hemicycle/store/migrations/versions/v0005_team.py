@@ -16,6 +16,8 @@ down_revision = "0004"
 
 _EVENTS = sa.text("SELECT seq, body FROM events WHERE debate_id = :id ORDER BY seq")
 _PLAN = sa.text("SELECT body FROM journal WHERE debate_id = :id AND key = 'plan'")
+_OWNED = sa.text("SELECT id, owner, summary FROM debates WHERE owner IS NOT NULL ORDER BY created_at DESC")
+_REQUESTS = sa.text("SELECT key, body FROM journal WHERE debate_id = :id AND key LIKE '%/request/%'")
 _INDEXED = sa.text("UPDATE debates SET words = :words, outcome = :outcome, parent_id = :parent WHERE id = :id")
 _NEW_START = sa.text("UPDATE events SET body = :body WHERE debate_id = :id AND seq = 1")
 
@@ -30,6 +32,8 @@ def upgrade() -> None:
     for (debate_id,) in connection.execute(sa.text("SELECT id FROM debates ORDER BY created_at")).all():
         _go_through(connection, debate_id, ledger)
     ledger.flush(connection)
+    # Failed calls had no cause, so the providers' health starts afresh.
+    op.execute("UPDATE costs SET last_reply = 0")
     op.bulk_insert(owners, [{"name": name, "monthly_budget": cap} for name, cap in _budgets(connection).items()])
     op.bulk_insert(costs, _not_itemised(connection))
 
@@ -76,16 +80,20 @@ def _budgets(connection: sa.Connection) -> dict[str, float | None]:
 
 
 def _not_itemised(connection: sa.Connection) -> list[dict[str, Any]]:
-    """What owners were charged beyond the calls of their stored debates: mostly, for debates since deleted."""
-    sums = "SELECT owner, substr(day, 1, 7), sum(cost_usd) FROM costs GROUP BY 1, 2"
-    itemised = {(owner, month): usd for owner, month, usd in connection.execute(sa.text(sums))}
-    in_flight = "SELECT owner, sum(reserved) FROM debates WHERE status IN ('created', 'running') GROUP BY 1"
-    reserved: dict[str, float] = {owner: usd for owner, usd in connection.execute(sa.text(in_flight))}  # noqa: C416
-    lines = []
-    for owner, month, usd in connection.execute(sa.text("SELECT owner, month, usd FROM spending ORDER BY month DESC")):
-        if (rest := usd - itemised.get((owner, month), 0.0) - reserved.pop(owner, 0.0)) > 1e-6:
-            lines.append(blank_line(f"{month}-01", owner, "") | {"cost_usd": rest})
-    return lines
+    """What owners were charged for debates that have since been deleted."""
+    left = {(row.owner, row.month): row.usd for row in connection.execute(sa.text("SELECT * FROM spending"))}
+    for debate_id, owner, summary in connection.execute(_OWNED).all():
+        entries = {key: json.loads(body) for key, body in connection.execute(_REQUESTS, {"id": debate_id})}
+        charges = {key: entry["reserved"] or 0.0 for key, entry in entries.items() if "/sent/" in key}
+        charges |= {entry["sent_key"]: entry["charge"] for entry in entries.values() if "sent_key" in entry}
+        owed, began = sum(charges.values()), json.loads(summary)["created_at"][:7]
+        # It may have gone on in a later month.
+        for key in sorted(key for key in left if key[0] == owner and key[1] >= began):
+            taken = min(owed, left[key])
+            left[key], owed = left[key] - taken, owed - taken
+    return [
+        blank_line(f"{month}-01", owner, "") | {"cost_usd": usd} for (owner, month), usd in left.items() if usd > 1e-6
+    ]
 
 
 def _create_tables() -> tuple[sa.Table, sa.Table]:
