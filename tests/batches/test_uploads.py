@@ -51,7 +51,8 @@ def test_it_gives_the_doubtful_rows_first_and_the_commands_own_file(either_datab
         assert ended(served, trial)["answered"] == 5
         assert served.post(f"{UPLOADS}/estimate", body(), ann).json()["to_ask"] == 16
         assert served.get(f"{trial}/estimate").json()["to_ask"] == 16
-        assert (path := start(served, ann)) == trial
+        path = start(served, ann)
+        assert path == trial
         upload = ended(served, path)
         assert [upload[name] for name in ("status", "answered", "failed", "needs_review")] == ["finished", 22, 1, 4]
         assert upload["cost_usd"] == pytest.approx(served.get("/admin/api/spending").json()["total"]["cost_usd"])
@@ -70,7 +71,8 @@ def test_it_gives_the_doubtful_rows_first_and_the_commands_own_file(either_datab
 
         assert rows[0]["votes"] == {"answer": {"a": "yes", "b": "no", "c": "yes"}}
         write_tickets(5)
-        assert (ended(served, shorter := start(served, ann))["answered"], asked_twice(server)) == (5, [])
+        shorter = start(served, ann)
+        assert (ended(served, shorter)["answered"], asked_twice(server)) == (5, [])
         assert served.request("DELETE", path, ann).status_code == 200
         assert (served.get(path).status_code, len(bench.sql("SELECT id FROM debates"))) == (404, 5)
         assert [one["id"] for one in served.get(UPLOADS).json()["uploads"]] == [shorter.rpartition("/")[2]]

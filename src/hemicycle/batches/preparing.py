@@ -89,7 +89,7 @@ class Batch:
         answered: Mapping[str, RowAnswer] | None = None,
         trial: int | None = None,
     ) -> "Batch":
-        """Rows that are known to be `answered` are not looked up. A `trial` keeps every row, and asks the first ones."""
+        """Rows known to be `answered` are not looked up. A `trial` keeps every row, and asks the first ones."""
         check_count("limit", limit, math.inf)
         if name := next((name for name in NOT_FOR_A_BATCH if options.get(name)), None):
             raise InputError(Option(name), " is for one debate, not for a batch. Leave it out.")
