@@ -61,6 +61,7 @@ def test_the_dashboard_follows_spending_running_debates_and_a_failing_provider_b
         expect(page.get_by_text("No call was made this month.")).to_be_visible()
 
         expect(providers).to_contain_text(re.compile("failing.*no credit is left", re.S))
+        button(page, "The month after").press("Enter")
         page.get_by_role("link", name="ann", exact=True).press("Enter")
         expect(page.get_by_role("main").get_by_role("listitem")).to_have_count(2)
         page.get_by_role("link", name="Ask", exact=True).press("Enter")

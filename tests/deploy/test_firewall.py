@@ -61,6 +61,13 @@ http {{
 
 
 @pytest.fixture
+def bench(bench):
+    """Hundreds of fields are sent with no token."""
+    bench.configure("[server]\nfailed_logins_per_minute = 10000")
+    return bench
+
+
+@pytest.fixture
 def front(served, tmp_path):
     nginx, port = program("nginx"), free_port()
     for needed in (MODULE, RECOMMENDED, SETUP, RULES):
