@@ -35,6 +35,8 @@ def _start_server(order: dict[str, Any]) -> Any:
     params.n_batch = params.n_ubatch = 128
     # The last prompt stays cached anyway; keeping older ones would take up to 8 GB that `memory` does not count.
     params.cache_ram_mib = 0
+    # A reply's grammar leaves no room for a model that thinks first, as SmolLM3 does unless it is told otherwise.
+    params.default_template_kwargs = {"enable_thinking": "false"}
     params.fit_params = False
     params.warmup = False
     # The weights are repacked for the processor, so mapping the file as well would hold them twice.

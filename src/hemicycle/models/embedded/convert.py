@@ -1,4 +1,4 @@
-"""Turns a Llama or Granite model in safetensors, with its tokenizer, into one quantised GGUF file."""
+"""Turns a Llama, Granite or SmolLM3 model in safetensors, with its tokenizer, into one quantised GGUF file."""
 
 import json
 import math
@@ -23,11 +23,26 @@ from hemicycle.core.errors import LocalModelError
 _STORED_AS = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 
 # llama.cpp knows each way of splitting text by the name of a model that uses it.
-_SPLITTERS: dict[tuple[str, ...], str] = {("Digits", "ByteLevel"): "smollm", ("ByteLevel",): "gpt-2"}
-# Those splitters take no options, so a tokenizer with other values would load and then split text wrongly.
-_SPLITTER_OPTIONS = {"add_prefix_space": False, "use_regex": True, "individual_digits": True}
+# Its splitters take no options, so a tokenizer with other values would load and then split text wrongly.
+_BYTES = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": True}
+_WORDS = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
+    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+_SPLITTERS: dict[str, list[dict[str, Any]]] = {
+    "gpt-2": [_BYTES],
+    "smollm": [{"type": "Digits", "individual_digits": True}, _BYTES],
+    "smaug-bpe": [
+        {"type": "Split", "pattern": {"Regex": _WORDS}, "behavior": "Isolated", "invert": False},
+        _BYTES | {"use_regex": False},
+    ],
+}
 
-_ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "granite": gguf.MODEL_ARCH.GRANITE}
+_ARCHITECTURES = {
+    "llama": gguf.MODEL_ARCH.LLAMA,
+    "granite": gguf.MODEL_ARCH.GRANITE,
+    "smollm3": gguf.MODEL_ARCH.SMOLLM3,
+}
 # Smaller models lose too much at four bits, and are fast enough at eight.
 _FOUR_BITS_FROM = 1_000_000_000
 _BLOCK = 32
@@ -134,11 +149,17 @@ class Vocabulary:
 def _splitter(tokenizer: dict[str, Any]) -> str:
     splitting = tokenizer.get("pre_tokenizer") or {}
     steps = splitting.get("pretokenizers", [splitting])
-    kinds = tuple(step.get("type") for step in steps)
-    usual = all(step.get(option, value) == value for step in steps for option, value in _SPLITTER_OPTIONS.items())
-    if tokenizer["model"].get("type") != "BPE" or tokenizer.get("normalizer") or kinds not in _SPLITTERS or not usual:
-        raise ValueError("its tokenizer is not a byte-level BPE like those of SmolLM2 and Granite 3")
-    return _SPLITTERS[kinds]
+    if tokenizer["model"].get("type") == "BPE" and not tokenizer.get("normalizer"):
+        for name, known in _SPLITTERS.items():
+            if len(steps) == len(known) and all(map(_same_step, steps, known)):
+                return name
+    raise ValueError("its tokenizer is not a byte-level BPE like those of SmolLM and Granite 3")
+
+
+def _same_step(step: dict[str, Any], known: dict[str, Any]) -> bool:
+    """Older files leave out an option that has its usual value."""
+    usual = _BYTES if step.get("type") == "ByteLevel" else {}
+    return all((usual | step).get(option) == value for option, value in known.items())
 
 
 def _tokens(tokenizer: dict[str, Any], size: int) -> tuple[list[str], list[TokenType]]:
@@ -238,7 +259,7 @@ def _explained(source: str) -> Iterator[None]:
 def _read_config(folder: Path) -> _Config:
     fields = json.loads((folder / "config.json").read_bytes())
     if fields.get("model_type") not in _ARCHITECTURES:
-        raise ValueError(f"its architecture is {fields.get('model_type')!r}, and only llama and granite are supported")
+        raise ValueError(f"its architecture is {fields.get('model_type')!r}, and only llama, granite and smollm3 are supported")
     # Transformers 5 moved both the scaling and rope_theta under rope_parameters.
     rope = fields.get("rope_parameters") or fields.get("rope_scaling") or {}
     if rope.get("rope_type", rope.get("type", "default")) != "default":

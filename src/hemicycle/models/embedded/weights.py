@@ -96,6 +96,7 @@ class _Sizes:
 
 _KNOWN_SIZES = {
     "ibm-granite/granite-3.3-2b-instruct": _Sizes(5_067_121_552, 1_478_000_000),
+    "HuggingFaceTB/SmolLM3-3B": _Sizes(6_150_235_008, 1_869_000_000),
     "HuggingFaceTB/SmolLM2-1.7B-Instruct": _Sizes(3_422_777_952, 1_015_000_000),
     "HuggingFaceTB/SmolLM2-360M-Instruct": _Sizes(723_674_912, 386_000_000),
     "HuggingFaceTB/SmolLM2-135M-Instruct": _Sizes(269_060_552, 145_000_000),
