@@ -46,6 +46,6 @@ def _arguments(asked: Asked) -> dict[str, Any]:
     conversation = tuple(Message(role, text) for role, text in asked.messages)
     shape = OutputObjectDefinition(asked.body["response_format"]["json_schema"]["schema"], name="reply", strict=True)
     return {
-        "messages": history(conversation, "openai", responses_api=False),
+        "messages": history(conversation, "openai", responses_api=False, by_blocks=False, cache_earlier=False),
         "model_request_parameters": ModelRequestParameters(output_mode="native", output_object=shape),
     }

@@ -88,7 +88,7 @@ def test_the_installer_runs_when_a_file_needs_it_and_only_then(bench, server, tm
 
     refused = ask(tmp_path / "a.png")
     assert (refused.returncode, "pip install 'hemicycle[ocr]'" in refused.stderr) == (2, True)
-    assert (ask(REAL / "terms.odt", HEMICYCLE_OCR_INSTALLER=str(installer)).returncode, hiding.exists()) == (0, True)
-    ran = ask(tmp_path / "a.png", HEMICYCLE_OCR_INSTALLER=str(installer))
+    assert (ask(REAL / "terms.odt", HEMICYCLE_INSTALLER=str(installer)).returncode, hiding.exists()) == (0, True)
+    ran = ask(tmp_path / "a.png", HEMICYCLE_INSTALLER=str(installer))
     assert (ran.returncode, "Reading a.png by OCR." in ran.stderr) == (0, True)
     assert "The lift is broken." in server.requests[-1].text

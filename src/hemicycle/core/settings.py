@@ -1,6 +1,5 @@
 """The settings file, the servers that the environment names, and where things are kept."""
 
-import importlib.util
 import ipaddress
 import os
 import re
@@ -14,6 +13,7 @@ from urllib.parse import urlsplit
 import platformdirs
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
+from hemicycle.core import extras
 from hemicycle.core.call import BUILT_IN_OUTSIDE, CALCULATOR, DATETIME, READ_DOCUMENT
 from hemicycle.core.data import (
     Address,
@@ -37,6 +37,8 @@ DATABASE_URL = "HEMICYCLE_DATABASE_URL"
 TEMPORAL_ADDRESS = "HEMICYCLE_TEMPORAL_ADDRESS"
 REDIS_URL = "HEMICYCLE_REDIS_URL"
 S3_BUCKET = "HEMICYCLE_S3_BUCKET"
+
+_PACKAGES = {DATABASE_URL: "psycopg", TEMPORAL_ADDRESS: "temporalio", REDIS_URL: "redis", S3_BUCKET: "boto3"}
 
 Lookup = Callable[[str], str | None]
 
@@ -89,19 +91,13 @@ def services_from(lookup: Lookup) -> Services:
     if temporal and not database:
         raise SettingsError(f"{TEMPORAL_ADDRESS} is set, and workers need a shared store. Set {DATABASE_URL} too.")
     s3 = _s3(lookup)
-    needs = ((database, "psycopg"), (temporal, "temporalio"), (redis, "redis"), (s3.bucket, "boto3"))
-    for given, module in needs:
-        if given:
-            require_package(module)
+    for variable, module in _PACKAGES.items():
+        if lookup(variable):
+            extras.require("cluster", module, variable)
     for name, url in ((DATABASE_URL, database), (TEMPORAL_ADDRESS, temporal and f"//{temporal}"), (REDIS_URL, redis)):
         if url and not re.match(r"[\w+]+://([^/]*@)?/", url):
             check_allowed(name, url)
     return Services(database, temporal, lookup("HEMICYCLE_TEMPORAL_API_KEY"), redis, s3)
-
-
-def require_package(module: str) -> None:
-    if importlib.util.find_spec(module) is None:
-        raise SettingsError(f"This needs the package {module}. Install Hemicycle with it: pip install '.[cluster]'")
 
 
 def check_allowed(name: str, url: str) -> None:

@@ -5,12 +5,12 @@ from importlib.util import find_spec
 from itertools import pairwise
 from typing import Any
 
-from hemicycle.core import marks
+from hemicycle.core import extras, marks
 from hemicycle.documents.content import clean
 from hemicycle.documents.layout import Layout, Words
 
 MOST_PAGES = 200
-INSTALL = "Run: pip install 'hemicycle[ocr]'"
+INSTALL = f"Run: {extras.install_command('ocr')}"
 CAVEAT = "OCR read {}, and may have misread some characters, a raised figure or a short strike."
 _LEAST_CONFIDENCE = 0.6
 _SAME_LINE = 0.5

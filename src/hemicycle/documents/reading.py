@@ -4,12 +4,12 @@ import hashlib
 import os
 import re
 import stat
-import subprocess
 from dataclasses import replace
 from functools import partial
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from hemicycle.core import extras
 from hemicycle.core.limits import ATTACHMENT_BYTES
 from hemicycle.core.marks import StandingText
 from hemicycle.core.source import Document, Image
@@ -157,11 +157,10 @@ def _content(name: str, raw: bytes, media_type: str | None, charset: str | None,
 
 
 def _install_ocr() -> bool:
-    """scripts/run names the script that does it, since there the environment is Hemicycle's own."""
-    if not (installer := os.environ.pop("HEMICYCLE_OCR_INSTALLER", None)):
+    if not extras.can_install("ocr"):
         return False
     dismiss()
-    return subprocess.run([installer], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL).returncode == 0
+    return extras.install("ocr")
 
 
 def _document(name: str, content: Content, sha256: str) -> Document:

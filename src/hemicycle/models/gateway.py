@@ -21,7 +21,6 @@ from hemicycle.models.catalogue import Catalogue
 from hemicycle.models.providers import providers
 from hemicycle.models.refusals import Refusal, explain
 from hemicycle.models.route import Endpoint
-from hemicycle.store import redis
 
 if TYPE_CHECKING:
     from hemicycle.models.connections import Pools
@@ -101,7 +100,7 @@ class Gateway:
             return await self._send_embedded(spec, call, before_sending, on_text)
         # One Ollama server swaps models in and out of memory, so all of them share its slots.
         shared = (spec.base_url, spec.max_concurrency) if spec.provider == "ollama" else spec.id
-        everywhere = redis.slot(self._link, str(shared), spec.max_concurrency) if self._link else nullcontext()
+        everywhere = self._link.slot(str(shared), spec.max_concurrency) if self._link else nullcontext()
         places = min(spec.max_concurrency, self._most_at_once)
         async with self._slots.setdefault(shared, asyncio.Semaphore(places)), everywhere:
             key = self._catalogue.keys.key_for(spec)

@@ -7,12 +7,12 @@ import re
 import shutil
 from collections.abc import Iterable
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 from dotenv import dotenv_values
 
+from hemicycle.core import extras
 from hemicycle.core.models import ModelEntry, ModelSpec
 from hemicycle.core.text import decode
 from hemicycle.models.providers import providers
@@ -111,8 +111,8 @@ def lack_of(spec: ModelSpec, entry: ModelEntry, keys: Keys, place: str) -> Lack 
     for name in filter(None, (variable, *entry.variables)):
         if (key := keys.key(name)) and not (key.isascii() and key.isprintable()):
             return Lack(name, f"{spec.id}: the key in {name} holds a character that no key has. Copy it again.")
-    if spec.provider == "bedrock" and not find_spec("boto3"):
-        return Lack("hemicycle[bedrock]", f"{spec.id} needs the AWS SDK. Run: pip install 'hemicycle[bedrock]'")
+    if spec.provider == "bedrock" and not extras.provides("bedrock", "boto3"):
+        return Lack("hemicycle[bedrock]", f"{spec.id} needs the AWS SDK. Run: {extras.install_command('bedrock')}")
     if spec.provider == "vertex" and not (keys.key_for(spec) or project_of(entry, keys)):
         message = f"{spec.id} needs a project. Set GOOGLE_CLOUD_PROJECT, or a key in {variable}."
         return Lack("GOOGLE_CLOUD_PROJECT", message)

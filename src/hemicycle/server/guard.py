@@ -24,7 +24,6 @@ from hemicycle.server.console import is_console
 from hemicycle.server.host import Host
 from hemicycle.server.limits import Bodies
 from hemicycle.server.requests import no_such_path, refusal
-from hemicycle.store.redis import seconds_to_wait
 
 if TYPE_CHECKING:
     from hemicycle.store.redis import Link
@@ -86,8 +85,8 @@ class SharedRate:
 
     async def wait(self, key: str, *, counting: bool) -> int:
         """As `Rate.wait`. If it is 0, `counting` counts one more."""
-        shared = self._link and await seconds_to_wait(
-            self._link, f"{self._name}:{key}", self.per_minute, counting=counting
+        shared = self._link and await self._link.seconds_to_wait(
+            f"{self._name}:{key}", self.per_minute, counting=counting
         )
         seconds = shared or self._own.wait(key)
         if counting and not seconds:

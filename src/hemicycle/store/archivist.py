@@ -8,11 +8,12 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
+from hemicycle.core import extras
 from hemicycle.core.concurrency import in_background
 from hemicycle.core.debate import Debate
 from hemicycle.core.errors import NotFoundError, SettingsError, StorageError
 from hemicycle.core.fold import fold
-from hemicycle.core.settings import S3, allowed, check_allowed, on_this_machine, require_package
+from hemicycle.core.settings import S3, allowed, check_allowed, on_this_machine
 from hemicycle.core.text import one_line
 from hemicycle.store import appending
 from hemicycle.store.debates import Store
@@ -26,7 +27,7 @@ _DELETE_SECONDS = 5.0
 
 class Bucket:
     def __init__(self, s3: S3, name: str, signature: str) -> None:
-        require_package("boto3")
+        extras.require("cluster", "boto3", "Archiving to S3")
         check_allowed("HEMICYCLE_S3_ENDPOINT", s3.endpoint or _AWS)
         # With no key, boto3 asks the machine's metadata service for one.
         if not s3.access_key and not allowed(_AWS):

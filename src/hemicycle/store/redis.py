@@ -117,6 +117,32 @@ class Link:
     async def put(self, key: str, value: str, seconds: float) -> None:
         await self.attempt(lambda client: client.set(f"hemicycle:{key}", value, px=max(1, round(1000 * seconds))))
 
+    async def seconds_to_wait(self, key: str, per_minute: int, *, counting: bool) -> int | None:
+        """0 if `key` is under its limit, and then `counting` counts one more. None if Redis is away."""
+        return await self.script(_RATE, f"rate:{key}", per_minute, int(counting))
+
+    @asynccontextmanager
+    async def slot(self, name: str, most: int) -> AsyncIterator[None]:
+        """One of `most` places. That of a process which dies lapses by itself. With Redis away, there is no wait."""
+        key, holder = f"slots:{name}", uuid.uuid4().hex
+
+        async def renew() -> None:
+            while True:
+                await asyncio.sleep(_LEASE_SECONDS / 5)
+                await self.script(_LEASE, key, holder, "renew", _LEASE_SECONDS)
+
+        while await self.script(_LEASE, key, holder, most, _LEASE_SECONDS) == 0:  # noqa: ASYNC110
+            await asyncio.sleep(random.uniform(0, _PAUSE_SECONDS))
+        renewing = asyncio.create_task(renew())
+        try:
+            yield
+        finally:
+            renewing.cancel()
+            # Not awaited: nothing may come between a paid reply and its commit.
+            release = asyncio.create_task(self.script(_RELEASE, key, holder))
+            _releasing.add(release)
+            release.add_done_callback(_releasing.discard)
+
     async def check(self) -> None:
         try:
             await self.client.exists("hemicycle:")
@@ -125,34 +151,6 @@ class Link:
 
     async def close(self) -> None:
         await self.client.aclose()
-
-
-async def seconds_to_wait(link: "Link", key: str, per_minute: int, *, counting: bool) -> int | None:
-    """0 if `key` is under its limit, and then `counting` counts one more. None if Redis is away."""
-    return await link.script(_RATE, f"rate:{key}", per_minute, int(counting))
-
-
-@asynccontextmanager
-async def slot(link: "Link", name: str, most: int) -> AsyncIterator[None]:
-    """One of `most` places. That of a process which dies lapses by itself. With Redis away, there is no wait."""
-    key, holder = f"slots:{name}", uuid.uuid4().hex
-
-    async def renew() -> None:
-        while True:
-            await asyncio.sleep(_LEASE_SECONDS / 5)
-            await link.script(_LEASE, key, holder, "renew", _LEASE_SECONDS)
-
-    while await link.script(_LEASE, key, holder, most, _LEASE_SECONDS) == 0:  # noqa: ASYNC110
-        await asyncio.sleep(random.uniform(0, _PAUSE_SECONDS))
-    renewing = asyncio.create_task(renew())
-    try:
-        yield
-    finally:
-        renewing.cancel()
-        # Not awaited: nothing may come between a paid reply and its commit.
-        release = asyncio.create_task(link.script(_RELEASE, key, holder))
-        _releasing.add(release)
-        release.add_done_callback(_releasing.discard)
 
 
 class SharedLive(Live):
