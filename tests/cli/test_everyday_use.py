@@ -146,7 +146,7 @@ def test_at_the_prompt_a_question_expires_by_itself(bench, server):
     bench.configure("[debate]\nquestion_timeout = 1")
     server.by_round("a", Act(), ASKING)
     terminal = Terminal(bench, "ask", QUESTION)
-    assert "Your answer" in terminal.read_until("A question to you")
+    assert "Your answer" in terminal.read_until("A model asked you a question")
     assert terminal.child.wait(timeout=20) == 0
 
 

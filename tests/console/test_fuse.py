@@ -54,7 +54,7 @@ def test_drafts_stream_side_by_side_and_a_paragraph_opens_the_draft_behind_it(op
         "40 days",
         "12,500",
         "The account of d is closed",
-        "no measure of truth",
+        "It does not say whether the report is right",
     ]
     shown = displays(bench, served, open_tab, debate_id)
     assert [(name, one) for name, text in shown.items() for one in wanted if words(one) not in text] == []

@@ -64,7 +64,7 @@ def test_from_signing_in_to_a_follow_up(open_tab, served, server):
     expect(sources.get_by_role("figure").first).to_contain_text(
         re.compile(r"900 euros.*sublet.*30 days.*checked.*p\. 2", re.S)
     )
-    expect(sources.get_by_role("figure").last).to_contain_text(re.compile("Pets are welcome.*unverified"))
+    expect(sources.get_by_role("figure").last).to_contain_text(re.compile("Pets are welcome.*not found"))
     assert len(server.requests) == 7
 
     button(page, "Share").click()

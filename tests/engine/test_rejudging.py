@@ -63,7 +63,10 @@ async def test_the_new_verdict_may_differ_and_names_the_first(bench, server):
         "Paris",
         first.stop_reason,
     )
-    assert f"debate {first.id[:8]}, where j answered “Lyon”" in ran.json["warnings"][0]["message"]
+    assert (
+        f"Debate {first.id[:8]} was judged again. The first time, j answered “Lyon”"
+        in ran.json["warnings"][0]["message"]
+    )
 
 
 async def test_failed_turns_tool_results_and_the_users_answers_are_replayed_not_made_again(bench, server):

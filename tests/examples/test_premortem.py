@@ -141,7 +141,7 @@ def test_its_debates_still_open_once_it_is_removed(run, bench, server, monkeypat
 
     monkeypatch.delenv("PYTHONPATH")
     shown = run("debate", "show", debate_id).out
-    assert ("Answer: Paris" in shown, "premortem adds cannot be shown" in shown) == (True, True)
+    assert ("Answer: Paris" in shown, "premortem cannot be shown" in shown) == (True, True)
     assert RISKS[0] in run("debate", "export", debate_id, "--format", "json").out
     refused = run("debate", "resume", stopped)
     assert refused.status == 2

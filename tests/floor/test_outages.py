@@ -23,7 +23,7 @@ def test_a_minute_of_refusals_is_outwaited(bench, server, status, failures, judg
     server.script("j", *[error(status, "Busy")] * failures, Act())
     ran = bench.run("ask", QUESTION, "--json")
     assert ran.json["verdict"]["synthesizer_model"] == judge
-    assert f"j was busy or down (HTTP {status})" in ran.err
+    assert f"j is busy or down (HTTP {status})" in ran.err
 
 
 def test_settings_that_give_the_tries_get_no_more():

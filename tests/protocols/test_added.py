@@ -169,5 +169,5 @@ async def test_a_faulty_display_costs_only_its_own_sections(own, bench, caplog, 
     own.display.sections = sections
     shown = " ".join((await bench.shown(await bench.debate(protocol="own"))).split())
     assert "Answer: Paris" in shown
-    assert "What the protocol own adds cannot be shown" in shown
+    assert "The details of the protocol own cannot be shown" in shown
     assert "The display of own failed" in caplog.text

@@ -199,7 +199,7 @@ async def test_another_model_stands_in_for_a_role_but_never_for_an_author(bench,
     cast.on("route", lambda asked: Act() if asked.model == "j" else error(400, "refused"))
     cast.on("opinion", lambda asked: error(400, "refused") if author_of(asked) == "adversary" else Act())
     debate = await council(bench)
-    assert (debate.status, "j stood in" in warning(debate, "stand_in")) == ("error", True)
+    assert (debate.status, "j replaced another model" in warning(debate, "stand_in")) == ("error", True)
     cast.on("opinion", {})
     paid = len(cast.steps)
     assert (await bench.resume(debate)).status == "completed"

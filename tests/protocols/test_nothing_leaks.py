@@ -129,7 +129,7 @@ def test_no_outside_tool_receives_material_by_default(bench, server, outside, in
 
 def test_the_user_is_told_before_the_first_reply(bench):
     lines = bench.run("ask", PASTED).err.splitlines()
-    assert next(at for at, line in enumerate(lines) if "The option `web`" in line) < next(
+    assert next(at for at, line in enumerate(lines) if "(--web on the" in line) < next(
         at for at, line in enumerate(lines) if "Paris" in line
     )
 

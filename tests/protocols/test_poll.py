@@ -78,7 +78,7 @@ async def test_a_strong_model_can_outweigh_two_and_the_verdict_says_so(bench, se
     assert (await polled(bench, calibration="sums")).verdict.answer == "Paris"
     debate = await polled(bench, calibration="strong", escalate=True, min_probability=0.7)
     assert (debate.verdict.answer, debate.verdict.overruled_vote) == ("Lyon", True)
-    assert "against the head count" in await bench.shown(debate)
+    assert "did not get the most votes" in await bench.shown(debate)
 
 
 @pytest.mark.parametrize(("act", "calibrated"), [(Act(text="no card"), True), (error(401, "bad key"), False)])

@@ -36,7 +36,7 @@ def test_a_council_reads_from_the_short_version_down_to_the_ranks(export):
 def test_two_opinions_that_both_come_first_are_not_passed_off_as_ranked(export):
     script = council()
     script.learn(ranks=[rank.model_copy(update={"mean_rank": 1}) for rank in script.details.ranks])
-    assert "these ranks say nothing" in export(script.debate())
+    assert "These ranks mean nothing" in export(script.debate())
 
 
 def test_roles_that_never_spoke_are_neither_named_nor_counted_as_failed(read):
@@ -46,7 +46,7 @@ def test_roles_that_never_spoke_are_neither_named_nor_counted_as_failed(read):
 
 def test_a_stand_in_follows_the_turn_that_failed(read):
     shown = read(council())
-    assert shown.index("No turn. Timed out.") < shown.index("acme/Damson") < shown.index("Read the annex.")
+    assert shown.index("Missed its turn. Timed out.") < shown.index("acme/Damson") < shown.index("Read the annex.")
     assert "No answer was given" not in shown
 
 
@@ -59,7 +59,7 @@ def test_a_fact_that_is_its_own_quote_is_given_once(read):
 
 def test_a_trivial_question_has_no_vote_and_no_chair(read):
     shown = read(trivial())
-    assert "One model's opinion, unopposed" in shown
+    assert "Only one model gave an opinion" in shown
     assert [word for word in ("vote", "chair") if word in shown.lower()] == []
 
 
@@ -99,7 +99,7 @@ def test_a_claim_that_repeats_a_refuted_one_falls_with_it(read):
     script = research()
     again = Claim(id="C5", statement="For nine years the lease renews.", found_in_pass=2)
     shown = read(script.learn(claims=[*script.details.claims, again]))
-    assert re.search(r"SET ASIDE, not a finding\W+For nine years", shown)
+    assert re.search(r"SET ASIDE, do not rely on it\W+For nine years", shown)
 
 
 @pytest.mark.parametrize("script", [council("fr"), research("fr")], ids=["council", "research"])

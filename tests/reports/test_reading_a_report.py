@@ -20,7 +20,7 @@ def test_the_outcome_comes_in_order_and_before_the_transcript(show):
         "Why Postgres",
         "No job may be lost",
         "Challenges Birch (B) on “Polling adds load”",
-        "Challenged nobody",
+        "Was asked to challenge another seat",
         "You answered: About 200.",
         "Stability 0.86 (threshold 0.75)",
     ]
@@ -30,7 +30,7 @@ def test_the_outcome_comes_in_order_and_before_the_transcript(show):
     assert sorted(lead, key=shown.index) == lead
 
 
-@pytest.mark.parametrize(("language", "words"), [("fr-CA", "0,018 $ (9 appels, 10 800 jetons"), ("zh", "9 calls")])
+@pytest.mark.parametrize(("language", "words"), [("fr-CA", "0,018 $ (9 appels, 10 800 tokens"), ("zh", "9 calls")])
 def test_fixed_text_is_french_or_else_english(show, language, words):
     assert words in show(split(language))
 
@@ -57,7 +57,7 @@ def test_a_sparse_verdict_has_no_empty_section_and_no_repeat(show):
 def test_a_tie_without_a_judge_shows_every_side(show):
     shown = show(Script().next_round().turn("A", "Yes").turn("B", "No").verdict(None, stop="budget", judge=None))
     assert "No answer was chosen" in shown
-    assert "Stopped by the budget after the opening. Counted, with no judge." in shown
+    assert "Stopped by the budget after the opening. Decided by the vote alone, with no judge." in shown
     assert all(side in shown for side in ("Yes", "Alder (A)", "Birch (B)"))
     assert "holds “" not in shown
 
@@ -81,7 +81,7 @@ def test_a_confidence_that_was_never_stated_is_not_shown(show):
         (opened(), "Running"),
         (opened().pause("B", "Which version?"), "Birch (B) asks: Which version?"),
         (opened().add(e.ErrorRaised, error="The key was refused.").close("error"), "The key was refused."),
-        (Script().next_round().end("A", error="Timed out.").close("error"), "No turn. Timed out."),
+        (Script().next_round().end("A", error="Timed out.").close("error"), "Missed its turn. Timed out."),
         (opened().close("cancelled"), "Cancelled"),
         (opened().close("interrupted"), "Interrupted"),
     ],

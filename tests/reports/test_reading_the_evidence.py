@@ -19,8 +19,8 @@ from tests.reports.test_keeping_text_inert import ACTIVE, VIEWER, active_parts, 
 @pytest.mark.parametrize(
     ("language", "words"),
     [
-        ("en", ["Quote checked [S1 p. 12] “Either party", "unverified [S1] “No penalty", "unverified [S77?] “Gone”"]),
-        ("fr", ["Citation vérifiée [S1 p. 12] « Either party", "non vérifiée [S1] « No penalty", "[S2 ligne 7]"]),
+        ("en", ["Quote checked [S1 p. 12] “Either party", "not found [S1] “No penalty", "not found [S77?] “Gone”"]),
+        ("fr", ["Citation vérifiée [S1 p. 12] « Either party", "introuvable [S1] « No penalty", "[S2 ligne 7]"]),
     ],
 )
 def test_each_quote_is_marked_and_placed(read, language, words):
@@ -45,12 +45,12 @@ def test_an_attachment_says_what_was_read_and_what_was_not(read):
     [
         ({}, "Not read."),
         ({"kind": "page"}, ""),
-        ({"coverage": "whole"}, "Read whole."),
+        ({"coverage": "whole"}, "Read in full."),
         ({"coverage": "whole", "pages": 3, "pages_without_text": [2]}, "read: 1, 3. Pages with no text: 2."),
         ({"coverage": "passages", "pages": 9, "pages_read": [4]}, "Pages not read, or only in part: 1–3, 5–9."),
         ({"coverage": "passages"}, "Most of its text may not have been read."),
         ({"coverage": "notes", "characters_read": 8999}, "Only 99% of its text is known to have been read."),
-        ({"coverage": "notes", "characters_read": 9000}, "passed on as notes."),
+        ({"coverage": "notes", "characters_read": 9000}, "the models worked from notes on them."),
     ],
 )
 def test_coverage_claims_no_more_than_is_known(fields, said):

@@ -24,7 +24,7 @@ def test_an_answer_that_overrules_a_consensus_is_not_called_one(show, language, 
 
 
 def test_a_judge_may_overrule_with_no_answer_or_against_a_tie(show):
-    assert "The judge set the vote aside. The seats preferred “Redis” (2 of 3)." in show(opened().verdict(None))
+    assert "The judge did not follow the vote. The seats preferred “Redis” (2 of 3)." in show(opened().verdict(None))
     assert "tied between “No” (1 of 2), “Yes” (1 of 2)." in show(pair("Yes", "No").verdict("Maybe"))
 
 

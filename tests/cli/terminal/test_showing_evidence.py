@@ -49,8 +49,8 @@ def test_unverified_quotes_are_not_crowded_out():
     quotes = [NOTICE.model_copy(update={"page": page}) for page in range(1, 9)]
     invented = [INVENTED.model_copy(update={"quote": f"Invention {number}"}) for number in range(4)]
     shown = verdict(documented(quotes=[*quotes, *invented], by_seat=[]))
-    assert (shown.count("Quote checked ["), shown.count("Quote unverified [")) == (2, 3)
-    assert "7 more quotes (unverified: 1)" in shown
+    assert (shown.count("Quote checked ["), shown.count("Quote not found [")) == (2, 3)
+    assert "7 more quotes (not found: 1)" in shown
 
 
 def test_a_long_quote_keeps_its_end():

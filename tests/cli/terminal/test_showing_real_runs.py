@@ -41,7 +41,7 @@ def test_a_level_set_by_the_user_has_a_label(bench, cast):
 def test_a_cause_starts_a_sentence(bench, server):
     server.usually = lambda asked: Act(delay=5 if asked.model == "c" else 0)
     ran = bench.run(*ASK, "-m", "a", "-m", "b", "-m", "c", "--deadline", 3)
-    assert "No turn. No reply before the deadline." in ran.err
+    assert "Missed its turn. No reply before the deadline." in ran.err
     assert [sentence(text) for text in ("gpt-5 is down.", "a.org: down", "")] == ["gpt-5 is down.", "a.org: down", ""]
 
 
@@ -87,7 +87,7 @@ def test_searches_stand_ins_and_reviews_read_well(bench, cast, command):
     bench.run(*ASK, "-p", "council", "--level", "complex", "--web")
     shown = flat(re.sub(r"<[^>]+>|[#*,]", " ", bench.run("debate", *command, bench.latest_id()).out))
     assert re.search(r"Dossier Empiricist b (Tools )?(- )?web_search “lease sublet” → S1", shown)
-    assert "Empiricist j j stands in as Empiricist." in shown
+    assert "Empiricist j j takes over as Empiricist." in shown
     assert len(re.findall(r"Ranking best first: \w+ \([A-D]\) \w+ \([A-D]\) \w+ \([A-D]\)\.", shown)) == 4
     assert len(re.findall(r"\w \([A-D]\): Thin\.", shown)) == 12
     assert "Mean rank" in shown
@@ -122,5 +122,5 @@ def test_a_resume_sums_up_what_is_stored(bench, server, terminal):
             view.show(e.read_event(body))
     shown = visible(screen.file.getvalue())
     assert shown.splitlines()[2] == "Resumed, with 1 reply already stored."
-    assert "No turn" not in shown
+    assert "Missed its turn" not in shown
     assert re.search(r"Opening,?\s+b \(B\):? +Paris", shown)

@@ -46,7 +46,7 @@ def test_a_log_has_a_plain_line_for_each_notable_event():
     assert watch(script.events, terminal=False).splitlines() == [
         "Debate 3f9a1c2e: Alder (A), Birch (B)",
         "Opening, Alder (A): Yes, stated confidence 70/100",
-        "Opening, Birch (B): No turn. Timed out.",
+        "Opening, Birch (B): Missed its turn. Timed out.",
         "Round 1, Alder (A): No, stated confidence 60/100, changed from “Yes”",
         "Stability 0.40 (threshold 0.75)",
     ]
@@ -140,7 +140,7 @@ def test_the_cursor_comes_back_after_an_interruption():
 
 
 @pytest.mark.parametrize("terminal", [True, False])
-@pytest.mark.parametrize(("language", "words"), [("en", "Alder (A) stands in"), ("fr", "Alder (A) remplace le juge")])
+@pytest.mark.parametrize(("language", "words"), [("en", "Alder (A) takes over"), ("fr", "Alder (A) remplace le juge")])
 def test_a_stand_in_judge_is_named_once(terminal, language, words):
     script, stand_in = opened(language).add(e.PhaseStart, phase="verdict"), SEATS["A"].id
     for judge, error in [(JUDGE, "Overloaded."), (JUDGE, "Overloaded."), (stand_in, None), (stand_in, None)]:

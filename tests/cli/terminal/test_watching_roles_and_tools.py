@@ -51,16 +51,16 @@ def test_a_council_is_followed_step_by_step(terminal):
     landmarks = [
         "Standard question, legal, sources needed.",
         "2 facts with a checked quote, 1 rejected, 1 gap.",
-        "No turn. Timed out.",
-        "Damson stands in as Adversary (A).",
+        "Missed its turn. Timed out.",
+        "Damson takes over as Adversary (A).",
         "Adversary (A), played by Cedar",
         "Mean ranks: Pragmatist (B) 1.0, Adversary (A) 2.0.",
-        "Birch is in the chair.",
+        "Birch is chairing.",
         "Editor, played by Cedar",
     ]
     assert sorted(landmarks, key=shown.index) == landmarks
     assert [word for word in ("Divergent", "No answer was given") if word in shown] == []
-    assert shown.count("stands in") == 1
+    assert shown.count("takes over") == 1
 
 
 @BOTH
@@ -72,7 +72,7 @@ def test_nobody_chairs_a_trivial_question(terminal):
 def test_a_claim_stays_on_the_screen_only_as_refuted(terminal):
     shown = seen(research().events, terminal)
     assert shown.count(FALSE_CLAIM) == 1
-    assert f"REFUTED by the fact-check, and not a finding: “{FALSE_CLAIM}”" in shown
+    assert f"REFUTED by the fact-check, do not rely on it: “{FALSE_CLAIM}”" in shown
     assert shown.index("Not approved, scored 5/10") < shown.index("Approved, scored 8/10")
 
 
@@ -102,8 +102,8 @@ def test_only_another_model_is_a_stand_in_for_the_chair(terminal):
     for model, error in [("acme/Birch", "Down."), ("acme/Alder", None)]:
         script.add(e.CallMade, participant_id="chair", model=model, round=1, usage=Usage(), error=error)
     shown = seen(script.close("completed").events, terminal)
-    assert shown.count("stands in") == 1
-    assert shown.endswith("A call failed. Down. Alder stands in as chair.")
+    assert shown.count("takes over") == 1
+    assert shown.endswith("A call failed. Down. Alder takes over as chair.")
 
 
 @BOTH

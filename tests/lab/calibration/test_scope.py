@@ -93,7 +93,7 @@ async def test_a_resume_under_other_models_is_uncalibrated(bench, server, measur
     bench.configure(**{changed: {"name": "c"}})
     debate = await bench.resume(failed)
     assert_uncalibrated(debate, "calibration_changed")
-    assert f"behind {changed}," in warning(debate, "calibration_changed")
+    assert f"setup for {changed}." in warning(debate, "calibration_changed")
 
 
 async def test_a_file_that_does_not_record_what_it_measured_holds_for_short_answers_only(bench, server):

@@ -248,7 +248,7 @@ async def test_at_the_deadline_one_draft_is_given_as_such(bench, server):
     debate = await fuse(bench, deadline=3)
     late.set()
     assert (debate.verdict.report, debate.verdict.synthesizer_model) == (ENGLISH["c"], None)
-    assert ("not fused" in debate.verdict.caveat, len(debate.verdict.left_out)) == (True, 4)
+    assert ("not merged" in debate.verdict.caveat, len(debate.verdict.left_out)) == (True, 4)
 
 
 async def test_the_smallest_budget_gives_a_report(bench, server):

@@ -167,7 +167,7 @@ def test_no_finding_is_never_called_safe(bench, server, repository):
         seat(server, model)
     ran = bench.run(*REVIEW, "--fail-on", "low")
     assert (ran.status, len(server.requests)) == (0, 3)
-    assert ran.out.startswith("Review: No finding\nThat is no proof")
+    assert ran.out.startswith("Review: No finding\nThere may still be faults")
     assert "Reviewing the uncommitted changes." in ran.err
     assert "report that as a finding" in server.requests[0].text
 
