@@ -184,7 +184,7 @@ async def test_no_server_offers_or_runs_it(bench, tmp_path):
 
 
 async def test_the_docs_recipe_for_llm_holds_a_seat(bench, server, tmp_path):
-    page = (Path(__file__).parents[2] / "docs/command-seats.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/providers.md").read_text("utf-8")
     recipe = json.loads(re.search(r'command = (\["llm".*\])', page)[1])
     recipe[0] = program("llm")
     model = {"model_id": recipe[recipe.index("-m") + 1], "model_name": "behind", "api_base": f"{server.url}/v1"}
