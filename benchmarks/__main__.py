@@ -1,4 +1,4 @@
-"""Measures the engine against a simulated provider on loopback. docs/performance.md gives the method."""
+"""Measures the engine against a simulated provider on loopback. docs/figures.md gives the method."""
 
 import argparse
 import compileall

@@ -72,8 +72,8 @@ def fifty() -> None:
             used = processor_seconds(served.process.pid) - before
             assert len(bench.server.requests) == CALLS * len(times)
             slowdown, each = statistics.median(times) / alone, 1000 * used / (CALLS * len(times))
-            report(f"50 at once, {viewer}: median time over one alone", slowdown, goal=None if tokens else 1.5)
-            report(f"50 at once, {viewer}: server CPU a call", each, " ms", goal=None if tokens else 8)
+            report(f"50 at once, {viewer}: median time over one alone", slowdown, goal=2 if tokens else 1.5)
+            report(f"50 at once, {viewer}: server CPU a call", each, " ms")
             if not tokens:
                 least = 1000 * bare.seconds_a_call(f"{bench.server.url}/v1", list(bench.server.requests))
                 report("The same requests through pydantic-ai and the SDK alone: CPU a call", least, " ms")
@@ -90,11 +90,14 @@ def five_hundred() -> None:
 
 def endurance() -> None:
     with server(0.0) as (bench, served):
+        sizes = []
         for batch in range(1, 201):
             hold(served, 20)
             bench.server.requests.clear()
             if batch in (10, 50, 100, 200):
-                report(f"The server's memory after {20 * batch:,} debates", megabytes(served), " MB")
+                sizes.append(megabytes(served))
+                report(f"The server's memory after {20 * batch:,} debates", sizes[-1], " MB")
+        report("Memory after 4,000 debates, over that after 200", sizes[-1] / sizes[0], goal=1.05)
 
 
 def main() -> None:

@@ -17,12 +17,12 @@ from tests.workbench import COMMAND, Workbench
 RUNS = 5
 
 
-def ask(bench: Workbench, *flags: str) -> tuple[float, float]:
+def ask(bench: Workbench, *flags: str, env: dict[str, str] | None = None) -> tuple[float, float]:
     """The real command's seconds to its first request, and from there to the stored verdict."""
     bench.server.requests.clear()
     began = time.time()
     command = [*COMMAND, "ask", workload.QUESTION, *workload.FLAGS, *flags, "--json"]
-    debate = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    debate = json.loads(subprocess.run(command, env=env, capture_output=True, check=True).stdout)
     first = workload.arrival(bench.server.requests[0])
     return first - began, datetime.fromisoformat(debate["completed_at"]).timestamp() - first
 
@@ -93,17 +93,18 @@ def cacheable_share() -> None:
 
 def start() -> None:
     bare = "import click; click.command()(lambda: None)(['--help'])"
-    sdk = (sys.executable, "-c", "import openai")
-    libraries = "import gc; gc.disable(); import openai.resources.chat, pydantic_ai.models.openai, sqlalchemy"
+    # Those without which no request leaves, with the garbage collector off and with no clean-up at the exit.
+    libraries = (
+        "import gc, os; gc.disable(); import click, jinja2, rich.console, sqlalchemy.dialects.sqlite, "
+        "openai.resources.chat, pydantic_ai.models.openai; os._exit(0)"
+    )
     with stage(lambda asked: agreeing(asked, 0)) as bench:
         ask(bench)
         helps = [(seconds_of(*COMMAND, "--help"), seconds_of(sys.executable, "-c", bare)) for _ in range(3 * RUNS)]
-        asks = [(ask(bench)[0], seconds_of(*sdk)) for _ in range(RUNS)]
-        least = [(seconds_of(sys.executable, "-c", libraries), seconds_of(*sdk)) for _ in range(RUNS)]
+        asks = [(ask(bench)[0], seconds_of(sys.executable, "-c", libraries)) for _ in range(2 * RUNS)]
     for what, against, pairs, goal in (
         ("--help", "a bare Click program", helps, 2.5),
-        ("From `ask` to its first request", "importing OpenAI's SDK", asks, 2),
-        ("Importing the SDK, pydantic-ai and SQLAlchemy", "the SDK alone", least, None),
+        ("From `ask` to its first request", "importing the libraries that it needs", asks, 1.1),
     ):
         report(what, statistics.median(ours for ours, _ in pairs), " s")
         report(f"{what}, over {against}", statistics.median(ours / theirs for ours, theirs in pairs), goal=goal)

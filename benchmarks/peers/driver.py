@@ -8,8 +8,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-SEATS = [f"openai/{name}" for name in "abcde"]
-JUDGE = "openai/j"
+PREFIX = os.environ["MODEL_PREFIX"]
+SEATS = [f"{PREFIX}{name}" for name in "abcde"]
+JUDGE = f"{PREFIX}j"
 
 
 def refuse_other_hosts(event: str, arguments: tuple[Any, ...]) -> None:
@@ -38,7 +39,8 @@ async def dissent(url: str, question: str) -> str:
     from dissenter.synthesis import synthesize
 
     def model(name: str, role: str) -> dict[str, object]:
-        return {"id": name, "role": role, "api_key": "made-up", "extra": {"api_base": f"{url}/v1"}}
+        address = url if name.startswith("anthropic/") else f"{url}/v1"
+        return {"id": name, "role": role, "api_key": "made-up", "extra": {"api_base": address}}
 
     panel, chair = [model(name, "analyst") for name in SEATS], [model(JUDGE, "chairman")]
     settings = DissentConfig(rounds=[{"name": "debate", "models": panel}, {"name": "final", "models": chair}])

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -121,6 +122,22 @@ async def test_a_cancel_kills_it_with_its_children(bench, tmp_path):
         assert len(alive(tmp_path / "pids")) == 3
         await chamber.cancel(debate.id)
         await asyncio.to_thread(until, lambda: not alive(tmp_path / "pids"))
+
+
+async def test_one_that_is_cancelled_as_it_starts_is_killed_with_its_children(line, tmp_path, monkeypatch):
+    line.open(**entry(SPAWNS + "time.sleep(600)", tmp_path / "pids", "", "apart"))
+    start = subprocess.Popen
+
+    def start_on_a_stalled_loop(*arguments, **options):
+        process = start(*arguments, **options)
+        until((tmp_path / "pids").exists)
+        sending.cancel()
+        return process
+
+    monkeypatch.setattr(subprocess, "Popen", start_on_a_stalled_loop)
+    sending = asyncio.create_task(line.send())
+    await asyncio.wait([sending], timeout=20)
+    assert (sending.cancelled(), alive(tmp_path / "pids")) == (True, [])
 
 
 async def test_a_child_that_it_leaves_behind_holds_nothing_up(line, tmp_path):

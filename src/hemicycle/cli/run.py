@@ -12,16 +12,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from shutil import get_terminal_size
 
-from prompt_toolkit import PromptSession
-from prompt_toolkit.input.typeahead import get_typeahead
-from prompt_toolkit.output import create_output
-
 from hemicycle.cli import streams
 from hemicycle.cli.opening import AnyChamber, is_remote, progress_notes, with_chamber
 from hemicycle.cli.streams import interactive, message_of, note, print_document, print_json, printing, without_commands
-from hemicycle.cli.terminal import layout
-from hemicycle.cli.terminal.live import LiveView
-from hemicycle.cli.terminal.verdict import print_verdict
 from hemicycle.core.blocks import Roster, short_id
 from hemicycle.core.data import now
 from hemicycle.core.debate import Debate
@@ -31,7 +24,6 @@ from hemicycle.core.events import DebatePaused
 from hemicycle.core.findings import Severity
 from hemicycle.core.locale import Locale, say
 from hemicycle.core.text import inert, inert_line, one_line
-from hemicycle.protocols.review import count
 from hemicycle.reports.saving import check_folder, write_file
 
 _LIMITS = {"budget": " --budget USD", "deadline": " --deadline SECONDS"}
@@ -72,6 +64,10 @@ class _CtrlC(Exception):
 
 
 async def _read(prompt: str) -> str:
+    from prompt_toolkit import PromptSession
+    from prompt_toolkit.input.typeahead import get_typeahead
+    from prompt_toolkit.output import create_output
+
     if sys.platform != "win32":
         import termios
 
@@ -94,6 +90,8 @@ def exit_status(debate: Debate, *, gate: bool = False, fail_on: Severity | None 
         # What was not graded, or is no review, opens no gate.
         action = debate.verdict.ruling.action if debate.verdict and debate.verdict.ruling and gate else "blocked"
         if fail_on and debate.verdict and isinstance(debate.details, ReviewDetails):
+            from hemicycle.protocols.review import count
+
             action = count.gate(debate.verdict.findings, debate.details, fail_on)
         return {"candidate": streams.DONE, "needs_approval": streams.NEEDS_APPROVAL}.get(action, streams.BLOCKED)
     return {"completed": streams.DONE, "paused": streams.WAITING}.get(debate.status, streams.FAILED)
@@ -208,6 +206,10 @@ class TerminalRun:
         self.debate_id = debate.id
         if debate.status == "completed":
             return debate
+        # Only now, so that a server's models are at work while the display loads.
+        from hemicycle.cli.terminal import layout
+        from hemicycle.cli.terminal.live import LiveView
+
         if isinstance(debate.details, ReviewDetails):
             titles = [source.title for source in debate.sources if source.kind == "attachment"]
             note(Locale.of(debate).say("review_reviewing", names=one_line(", ".join(titles), 200)))
@@ -237,6 +239,9 @@ class TerminalRun:
         if self.as_json:
             print_json(debate)
         elif debate.status in ("completed", "paused") and (self._writes_a_file or not self.form):
+            from hemicycle.cli.terminal import layout
+            from hemicycle.cli.terminal.verdict import print_verdict
+
             if sys.stdout.isatty():
                 note("")
             with printing():

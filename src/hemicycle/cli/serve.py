@@ -6,7 +6,7 @@ import click
 
 from hemicycle.cli.streams import note
 from hemicycle.core.errors import ServerError
-from hemicycle.core.processes import spare_what_is_loaded
+from hemicycle.core.processes import keep_memory_flat, spare_what_is_loaded
 
 if TYPE_CHECKING:
     from hemicycle.server.host import Host
@@ -26,6 +26,7 @@ def serve(address: str, port: int) -> None:
     import logging
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    keep_memory_flat()
     asyncio.run(_serve(address, port))
 
 
@@ -68,6 +69,7 @@ def worker(metrics_port: int | None, metrics_host: str) -> None:
     import logging
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    keep_memory_flat()
     asyncio.run(_work(metrics_host, metrics_port))
     note("Stopped. Its debates go on at other workers.")
 

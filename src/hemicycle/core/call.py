@@ -257,6 +257,8 @@ class Call:
     """Stream it even if nobody watches, so that a slow reply can be told from a silent server."""
 
     def with_spare(self, tokens: int) -> "Call":
+        if tokens == self.spare:
+            return self
         return replace(self, max_output=self.max_output - self.spare + tokens, spare=tokens)
 
 

@@ -6,6 +6,7 @@ It must lead a session of its own, in which the program gets no signal from ours
 import ctypes
 import gc
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -19,6 +20,10 @@ _POLL_SECONDS = 0.5
 _GRACE_SECONDS = 2
 _PR_SET_CHILD_SUBREAPER = 36
 _YOUNG_OBJECTS = 20_000
+_OLDER_GENERATIONS = (3, 2)
+"""At Python's 10 and 10, what a debate leaves in cycles would wait for thousands of debates to be collected."""
+_OBJECTS_AT_THE_START = 700_000
+_M_ARENA_MAX = -8
 
 
 def kept(command: list[str]) -> list[str]:
@@ -74,8 +79,22 @@ def _bury_orphans(program: int) -> None:
 
 
 def collect_less_often() -> None:
-    """At Python's 700 objects, collections take a tenth of a start and of a busy server's time."""
-    gc.set_threshold(_YOUNG_OBJECTS)
+    """At Python's 700 objects, collections take a tenth of a start and of a busy server's time.
+
+    The first one waits longer still, since imports make little garbage.
+    """
+
+    def after_the_first(phase: str, details: object) -> None:
+        gc.set_threshold(_YOUNG_OBJECTS, *_OLDER_GENERATIONS)
+
+    gc.set_threshold(_OBJECTS_AT_THE_START)
+    gc.callbacks.append(after_the_first)
+
+
+def keep_memory_flat() -> None:
+    """For a process that lasts. glibc gives each thread its own heap, which stays as large as it ever was."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def spare_everything() -> None:

@@ -119,9 +119,18 @@ async def _run(route: Endpoint, folder: str, prompt: str, silence: Silence) -> t
     env |= {"NO_COLOR": "1", "PYTHONUTF8": "1", **entry.env}
     env |= {name: route.keys.key(name) or "" for name in entry.pass_env}
     line = kept([program_of(entry, route.keys) or entry.command_line[0], *entry.command_line[1:]])
-    process = await asyncio.create_subprocess_exec(
-        *line, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, env=env, start_new_session=True
+    starting = asyncio.ensure_future(
+        asyncio.create_subprocess_exec(
+            *line, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, env=env, start_new_session=True
+        )
     )
+    try:
+        # Cancelled here, asyncio would kill the keeper alone, and leave the program running.
+        process = await asyncio.shield(starting)
+    except asyncio.CancelledError:
+        with suppress(OSError):
+            await _end(await starting)
+        raise
     assert process.stdin and process.stdout and process.stderr  # noqa: PT018
     errors = asyncio.create_task(_tail(process.stderr))
     try:
@@ -137,11 +146,15 @@ async def _run(route: Endpoint, folder: str, prompt: str, silence: Silence) -> t
         return await process.wait(), _text(printed), _text(await errors)
     finally:
         errors.cancel()
-        if process.returncode is None:
-            _kill(process.pid)
-            # Its pipes close only once they have been read to their end.
-            with suppress(TimeoutError, RuntimeError):
-                await asyncio.wait_for(asyncio.gather(_tail(process.stdout), process.wait()), 2)
+        await _end(process)
+
+
+async def _end(process: asyncio.subprocess.Process) -> None:
+    if process.returncode is None and process.stdout:
+        _kill(process.pid)
+        # Its pipes close only once they have been read to their end.
+        with suppress(TimeoutError, RuntimeError):
+            await asyncio.wait_for(asyncio.gather(_tail(process.stdout), process.wait()), 2)
 
 
 async def _tail(stream: asyncio.StreamReader) -> bytes:

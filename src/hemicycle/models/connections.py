@@ -12,7 +12,7 @@ import httpx2
 from pydantic_ai.models import Model
 
 from hemicycle.core.settings import on_this_machine
-from hemicycle.models import sdk
+from hemicycle.models import sdk, streams
 from hemicycle.models.route import MOST_BYTES, Endpoint, ReplyTooLargeError, Silence, unless_silent
 
 _MOST_STREAMED_BYTES = 48_000_000
@@ -31,13 +31,18 @@ class Watch:
         self.headers = httpx2.Headers()
         self.body = b""
         """The start of a reply that is no stream of events."""
+        self.inboxes: list[streams.Inbox] = []
         self._written = 0
 
     @asynccontextmanager
     async def during(self, seconds_of_silence: float) -> AsyncIterator[None]:
         _current.set(self)
-        async with unless_silent(seconds_of_silence) as self.silence:
-            yield
+        try:
+            async with unless_silent(seconds_of_silence) as self.silence:
+                yield
+        finally:
+            for inbox in self.inboxes:
+                inbox.close()
 
     @property
     def from_cache(self) -> bool:
@@ -83,7 +88,12 @@ async def hook(response: httpx2.Response) -> None:
                 raise ReplyTooLargeError(most)
             yield chunk
 
-    response.aiter_bytes = watched  # type: ignore[method-assign, assignment]
+    async def in_blocks(chunk_size: int | None = None) -> AsyncIterator[bytes]:
+        watch.inboxes.append(inbox := streams.Inbox(watched(chunk_size)))
+        async for block in inbox.blocks():
+            yield streams.joined(block)
+
+    response.aiter_bytes = in_blocks if events else watched  # type: ignore[method-assign, assignment]
 
 
 class NetworkSettingsError(Exception):

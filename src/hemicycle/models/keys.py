@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,6 +69,7 @@ class Keys:
         return _read(self.file)
 
 
+@lru_cache(maxsize=256)
 def _first(*values: str | None) -> str | None:
     """Without the quotation marks that `docker --env-file` and Windows keep, or what was copied along with it."""
     bare = (re.sub(r"(?i)^bearer\s+", "", _QUOTED.sub(r"\1", value.strip(_BLANKS))) for value in values if value)

@@ -48,7 +48,8 @@ _CLOSING = (
 # The bare word is gpt-oss's, on a server that drops its special tokens.
 _OPENS = re.compile(rf"\s*(?:{_OPENING}|(?-i:analysis(?=[A-Z])))", re.IGNORECASE)
 _CLOSES = re.compile(_CLOSING, re.IGNORECASE)
-_MARKS = re.compile(rf"(?P<opens>{_OPENING})|{_CLOSING}", re.IGNORECASE)
+# The look-ahead spares trying every mark at every letter of a reply.
+_MARKS = re.compile(rf"(?=[<\[◁]|assistantfinal)(?:(?P<opens>{_OPENING})|{_CLOSING})", re.IGNORECASE)
 _WRAPPING = re.compile(r"(?>\s|`|json|<[^<>]{1,30}>)*+", re.IGNORECASE)
 _SCHEMA_WORDS = {"type", "anyof", "oneof", "enum", "$ref", "description", "title", "nullable", "items", "format"}
 _JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")

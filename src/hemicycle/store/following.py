@@ -28,26 +28,26 @@ async def follow(
     """
     spoken: set[tuple[str, int]] = set()
     with store.live.viewing(debate_id, tokens=tokens) as viewer:
-        progress_lines: list[StoredEvent] | Chunk = await store.events(debate_id, after)
+        latest: list[StoredEvent] | Chunk = await store.events(debate_id, after)
         while True:
-            if isinstance(progress_lines, Chunk):
-                if progress_lines.role != "seat" or (progress_lines.participant_id, progress_lines.round) not in spoken:
-                    yield progress_lines
-            elif not progress_lines:
+            if isinstance(latest, Chunk):
+                if latest.role != "seat" or (latest.participant_id, latest.round) not in spoken:
+                    yield latest
+            elif not latest:
                 standing = await store.standing(debate_id)
                 if standing.summary.status in _ENDED and standing.last_seq <= after:
                     return
                 await when_quiet(standing)
             else:
-                for event in progress_lines:
+                for event in latest:
                     after = event.seq
                     _note_turn(event, spoken)
                     if not isinstance(event, DebateEnd):
                         yield event
-                    elif event is progress_lines[-1]:
+                    elif event is latest[-1]:
                         yield event
                         return
-            progress_lines = await _next(store, debate_id, viewer, after, poll_seconds, runs_here)
+            latest = await _next(store, debate_id, viewer, after, poll_seconds, runs_here)
 
 
 async def _next(

@@ -248,8 +248,8 @@ class SharedLive(Live):
                     await change(*names)
             if time.monotonic() >= remind_at:
                 told, remind_at = set(), time.monotonic() + _REMIND_SECONDS
-            if progress_lines := watching - told:
-                self._send(_AUDIENCE, json.dumps(list(progress_lines)))
+            if unannounced := watching - told:
+                self._send(_AUDIENCE, json.dumps(list(unannounced)))
             told, subscribed = watching, channels
             with suppress(TimeoutError):
                 async with asyncio.timeout(remind_at - time.monotonic()):

@@ -13,8 +13,14 @@ from tests.models.embedded.tiny_model import GRANITE, TinyModel
 
 @pytest.mark.parametrize(
     "model",
-    [TinyModel(), TinyModel(GRANITE), TinyModel(dtype="F16"), TinyModel(dtype="F32")],
-    ids=["llama", "granite", "float16", "float32"],
+    [
+        TinyModel(),
+        TinyModel(GRANITE),
+        TinyModel({"model_type": "smollm3"}),
+        TinyModel(dtype="F16"),
+        TinyModel(dtype="F32"),
+    ],
+    ids=["llama", "granite", "smollm3", "float16", "float32"],
 )
 async def test_a_converted_model_predicts_what_the_original_does(hub, runtime, model):
     hub.repositories["acme/tiny"] = model.files()
@@ -36,7 +42,14 @@ async def test_merges_and_special_tokens_are_carried_over(runtime, tiny_gguf):
 
 @pytest.mark.parametrize(
     ("own_file", "prompt"),
-    [({}, "[user]Oui<|end|>[assistant]"), ({"chat_template.jinja": b"Q: {{ messages[-1].content }}"}, "Q: Oui")],
+    [
+        ({}, "[user]Oui<|end|>[assistant]"),
+        ({"chat_template.jinja": b"Q: {{ messages[-1].content }}"}, "Q: Oui"),
+        (
+            {"chat_template.jinja": b"{{ messages[-1].content }} {{ '/think' if enable_thinking else '/no_think' }}"},
+            "Oui /no_think",
+        ),
+    ],
 )
 async def test_the_chat_template_is_carried_over(hub, runtime, own_file, prompt):
     hub.repositories["acme/tiny"] |= own_file
@@ -44,6 +57,20 @@ async def test_the_chat_template_is_carried_over(hub, runtime, own_file, prompt)
     async with runtime.serve("acme/tiny", 256) as endpoint:
         response = await post(endpoint, "/apply-template", messages=[{"role": "user", "content": "Oui"}])
     assert response.json()["prompt"] == prompt
+
+
+def test_a_tokenizer_that_splits_by_a_pattern_is_known_by_that_pattern(hub):
+    def split_by(pattern):
+        split = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
+        steps = {"type": "Sequence", "pretokenizers": [split, {"type": "ByteLevel", "use_regex": False}]}
+        files = hub.repositories["acme/tiny"]
+        files["tokenizer.json"] = json.dumps(json.loads(files["tokenizer.json"]) | {"pre_tokenizer": steps}).encode()
+
+    split_by(convert._WORDS.replace("{1,3}", ""))
+    with pytest.raises(LocalModelError, match="not a byte-level BPE"):
+        pull("acme/tiny")
+    split_by(convert._WORDS)
+    assert gguf.GGUFReader(pull("acme/tiny")).fields["tokenizer.ggml.pre"].contents() == "smaug-bpe"
 
 
 def test_a_large_model_gets_four_bits_except_for_embeddings_and_norms(hub, monkeypatch):

@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar, cast
 
 from hemicycle.core.call import (
     CALCULATOR,
@@ -49,6 +50,8 @@ from hemicycle.rules.privacy import admits
 from hemicycle.rules.replies import MAX_ARGUMENTS, read_card, read_opinion
 from hemicycle.rules.reply_json import find_object
 from hemicycle.rules.values import value_of
+
+T = TypeVar("T")
 
 ROUNDS: dict[Mode, int] = {"standard": 5, "parallel": 3, "blitz": 1}
 
@@ -235,6 +238,7 @@ class _View:
         self.said = list(transcript.said)
         self.replies = list(transcript.clarifications)
         self.briefing = transcript.briefing
+        self._worded = transcript.worded
         self.in_rounds = plan.request.protocol in ("debate", "hypothesis") and plan.rounds > 0
         self.folder = "shared/prompts/small_" if seat.model.small else "shared/prompts/"
 
@@ -285,18 +289,27 @@ class _View:
     def _whole(self) -> Conversation:
         """Each earlier prompt and reply unchanged, then what is new, so that providers' prefix caches hit."""
         detail = Detail.ANALYSIS if self.plan.length == "long" else Detail.CARD
-        messages = self._preamble()
+        messages = [*self._once("preamble", turn_size(self.plan, self.round), self._preamble)]
         seen, since = 0, -1
         own = {turn.round: turn.card for turn in self.said if turn.seat.id == self.seat.id}
         for number in [*own, self.round]:
             visible = self.visible(number)
-            progress_lines = [turn for turn in visible[seen:] if turn.seat.id != self.seat.id]
+            new = [turn for turn in visible[seen:] if turn.seat.id != self.seat.id]
             replies = [reply for reply in self.replies if since <= reply.round < number]
-            messages.append(self._turn(number, progress_lines, replies, detail, first=since < 0))
+            turn = partial(self._turn, number, new, replies, detail, first=since < 0)
+            messages.append(self._once(("turn", number), (visible, new, replies, since), turn))
             if number in own:
-                messages.append(self._own_reply(number, own[number]))
+                reply = partial(self._own_reply, number, own[number])
+                messages.append(self._once(("reply", number), (visible, own[number]), reply))
             seen, since = len(visible), number
         return tuple(messages)
+
+    def _once(self, part: object, inputs: object, word: Callable[[], T]) -> T:
+        """What `word` gives, worked out again only if the plan, the sources or these `inputs` have changed."""
+        key, inputs = (self.seat.id, part), (self.plan, self.seat, self.briefing, inputs)
+        if key not in self._worded or self._worded[key][0] != inputs:
+            self._worded[key] = inputs, word()
+        return cast(T, self._worded[key][1])
 
     def _folded(self, detail: Detail) -> Conversation:
         visible = self.visible(self.round)

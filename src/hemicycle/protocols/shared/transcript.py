@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from hemicycle.core.details import Rank
 from hemicycle.core.locale import name_of
@@ -43,6 +43,8 @@ class Transcript:
     remarks: list[str] = field(default_factory=list)
     failed: list[Seat] = field(default_factory=list)
     """The seat of each turn that failed."""
+    worded: dict[object, tuple[object, Any]] = field(default_factory=dict, init=False, compare=False, repr=False)
+    """Parts of prompts, each with what it was made from. A seat's every prompt repeats its earlier ones."""
 
     @property
     def quotes(self) -> list[Evidence]:
