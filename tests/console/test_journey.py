@@ -219,7 +219,7 @@ def test_a_hypothesis_is_graded_by_the_ticked_judges_and_a_poll_by_its_calibrati
     button(page, "Options").click()
     page.get_by_label("Calibration").select_option("sums")
     page.get_by_label("Probability to reach").fill("0.98")
-    page.get_by_label("Debate if the poll falls short").check()
+    page.get_by_label("Hold a debate if the poll is not conclusive").check()
     button(page, "Start").click()
     expect(page.get_by_role("region", name="Vote")).to_contain_text("Seats asked: 3 of 5.")
     expect(page.get_by_role("region", name="Trust")).to_contain_text(re.compile("98%.*1,200 questions of sums.csv"))

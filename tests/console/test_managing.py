@@ -124,7 +124,7 @@ def test_a_table_is_uploaded_watched_read_and_downloaded(open_tab, bench, server
         expect(page.get_by_text("Finished", exact=True)).to_be_visible()
         rows = page.get_by_role("region", name="Rows").get_by_role("listitem")
         expect(rows).to_contain_text(
-            [re.compile(f"ticket {n}yesa: yes · b: no · c: yesThe models differ") for n in (10, 20, 30)]
+            [re.compile(f"ticket {n}yesa: yes · b: no · c: yesThe models disagree") for n in (10, 20, 30)]
             + ["ticket 1no"]
         )
         expect(figure(page, "To check")).to_have_text("3")

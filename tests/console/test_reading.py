@@ -113,7 +113,10 @@ def test_a_verdict_is_found_printed_saved_shared_followed_up_and_deleted(open_ta
     )
     page.get_by_role("link", name="Follows an earlier debate").press("Enter")
     page.get_by_role("button", name=re.compile("^Delete “What")).press("Enter")
-    told = "What goes.*atlas.txt.*Its read-only link.*What stays.*Its follow-up, with its own copy.*attachments.*cost"
+    told = (
+        "What is deleted.*atlas.txt.*Its read-only link.*"
+        "What is kept.*Its follow-up, with its own copy.*attachments.*cost"
+    )
     expect(page.get_by_role("dialog")).to_contain_text(re.compile(told, re.S))
     expect(button(page, "Keep it")).to_be_focused()
     for key in ("Tab", "Enter"):

@@ -36,7 +36,7 @@ def test_a_budget_is_read_as_typed_and_enter_starts_nothing(open_tab, served):
     budget = page.get_by_label("Budget in US dollars")
     for unreadable in ("1,500", "two", "1e", "1.5.0"):
         budget.fill(unreadable)
-        expect(page.get_by_text("this cannot be read")).to_be_visible()
+        expect(page.get_by_text("this is not a valid number")).to_be_visible()
         expect(button(page, "Start")).to_be_disabled()
     budget.fill("")
     budget.press_sequentially("1,50")

@@ -1,8 +1,8 @@
 export const batching = {
   batchTitle: ["Ask about each row of a table", "Poser une question sur chaque ligne d’un tableau"],
   batchMeans: [
-    "The panel answers every row, and tells you which few a person should check.",
-    "Le panel répond pour chaque ligne, et vous dit lesquelles faire vérifier.",
+    "The panel answers every row, and marks the rows that a person should check.",
+    "Le panel répond pour chaque ligne, et signale les lignes qu’une personne devrait vérifier.",
   ],
   chooseTable: ["Choose a table, or drop it here", "Choisissez un tableau, ou déposez-le ici"],
   tableKinds: [
@@ -21,8 +21,8 @@ export const batching = {
   toAsk: ["{count} row to ask|{count} rows to ask", "{count} ligne à traiter|{count} lignes à traiter"],
   alreadyAnswered: ["{count} already answered", "{count} déjà traitée|{count} déjà traitées"],
   needsBudget: [
-    "This is over the spending limit, so it needs a budget.",
-    "Cela dépasse la limite de dépense : il faut un budget.",
+    "This is over the spending limit. Set a budget to go ahead.",
+    "Cela dépasse la limite de dépense. Fixez un budget pour continuer.",
   ],
   "batch.running": ["Running", "En cours"],
   "batch.stopping": ["Stopping", "Arrêt en cours"],
@@ -31,13 +31,13 @@ export const batching = {
   "batch.tried": ["Trial finished", "Essai terminé"],
   said: ["{name}: {answer}", "{name} : {answer}"],
   freeText: [
-    "With no allowed answers, models that word an answer differently tie, and the row gets none. List the answers, or give a type under Options.",
-    "Sans réponses permises, des modèles qui formulent différemment sont à égalité, et la ligne reste sans réponse. Listez les réponses, ou donnez un type dans les options.",
+    "List the allowed answers, or give a type under Options. Otherwise, two wordings of the same answer count as a tie, and the row gets no answer.",
+    "Listez les réponses permises, ou indiquez un type dans les options. Sinon, deux formulations d’une même réponse comptent comme une égalité, et la ligne reste sans réponse.",
   ],
   "batch.finished": ["Finished", "Terminé"],
   rowsAnswered: ["{done} of {count} row|{done} of {count} rows", "{done} sur {count} ligne|{done} sur {count} lignes"],
   toCheck: ["{count} to check", "{count} à vérifier"],
-  goesOnAlone: ["It goes on if you close this page.", "Le lot continue si vous fermez cette page."],
+  goesOnAlone: ["The batch keeps running if you close this page.", "Le lot continue si vous fermez cette page."],
   answered: ["Answered", "Traitées"],
   ofRows: ["of {count} row|of {count} rows", "sur {count} ligne|sur {count} lignes"],
   needReview: ["To check", "À vérifier"],
@@ -60,7 +60,7 @@ export const batching = {
   notAsked: ["Not asked yet", "Pas encore traitée"],
   why: ["Why", "Pourquoi"],
   whyOfRow: ["Why: the debate of row {number}", "Pourquoi : le débat de la ligne {number}"],
-  "doubt.seats_differ": ["The models differ", "Les modèles divergent"],
+  "doubt.seats_differ": ["The models disagree", "Les modèles divergent"],
   "doubt.seat_failed": ["A model failed", "Un modèle a échoué"],
   "doubt.low_probability": ["Low probability", "Probabilité faible"],
   "doubt.not_all_read": ["Not all was read", "Tout n’a pas été lu"],

@@ -12,8 +12,8 @@ export const common = {
   tagline: ["Several models, one verdict, and its dissent.", "Plusieurs modèles, un verdict, et ses désaccords."],
   token: ["Access token", "Jeton d’accès"],
   tokenHint: [
-    "The server prints an admin token at its first start. For another, run there:",
-    "Le serveur affiche un jeton d’administration à son premier démarrage. Pour en créer un autre, lancez-y :",
+    "The server prints an admin token when it first starts. To create another, run this on the server:",
+    "Le serveur affiche un jeton d’administration à son premier démarrage. Pour en créer un autre, lancez ceci sur le serveur :",
   ],
   remember: ["Stay signed in on this device", "Rester connecté sur cet appareil"],
   badToken: [
@@ -26,10 +26,10 @@ export const common = {
   ],
   loading: ["Loading…", "Chargement…"],
   retry: ["Try again", "Réessayer"],
-  signedOut: ["Your token was revoked or has expired.", "Votre jeton a été révoqué ou a expiré."],
+  signedOut: ["Your token was revoked or has expired.", "Votre jeton d’accès a été révoqué ou a expiré."],
   noDebate: [
-    "This debate was deleted, or belongs to another name.",
-    "Ce débat a été supprimé, ou appartient à un autre nom.",
+    "This debate was deleted, or belongs to someone else.",
+    "Ce débat a été supprimé, ou appartient à quelqu’un d’autre.",
   ],
   noPage: ["There is no such page.", "Cette page n’existe pas."],
   broken: [
@@ -40,7 +40,7 @@ export const common = {
   unknownPrice: ["unknown", "inconnu"],
   about: ["about {amount}", "environ {amount}"],
   calls: ["{count} call|{count} calls", "{count} appel|{count} appels"],
-  tokenCount: ["{count} token|{count} tokens", "{count} jeton|{count} jetons"],
+  tokenCount: ["{count} token|{count} tokens", "{count} token|{count} tokens"],
   image: ["image not loaded", "image non chargée"],
   "status.created": ["Queued", "En attente"],
   "status.running": ["Running", "En cours"],

@@ -4,15 +4,15 @@ export const sharing = {
   export: ["Download", "Télécharger"],
   withTranscript: ["Include the transcript", "Inclure la transcription"],
   alwaysShared: [
-    "The answer, the dissent, the report and the sources are always there.",
-    "La réponse, le désaccord, le rapport et les sources y sont toujours.",
+    "The answer, the dissent, the report and the sources are always included.",
+    "La réponse, le désaccord, le rapport et les sources sont toujours inclus.",
   ],
   link: ["Read-only link", "Lien en lecture seule"],
   links: ["Read-only links", "Liens en lecture seule"],
   noLinks: ["No debate is shared.", "Aucun débat n’est partagé."],
   linkMeans: [
-    "Anyone who has it can read this debate, with no token. It shows quoted passages, and neither whole attachments nor earlier questions.",
-    "Quiconque le détient peut lire ce débat, sans jeton. Il montre les passages cités, mais ni les pièces jointes entières ni les questions précédentes.",
+    "Anyone who has the link can read this debate without signing in. It shows quoted passages, but not whole attachments or earlier questions.",
+    "Toute personne qui a le lien peut lire ce débat sans se connecter. Il montre les passages cités, mais ni les pièces jointes entières ni les questions précédentes.",
   ],
   noLinkIfPrivate: [
     "A private debate cannot have a link. Send a file instead.",
@@ -22,7 +22,10 @@ export const sharing = {
     "Links are turned off on this server. Send a file instead.",
     "Les liens sont désactivés sur ce serveur. Envoyez plutôt un fichier.",
   ],
-  noLinkForReaders: ["Making a link takes the write permission.", "Créer un lien demande la permission d’écriture."],
+  noLinkForReaders: [
+    "You need the write permission to create a link.",
+    "Il vous faut la permission d’écriture pour créer un lien.",
+  ],
   inDays: ["In {count} day|In {count} days", "Dans {count} jour|Dans {count} jours"],
   createLink: ["Create a link", "Créer un lien"],
   linkShownOnce: [
@@ -35,8 +38,8 @@ export const sharing = {
   linkForEver: ["No expiry", "Sans expiration"],
   revokeLink: ["Revoke the link of {time}", "Révoquer le lien du {time}"],
   deleteSure: ["Delete “{name}”? This cannot be undone.", "Supprimer « {name} » ? C’est irréversible."],
-  goes: ["What goes", "Ce qui disparaît"],
-  stays: ["What stays", "Ce qui reste"],
+  goes: ["What is deleted", "Ce qui est supprimé"],
+  stays: ["What is kept", "Ce qui est conservé"],
   "goes.debate": [
     "The question, the transcript, the verdict and the text of its sources, with any copy in the archive",
     "La question, la transcription, le verdict et le texte de ses sources, avec leur copie éventuelle dans l’archive",
@@ -48,8 +51,8 @@ export const sharing = {
   ],
   "goes.table": ["The uploaded table and its answers", "Le tableau envoyé et ses réponses"],
   "goes.rows": [
-    "The debate of each row: asking it again will be paid again",
-    "Le débat de chaque ligne : la reposer sera payé à nouveau",
+    "The debate of each row: you will pay again if you ask again",
+    "Le débat de chaque ligne : reposer la question sera de nouveau payant",
   ],
   "stays.followUps": [
     "Its follow-up, with its own copy of this question and this verdict. Delete it too to remove those.|Its {count} follow-ups, each with its own copy of this question and this verdict. Delete them too to remove those.",
@@ -65,12 +68,12 @@ export const sharing = {
     "La ligne et sa réponse, dans le tableau de son lot",
   ],
   "stays.sharedRows": [
-    "The debates of rows that another of your tables shares",
+    "The debates of rows that are also in another of your tables",
     "Les débats des lignes communes à un autre de vos tableaux",
   ],
   "stays.cost": [
-    "What it cost, in the month’s spending and against the budget",
-    "Son coût, dans les dépenses du mois et sur le budget",
+    "Its cost, which still counts in the month’s spending and budget",
+    "Son coût, qui compte toujours dans les dépenses et le budget du mois",
   ],
   "stays.searches": [
     "Its searches, in the server’s cache until they expire",
