@@ -210,7 +210,7 @@ def test_a_row_that_missed_its_deadline_is_asked_again_without_one(server):
 
 
 def test_a_budget_too_small_for_one_row_is_refused_unless_nothing_is_left_to_ask(server):
-    with pytest.raises(InputError, match="one row must reserve"):
+    with pytest.raises(InputError, match="one row needs at least"):
         hemicycle.batch(tickets(1), QUESTION, budget=0.001)
     hemicycle.batch(tickets(1), QUESTION)
     assert (hemicycle.batch(tickets(1), QUESTION, budget=0.001).summary.answered, len(server.requests)) == (1, 2)

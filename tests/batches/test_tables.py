@@ -40,7 +40,8 @@ def test_the_output_has_the_rows_their_answers_and_the_few_to_check(bench, serve
     assert ran.err.index("Expected: about 40 calls") < ran.err.index("Rows: 0 of 20")
     # a and b differ on 2 rows of 20, and give 18 yes and 22 no: 1 - 39 * 4 / (2 * 18 * 22).
     assert all(
-        said in ran.err for said in ("20 answered", "is chance): 0.80.", "a person: 2 of 20 (the seats differ: 2)")
+        said in ran.err
+        for said in ("20 answered", "is chance): 0.80.", "a person should check: 2 of 20 (the seats differ: 2)")
     )
     assert bench.run("debate", "show", rows[9]["debate_id"], "--json").json["verdict"]["tally"]["final"] == {
         "yes": 2,

@@ -100,7 +100,7 @@ def test_two_servers_run_it_once_and_either_stops_it(either_database, bench, ser
         path = start(one)
         server.wait_for(32)
         assert refused(other.request("DELETE", path), 409, "state", "Stop it first")
-        assert refused(other.post(f"{path}/resume", {"budget": 5}), 409, "state", "another budget")
+        assert refused(other.post(f"{path}/resume", {"budget": 5}), 409, "state", "a different budget")
         assert other.post(f"{path}/stop").json()["status"] == "stopping"
         ((lease,),) = bench.sql("SELECT held_until FROM uploads")
         until(lambda: bench.sql("SELECT held_until FROM uploads")[0][0] > lease + 1)
@@ -132,7 +132,7 @@ def test_its_answers_outlive_a_change_of_models_and_are_not_mixed_with_others(be
         assert ended(served, path)["failed"] == 1
     bench.configure('[defaults]\nmodels = ["d", "e"]')
     with serving() as served:
-        assert refused(served.post(f"{path}/resume"), 409, "state", "other models")
+        assert refused(served.post(f"{path}/resume"), 409, "state", "models or settings have changed")
         lines = served.get(f"{path}/export", params={"format": "jsonl"}).text.splitlines()
     assert [json.loads(line)["answer"] for line in lines] == ["no", "yes", "no", None]
 

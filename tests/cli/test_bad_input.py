@@ -36,7 +36,7 @@ def assert_refused(ran, status, *words):
         ([QUESTION, "--choices", "Yes,yes."], ["same answer"]),
         ([QUESTION, "--language", "French!"], ["language code"]),
         ([QUESTION, "--persona", "pragmatist"], ["MODEL=PERSONA"]),
-        ([QUESTION, "--persona", "z=pragmatist"], ["no seat", "a, b"]),
+        ([QUESTION, "--persona", "z=pragmatist"], ["not on the panel", "a, b"]),
         ([QUESTION, "--follow-up", "%"], ["No debate has the id", "debate list"]),
         ([QUESTION, "--persona", "a=pragmatic"], ["Did you mean pragmatist?"]),
         ([QUESTION, "--budget", "0,50"], ["--budget", "such as 0.50"]),

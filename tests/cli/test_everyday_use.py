@@ -154,7 +154,7 @@ def test_piped_text_is_added_with_a_dash_and_never_dropped_in_silence(bench):
     debate = bench.run("ask", "Review this", "-", "--json", stdin=b"\x1b[32m+ a line\x1b[m\n").json
     assert (debate["question"], [source["kind"] for source in debate["sources"]]) == ("Review this", ["attachment"])
     _, err = bench.spawn("ask", "Review this", "--dry-run", stdin=subprocess.PIPE).communicate("+ a line")
-    assert "Standard input is not read" in err
+    assert "Standard input is ignored" in err
 
 
 def test_a_debate_stopped_by_a_limit_prints_the_flag_to_resume_with(bench, server):

@@ -214,7 +214,7 @@ async def test_what_a_server_cannot_take_is_refused_before_it_is_sent(front, mon
     async with Client(front.url) as client:
         with pytest.raises(InputError, match="limit is 40 MB"):
             await client.create(QUESTION, file=Attachment("a.txt", "word " * 100))
-        with pytest.raises(InputError, match="model a lives in this process"):
+        with pytest.raises(InputError, match="model a exists only in this program"):
             await client.create(QUESTION, models=[ScriptedModel("a"), "b"])
     assert front.requests == []
 

@@ -22,7 +22,7 @@ def test_a_panel_gives_its_models_and_its_judge(bench, server, flags, called):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (["--panel", "carful"], "no panel here. Give one of: careful."),
+        (["--panel", "carful"], "not a known panel. Give one of: careful."),
         (["--panel", "careful", "-m", "a,b"], "--panel and -m both choose the seats"),
         (["--panel", "careful", "--private"], "c cannot join a private debate"),
     ],

@@ -230,7 +230,7 @@ def test_a_grader_sees_both_answers_after_the_fact_and_not_which_is_right(run, s
         (["11", "twelve or so"], ["--match", "numeric"], "line 3"),
         (["11", "12"], ["--choices", "11,13"], "line 3"),
         (["11"], ["--arms", "votes"], "Did you mean"),
-        (["11"], ["--arms", "self-consistency"], "Add that one"),
+        (["11"], ["--arms", "self-consistency"], "Add protocol to --arms"),
         (["11"], ["--grader", "e"], "--match judge"),
         (["11"], ["-f", "."], "show the models the right answers"),
         (["11"], ["-p", "research", "--require-sources"], "Add --web"),

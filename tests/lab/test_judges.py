@@ -78,7 +78,7 @@ def test_any_change_to_the_evidence_is_refused(bench, panel, server):
     changes = [
         (f"transcripts/{name}.json", b"Sharding", b"Shardinf", "has changed since it was frozen"),
         (f"judgments/{name}/j-1.json", b"NUANCED", b"PENDING", "was changed or moved"),
-        ("manifest.json", b'agreement": 0.8', b'agreement": 0.5', "under other terms"),
+        ("manifest.json", b'agreement": 0.8', b'agreement": 0.5', "with other settings"),
         ("manifest.json", f'"name": "{name}"'.encode(), b'"name": "../secret"', "manifest.json"),
         ("manifest.json", b'"format_version": 1', b'"format_version": 2', "newer Hemicycle"),
     ]

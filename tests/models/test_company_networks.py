@@ -56,7 +56,7 @@ async def test_extra_headers_and_fields_go_to_their_model_alone_and_are_never_st
     [
         ({"extra_headers": {"X-Pass": "${GATE}"}}, "needs GATE"),
         ({"extra_headers": {"X-Team": "a\r\nHost: b"}}, "on one line"),
-        ({"extra_body": {"max_tokens": 9}}, "on which the budget rests"),
+        ({"extra_body": {"max_tokens": 9}}, "to keep within the budget"),
         ({"routing": {"zdr": True}}, "only with the provider openrouter"),
         ({"provider": "bedrock", "base_url": None}, "AWS_REGION"),
         ({"provider": "azure", "base_url": None}, "AZURE_OPENAI_ENDPOINT"),

@@ -33,7 +33,7 @@ HOSTS = {"provider_name": "Acme", "raw": json.dumps({"error": {"message": "The p
         (body(403, message="Input flagged", metadata={"reasons": ["violence"]}), "filtered", "violence"),
         (body(404, message="No endpoints found matching your data policy"), "not_allowed", "routing rules"),
         (body(429, message="Quota exceeded for free_tier_requests, limit: 0"), "no_credit", "limit: 0"),
-        (body(500, message="model requires more system memory (9 GiB)"), "rejected", "lacks the memory"),
+        (body(500, message="model requires more system memory (9 GiB)"), "rejected", "enough memory"),
         (
             Act(raw="<html><script>x()</script><p>Sign in to the hotel's network</p>"),
             "unavailable",
@@ -135,7 +135,7 @@ async def test_a_prompt_over_the_accounts_allowance_is_never_repeated_nor_blamed
     server.script("a", error(413, "Request too large on tokens per minute (TPM): Limit 600, Requested 3500."))
     debate = await bench.debate()
     sent = [json.dumps([asked.messages, asked.max_tokens]) for asked in server.to("a")]
-    assert (len(set(sent)), "tokens a minute" in debate.error, "context_window" in debate.error) == (
+    assert (len(set(sent)), "tokens per minute" in debate.error, "context_window" in debate.error) == (
         len(sent),
         True,
         False,

@@ -97,7 +97,9 @@ async def test_a_reply_that_breaks_off_is_a_failed_call_and_is_made_again(bench,
     assert opening_of_a(debate).position.answer == "Paris"
     assert debate.usage.calls == 6
     assert debate.usage.approximate
-    assert "broke off" in next(e["error"] for e in bench.events(debate.id) if e["type"] == "call" and e["error"])
+    assert "cut off before its end" in next(
+        e["error"] for e in bench.events(debate.id) if e["type"] == "call" and e["error"]
+    )
 
 
 async def test_a_refused_temperature_is_left_out_from_then_on_and_recorded(bench, server, wire, streamed):
@@ -149,7 +151,7 @@ async def test_a_filtered_reply_is_no_card_and_is_not_retried(bench, server, str
     server.by_round("a", Act(finish="content_filter"), Act())
     debate = await bench.debate(streamed=streamed, models="a,b,c")
 
-    assert "filtered" in opening_of_a(debate).error
+    assert "blocked the reply" in opening_of_a(debate).error
     assert [asked.round for asked in server.to("a")] == [0, 1]
 
 

@@ -77,7 +77,7 @@ async def test_settings_that_force_privacy_cannot_be_got_round(bench, server, ou
     failed = await bench.debate(allow=["web_search"])
     bench.configure(f'[defaults]\nmodels = ["a", "b"]\nprivate = true\n{outside.settings()}', **LOCAL)
     assert (await bench.resume(failed)).status == "completed"
-    with pytest.raises(InputError, match="do not admit web_search"):
+    with pytest.raises(InputError, match="do not allow web_search"):
         await bench.debate(allow=["web_search"])
     assert (outside.requests, server.to("j")) == ([], [])
 

@@ -152,7 +152,7 @@ async def test_an_empty_answer_fails_the_research_so_that_it_can_be_resumed(benc
 async def test_no_researcher_is_paid_when_required_sources_are_missing(bench, cast):
     cast.on("plan", {"legal": True})
     debate = await bench.resume(await research(bench, no_tools=True))
-    assert (cast.steps, "A resume cannot help" in debate.error) == (["plan"], True)
+    assert (cast.steps, "Resuming will not help" in debate.error) == (["plan"], True)
 
 
 async def test_an_attachment_does_not_hide_the_fact_checkers_own_search(bench, cast):

@@ -166,8 +166,8 @@ async def test_a_calibration_holds_for_one_exact_value(bench, server, more, cali
     ("flags", "cause"),
     [
         (["--schema", "nombre"], "The file nombre cannot be read. Give --schema a file"),
-        (["--schema", "broken.json"], "is no JSON"),
-        (["--schema", "remote.json"], "nothing is ever fetched"),
+        (["--schema", "broken.json"], "is not JSON"),
+        (["--schema", "remote.json"], "schemas are never fetched"),
         (["--schema", "number", "--choices", "a,b"], "Leave out --choices"),
         (["--schema", "number", "--decide", "judge"], "Leave out --decide judge"),
         (["--schema", "number", "-p", "council"], "is for debate and poll"),

@@ -89,7 +89,7 @@ def test_the_report_alone_keeps_the_dissent_and_the_sources(bench, asked, suffix
     assert ("Only in the transcript" in whole, "Only in the transcript" in alone) == (True, False)
     if suffix == "json":
         assert hemicycle.Debate.model_validate_json(alone).metadata == {"report_only": True}
-        assert "Import a whole export" in bench.run("debate", "import", "out.json").err
+        assert "Export it again with the transcript" in bench.run("debate", "import", "out.json").err
 
 
 @pytest.mark.parametrize("suffix", ["md", "html", "docx", "json"])

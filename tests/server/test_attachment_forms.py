@@ -48,7 +48,7 @@ def test_the_server_holds_every_form_to_the_limits(served, server):
         ([document(text="x", sha256="none")], ["sha256"]),
         ([folder(folder(NOTE))], ["files` is not known"]),
         ([folder()], ["empty"]),
-        ([folder(NOTE, text="x")], ["beside its `files`"]),
+        ([folder(NOTE, text="x")], ["both `files` and content"]),
         ([NOTE | {"skipped": ["a"]}], ["for a folder"]),
     ]:
         reply = served.post("/api/v1/debates", {"question": QUESTION, "attachments": attachments})

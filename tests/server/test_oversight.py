@@ -39,7 +39,7 @@ def test_spending_is_that_of_every_call_and_outlives_deletions(bench, server):
         everyones, anns = (served.get("/admin/api/spending", token).json() for token in (None, ann))
         table = served.get("/admin/api/spending/lines", params={"format": "csv"}).content.decode("utf-8-sig")
         assert served.get("/admin/api/spending", params={"month": "2001-2"}).json()["by_day"] == []
-        assert refused(served.get("/admin/api/spending", params={"month": "13/2026"}), 400, "input", "no month")
+        assert refused(served.get("/admin/api/spending", params={"month": "13/2026"}), 400, "input", "not a month")
         counts = served.get("/admin/api/counts").json()
         of_bob = [served.get("/api/v1/debates?owner=bob", token).json()["total"] for token in (None, ann)]
         assert of_bob == [1, 0]

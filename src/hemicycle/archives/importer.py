@@ -69,7 +69,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 def check_version(version: object) -> None:
     if not isinstance(version, int | float) or not version >= 1:
-        raise InputError(f"Its format_version is {one_line(repr(version), 40)}, which no release has written.")
+        raise InputError(f"Its format_version is {one_line(repr(version), 40)}, which no release of Hemicycle uses.")
     if version > FORMAT_VERSION:
         raise InputError(
             f"Its format_version is {one_line(str(version), 40)}, and this release reads up to {FORMAT_VERSION}. "
@@ -89,7 +89,9 @@ def validated(given: Debate) -> Debate:
     check_version(given.format_version)
     debate = parsed(given.model_dump())
     if REPORT_ONLY in debate.metadata:
-        raise InputError("It is a report without its transcript. Import a whole export.")
+        raise InputError(
+            "It is a report without its transcript. Export it again with the transcript, and import that file."
+        )
     if not debate.question.strip():
         raise InputError("Its question is empty.")
     check_length("Its question", debate.question, limits.QUESTION_CHARACTERS)
@@ -119,7 +121,7 @@ def tidied(value: Any, name: str = "", depth: int = 0, free: bool = False) -> An
         case list() | tuple():
             return [tidied(item, name, depth + 1, free) for item in value]
         case datetime() if value.year not in _YEARS:
-            raise InputError(f"Its `{one_line(name, 40)}` is in the year {value.year}, when no debate was held.")
+            raise InputError(f"Its `{one_line(name, 40)}` is in the year {value.year}, which cannot be right.")
         case datetime():
             return value if value.tzinfo else value.replace(tzinfo=UTC)
         case float() if free and not math.isfinite(value):

@@ -28,7 +28,9 @@ _COLUMN_WIDTHS = (10, 60)
 def check_output(output: Path, inputs: Iterable[object]) -> None:
     """Before any call. `inputs` are the files and folders that the batch reads."""
     if output.suffix.lower() not in WRITERS:
-        raise InputError(f"{one_line(output.name, 80)} has no known format. End its name in {', '.join(WRITERS)}.")
+        raise InputError(
+            f"{one_line(output.name, 80)} is not in a supported format. End its name in {', '.join(WRITERS)}."
+        )
     for given in (Path(os.path.expanduser(one)) for one in inputs if isinstance(one, str | os.PathLike)):
         if os.path.exists(given) and os.path.exists(output) and given.samefile(output):
             raise InputError(

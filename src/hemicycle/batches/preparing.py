@@ -207,9 +207,12 @@ class Batch:
     def _notices(self, suggested_budget: float | None) -> Iterator[Notice]:
         if self.table.rows and not self.template.names and not self.table.rows[0].file:
             sent = one_line(", ".join(map(str, self.columns)))
-            yield Notice(code="whole_row", message=f"The question names no {{column}}, so all are sent: {sent}.")
+            yield Notice(
+                code="whole_row",
+                message=f"The question names no {{column}}, so all columns are sent to the models: {sent}.",
+            )
         if self.budget and suggested_budget and self.budget < suggested_budget:
-            message = f"The budget may stop it before the last row. ${dollars(suggested_budget)} should be enough."
+            message = f"The budget may run out before the last row. ${dollars(suggested_budget)} should be enough."
             yield Notice(code="budget_short", message=message)
 
     def charged(self) -> float:

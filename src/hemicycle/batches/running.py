@@ -62,7 +62,7 @@ class Run:
         if self._batch.budget is not None and self._batch.budget < self._batch.least:
             given, least = dollars(self._batch.budget), dollars(self._batch.least)
             raise InputError(
-                f"A budget of ${given} is too small: one row must reserve ${least}. Raise ", Option("budget"), "."
+                f"A budget of ${given} is too small: one row needs at least ${least}. Raise ", Option("budget"), "."
             )
 
     async def to_its_end(
@@ -149,9 +149,10 @@ class Run:
         if self._batch.budget is None:
             limit = dollars(self._batch.opened.spending_limit)
             return f"The spending limit of ${limit} is reached. Run the batch again to go on, or give it a budget."
-        held = f": the next row must hold ${dollars(needs)} for its worst case" * bool(needs)
+        held = f": the next row may cost up to ${dollars(needs)}" * bool(needs)
         return (
-            f"Too little is left of the budget of ${dollars(self._batch.budget)}{held}. Run the batch again with more."
+            f"Too little is left of the budget of ${dollars(self._batch.budget)}{held}. Run the batch again with a "
+            "larger budget."
         )
 
     def _note_outage(self, answer: RowAnswer) -> None:

@@ -125,7 +125,9 @@ def _from_file(file: str | Attachment, names: Sequence[str]) -> Table:
     tables = [(header, grid) for header, grid in headed if grid.lines]
     if len(tables) > 1:
         sheets = ", ".join(f'"{one_line(grid.sheet, 40)}"' for _, grid in tables[:5])
-        raise UnreadableError(f"it holds {len(tables)} tables ({sheets})", "Save the one to use in a file of its own")
+        raise UnreadableError(
+            f"it holds {len(tables)} tables ({sheets})", "Save the sheet that you want in a file of its own"
+        )
     if not tables:
         raise UnreadableError("it has a header and no rows", "Give it rows")
     # Windows-1252 is what Excel writes in English and French. A short file in it may be taken for another.

@@ -155,7 +155,9 @@ class Uploads:
         self._news.set()
         upload, wanted = await self.get(caller, record.id), upload_of(record)
         if (upload.budget, upload.trial) != (wanted.budget, wanted.trial):
-            raise StateError("This batch is running under another budget or limit. Stop it, then go on with yours.")
+            raise StateError(
+                "This batch is already running with a different budget or limit. Stop it, then resume it with yours."
+            )
         return upload
 
     async def _find(self, caller: Caller, upload_id: str) -> Record:
@@ -206,8 +208,9 @@ async def _reopened(service: Service, record: Record) -> Batch:
     batch = await Batch.prepare(holder, table, terms.question, None, options, answered, terms.trial)
     if batch.opened.id != record.batch:
         raise StateError(
-            "The server's settings now give this batch other models or terms, so its rows would not compare. "
-            "Have them restored; or download it, and start a new batch with the rest."
+            "The server's models or settings have changed since this batch began, so new rows would not be "
+            "comparable with the earlier ones. Ask an admin to restore the settings; or download the results, and "
+            "start a new batch with the remaining rows."
         )
     return batch
 
@@ -263,7 +266,7 @@ class _Holding:
             return str(error)
         except Exception:
             log.exception("A fault stopped the batch %s.", self._id)
-            return "The server met a fault of its own. Its log has the cause."
+            return "The server had an internal error. See its log for the cause."
 
     async def _save(self, stopped: str = "", **columns: object) -> uploads.Status | None:
         answers = self._batch.answers if self._batch else {}

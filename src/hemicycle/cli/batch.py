@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from hemicycle.cli.opening import AnyChamber
     from hemicycle.engine.options import Options
 
-_GO_ON = "What was answered is kept. Run the same command again to go on."
+_GO_ON = "The answers so far are kept. Run the same command again to continue."
 _ANSWERS_SHOWN = 8
 _DOUBTS = {
     "seats_differ": "the seats differ",
     "seat_failed": "a seat failed",
-    "low_probability": "short of the target probability",
+    "low_probability": "below the target probability",
     "not_all_read": "not all was read",
     "no_answer": "no answer",
 }
@@ -45,7 +45,10 @@ _DOUBTS = {
 )
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Try only the first N rows.")
 @click.option(
-    "--concurrency", type=click.IntRange(1, 200), metavar="N", help="Rows at once. Default: what the models take."
+    "--concurrency",
+    type=click.IntRange(1, 200),
+    metavar="N",
+    help="How many rows to run at once. Default: as many as the models allow.",
 )
 @flags.dry_run
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON; without -o, the rows too.")
@@ -194,10 +197,10 @@ def _ending(result: "BatchResult") -> list[str]:
     now = f", of which {_money(summary.cost_now_usd)} in this run" * (summary.cost_now_usd != summary.cost_usd)
     lines += [
         f"Agreement between models (Krippendorff's alpha; 1 is full, 0 is chance): {_alphas(summary)}.",
-        f"Rows that need a person: {summary.needs_review:,} of {summary.rows:,}{f' ({why})' * bool(why)}.",
+        f"Rows that a person should check: {summary.needs_review:,} of {summary.rows:,}{f' ({why})' * bool(why)}.",
         f"Cost: {_money(summary.cost_usd)}{now}. Batch: {summary.batch_id}",
         *(
-            f"The column {name} is taken, so the new one is {given}."
+            f"The table already has a column {name}, so the new one is named {given}."
             for name, given in summary.columns.items()
             if name != given
         ),

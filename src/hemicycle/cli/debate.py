@@ -193,8 +193,8 @@ debate.add_command(import_debates)
 @click.option("--status", "wanted", type=click.Choice(_STATUSES), help="Only debates in this state.")
 @click.option("-p", "--protocol", type=flags.PROTOCOLS, help="Only debates of this protocol.")
 @click.option("-q", "--search", metavar="WORDS", help="Only debates whose question or verdict holds these words.")
-@click.option("--cursor", metavar="CURSOR", help="Go on from the page that gave this cursor.")
-@click.option("--batch", metavar="ID", help="List the rows of this batch instead; or of every batch, with all.")
+@click.option("--cursor", metavar="CURSOR", help="Show the next page, using the cursor that the previous page printed.")
+@click.option("--batch", metavar="ID", help="List the rows of this batch instead. Use `all` for every batch.")
 @click.option("--owner", metavar="NAME", help="Only the debates of this owner.")
 @click.option("--parent", metavar="ID", help="Only the follow-ups of this debate, and its new verdicts.")
 @flags.as_json
@@ -290,7 +290,7 @@ def watch(debate_id: str, after: int, as_json: bool) -> int:
 @flags.out
 @flags.yes
 def answer(debate_id: str, words: tuple[str, ...], skip: bool, as_json: bool, out: Path | None, yes: bool) -> int:
-    """Answer a paused debate's questions, and run it on. "-" reads the answer from standard input."""
+    """Answer a paused debate's questions, and continue it. "-" reads the answer from standard input."""
     if skip and words:
         raise click.UsageError("Give an answer or --skip, not both.")
     text = None if skip else text_from(words, "The answer", limits.ANSWER_CHARACTERS)
@@ -319,7 +319,7 @@ def resume(
     out: Path | None,
     yes: bool,
 ) -> int:
-    """Go on with a debate that failed or was stopped. No stored reply is paid for again."""
+    """Continue a debate that failed or was stopped. You do not pay again for stored replies."""
     from hemicycle.cli.run import TerminalRun
 
     return TerminalRun(as_json, out, yes, gate, fail_on).hold(
@@ -329,7 +329,12 @@ def resume(
 
 @debate.command()
 @flags.debate_id
-@click.option("--judge", required=True, metavar="A[,B]", help="The new judge, chair or writer, then its stand-ins.")
+@click.option(
+    "--judge",
+    required=True,
+    metavar="A[,B]",
+    help="The new judge, chair or writer. Any further models are its backups.",
+)
 @flags.budget
 @flags.gate
 @flags.as_json
@@ -338,7 +343,7 @@ def resume(
 def rejudge(
     debate_id: str, judge: str, budget: float | None, gate: bool, as_json: bool, out: Path | None, yes: bool
 ) -> int:
-    """Have another model judge a stored transcript. Only that judge is paid, and the first verdict stays."""
+    """Have another model judge a stored transcript. You pay only for that judge. The first verdict is kept."""
     from hemicycle.cli.run import TerminalRun
 
     return TerminalRun(as_json, out, yes, gate).hold(lambda chamber: chamber.rejudge(debate_id, judge, budget=budget))
@@ -374,7 +379,7 @@ def export(debate_id: str, form: str | None, report_only: bool, output: Path | N
 
 @debate.command()
 @click.argument("debate_ids", nargs=-1, metavar="ID...")
-@click.option("--batch", metavar="ID", help="Delete the rows of this batch instead; or of every batch, with all.")
+@click.option("--batch", metavar="ID", help="Delete the rows of this batch instead. Use `all` for every batch.")
 @flags.as_json
 def delete(debate_ids: tuple[str, ...], batch: str | None, as_json: bool) -> int:
     """Stop debates and remove all that is stored of them. This cannot be undone."""

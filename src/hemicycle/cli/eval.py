@@ -21,7 +21,7 @@ _COLUMNS = ("question", "answer", "id", "choices", "context")
 
 def _column_flags(command: Callable[..., int]) -> Callable[..., int]:
     for name in reversed(_COLUMNS):
-        said = f"The one that holds the {name}."
+        said = f"The column that holds the {name}."
         command = click.option(f"--{name}-column", cls=OwnOption, heading="Columns of FILE", metavar="NAME", help=said)(
             command
         )
@@ -47,7 +47,7 @@ def _column_flags(command: Callable[..., int]) -> Callable[..., int]:
     type=click.Choice(["exact", "numeric", "contains", "judge"]),
     help="How answers are graded. Default: what suits the labels.",
 )
-@click.option("--grader", metavar="MODEL", help="With --match judge, or -p fuse.")
+@click.option("--grader", metavar="MODEL", help="The model that grades answers, with --match judge or -p fuse.")
 @click.option("--budget", type=float, metavar="USD", help="A hard cap on the whole eval, over all its runs.")
 @flags.concurrency
 @click.option(
@@ -58,7 +58,12 @@ def _column_flags(command: Callable[..., int]) -> Callable[..., int]:
 )
 @click.option("--web", is_flag=True, help="Turn on search and the other tools, which an eval leaves off.")
 @click.option("--no-tools", is_flag=True, hidden=True)
-@click.option("--seed", type=int, metavar="N", help="Another seed asks everything afresh. Default: 0.")
+@click.option(
+    "--seed",
+    type=int,
+    metavar="N",
+    help="Change it to ask every question again, without reusing stored replies. Default: 0.",
+)
 @flags.dry_run
 @flags.as_json
 @flags.yes
@@ -92,8 +97,13 @@ def evaluate(path: Path | None, example: bool, **options: Any) -> int:
     metavar="A,B,C",
     help="The panel. Write id=name for a model recorded under another name. Default: all of them.",
 )
-@click.option("--name", metavar="NAME", help="What --calibration will call it.")
-@click.option("-p", "--protocol", type=flags.PROTOCOLS, help="poll, to calibrate only an eval's blind answers.")
+@click.option("--name", metavar="NAME", help="The name to give to --calibration later.")
+@click.option(
+    "-p",
+    "--protocol",
+    type=flags.PROTOCOLS,
+    help="Use poll to calibrate only the answers that each model gave alone in an eval.",
+)
 @click.option("--replace", is_flag=True, help="Overwrite a calibration of that name.")
 @click.option("--list", "listing", is_flag=True, help="List the stored calibrations.")
 @flags.as_json
@@ -165,7 +175,7 @@ def _list(as_json: bool) -> None:
         note("No calibration is stored. `hemicycle calibrate --help` shows how to make one.")
     if unrecorded := ", ".join(one.name for one in found if one.scope is None):
         note(
-            f"These do not record what they measured, so they hold only for short answers: {unrecorded}. "
+            f"These calibrations do not record what they measured, so they apply only to short answers: {unrecorded}. "
             "Fit each again, with --replace."
         )
     for problem in problems:
@@ -178,8 +188,8 @@ def _note_if_remote() -> None:
 
     if is_remote():
         note(
-            "This is this machine's home folder, not that of the server at HEMICYCLE_URL. For the server, run the "
-            "command there, or copy the file into the calibrations folder of its home."
+            "This command uses this machine's home folder, not that of the server at HEMICYCLE_URL. For the server, "
+            "run the command there, or copy the file into the calibrations folder of its home."
         )
 
 
@@ -198,9 +208,10 @@ def _note_scope(calibration: "Calibration") -> None:
     assert scope is not None
     if unknown := [model for model in calibration.models if model not in scope.models]:
         note(
-            f"No model goes by these ids here, so it gives no probability yet: {', '.join(unknown)}. Add them to the "
-            "settings or write -m id=recorded-name, and calibrate again with --replace."
+            "The calibration gives no probability yet, because these model ids are unknown here: "
+            f"{', '.join(unknown)}. Add them to the settings or write -m id=recorded-name, and calibrate again with "
+            "--replace."
         )
         return
     models = ", ".join(f"{model} = {one.provider}:{one.name}" for model, one in scope.models.items())
-    note(f"It holds only for {models}, and for these kinds of answer: {', '.join(scope.kinds).replace('_', '/')}.")
+    note(f"It applies only to {models}, and to these kinds of answer: {', '.join(scope.kinds).replace('_', '/')}.")

@@ -135,7 +135,7 @@ def format_of(form: str | None, output: Path | None, as_json: bool) -> str:
             "The file's name must end in .md, .html, .docx, .json or .sarif, unless --format is given."
         )
     if form == "docx" and str(output or "-") == "-" and sys.stdout.isatty():
-        raise click.UsageError("A terminal cannot show a Word file. Name one, as in -o report.docx.")
+        raise click.UsageError("A terminal cannot show a Word file. Give a file name, as in -o report.docx.")
     return form
 
 
@@ -154,14 +154,15 @@ GATE_HELP = "Exit 10 if acting on the hypothesis needs approval, and 11 if it is
 gate = click.option("--gate", is_flag=True, help=GATE_HELP)
 FAIL_ON: dict[str, Any] = {
     "type": click.Choice(["critical", "high", "medium", "low"], case_sensitive=False),
-    "help": "Exit 11 on a corroborated or confirmed finding this grave; 10 on a lone one, or if some was not read.",
+    "help": "Exit 11 if a corroborated or confirmed finding is at least this severe. Exit 10 if such a finding is "
+    "single or disputed, or if some material was read by fewer than two models.",
 }
 fail_on = click.option("--fail-on", **FAIL_ON)
 export_format = click.option(
     "--format",
     "form",
     type=click.Choice(["markdown", "html", "docx", "json", "sarif", "github"]),
-    help="sarif and github are for a review. Default: what the file's name ends in.",
+    help="sarif and github are for a review. Default: chosen by the file's extension.",
 )
 report_only = click.option(
     "--report-only", is_flag=True, help="Leave the transcript out of the file. The dissent and the sources stay."
@@ -169,13 +170,15 @@ report_only = click.option(
 output = click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Write to this file."
 )
-detach = click.option("--detach", is_flag=True, help="With a server: start the debate, print its id, and leave.")
+detach = click.option("--detach", is_flag=True, help="With a server: start the debate, print its id, and do not wait.")
 yes = click.option("-y", "--yes", is_flag=True, help="Download embedded models without asking.")
 debate_id = click.argument("debate_id", metavar="ID")
-dry_run = click.option("--dry-run", is_flag=True, help="Print the calls, tokens and price, and call nothing.")
+dry_run = click.option(
+    "--dry-run", is_flag=True, help="Estimate the calls, tokens and price, without calling any model."
+)
 concurrency = click.option(
     "--concurrency",
     type=click.IntRange(1, 200),
     metavar="N",
-    help="Debates at once. Default: 4, or what embedded models can take.",
+    help="How many debates to run at once. Default: 4, or as many as embedded models allow.",
 )

@@ -24,13 +24,16 @@ class _Seconds(click.FloatRange):
 
 _SECONDS = _Seconds(0, 365 * 86400)
 _judge = click.option(
-    "--judge", multiple=True, metavar="A,B,C", help="The judges. Default: the manifest's, or the usual one."
+    "--judge",
+    multiple=True,
+    metavar="A,B,C",
+    help="The judges. Default: those already set for this lab, or else the default judge.",
 )
 _repeats = click.option(
     "--repeats",
     type=click.IntRange(2, 99),
     metavar="N",
-    help="How often each judge grades each transcript. Default: 3.",
+    help="How many times each judge grades each transcript. Default: 3.",
 )
 _interval = click.option(
     "--interval",
@@ -50,7 +53,7 @@ _hypotheses = click.option(
     help="CSV, JSON or a spreadsheet, with `hypothesis` and `kind`. Default: the shipped set.",
 )
 _seed = click.option("--seed", type=int, metavar="N", help="Another seed gives other debates. Default: 0.")
-_private = click.option("--private", is_flag=True, help="Admit only local or SecNumCloud models.")
+_private = click.option("--private", is_flag=True, help="Use only local or SecNumCloud models.")
 
 
 def _all(*options: Callable[[F], F]) -> Callable[[F], F]:
@@ -73,7 +76,7 @@ def _usual(command: F) -> F:
             metavar="DIR",
             help="The lab. Default: ./lab.",
         ),
-        click.option("--language", type=click.Choice(["en", "fr"]), help="Of the reports."),
+        click.option("--language", type=click.Choice(["en", "fr"]), help="The language of the reports."),
         flags.as_json,
     )(command)
 
@@ -110,7 +113,7 @@ def lab() -> None:
 @click.argument("sources", nargs=-1, required=True, metavar="ID_OR_FILE...")
 @_all(_judge, _repeats, _usual)
 def prepare(**options: Any) -> int:
-    """Freeze hypotheses' transcripts, stored or exported as JSON. No model is called."""
+    """Copy hypothesis debates, stored or exported as JSON, into the lab. No model is called."""
     return _work("prepare", options)
 
 
@@ -136,7 +139,7 @@ def analyze(**options: Any) -> int:
 @click.argument("transcripts", nargs=-1, metavar="[TRANSCRIPT]...")
 @_all(_judge, _paying)
 def bias(**options: Any) -> int:
-    """Score a transcript's sides under true, masked and swapped makers' names.
+    """Test whether makers' names sway the judges, by showing, hiding and swapping them.
 
     It takes the first transcript unless others are named, and exits 1 if the names sway a judge.
     """
@@ -162,7 +165,7 @@ def rounds(**options: Any) -> int:
     "--later",
     type=_SECONDS,
     metavar="SECONDS",
-    help="The wait before all is judged a second time. Default: 600.",
+    help="How long to wait before judging everything a second time. Default: 600.",
 )
 @_all(_seed, _private, _paying)
 def qualify(**options: Any) -> int:

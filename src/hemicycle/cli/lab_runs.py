@@ -64,8 +64,8 @@ class LongRun:
     def hold(self, work: Callable[[JobRunner], Awaitable[T]]) -> T:
         if is_remote():
             raise InputError(
-                "This command calls models from this machine, with its own keys, and a server is named. "
-                "Unset HEMICYCLE_URL (or ADVICEROOM_URL) to run it."
+                "This command calls models from this machine, with its own keys, so it cannot use a server. Unset "
+                "HEMICYCLE_URL (or ADVICEROOM_URL) to run it."
             )
         try:
             try:
@@ -76,7 +76,7 @@ class LongRun:
                 pull_models(error.models, ask_first=not self.yes)
                 return asyncio.run(self._attend(work))
         except KeyboardInterrupt:
-            note("Interrupted. Go on with the same command: no stored reply is paid for again.")
+            note("Interrupted. Run the same command to continue. You do not pay again for stored replies.")
             raise
 
     def goes_ahead(self, runner: JobRunner, estimate: JobsEstimate) -> bool:
@@ -303,7 +303,7 @@ class Visit:
         if hypothesis and hypotheses:
             raise InputError("Both a hypothesis and --hypotheses were given. Leave one out.")
         if options["rounds"] == 1:
-            raise InputError("-r is 1, and there is no cap to choose under 2 rounds. Give 2 or more.")
+            raise InputError("-r is 1, but at least 2 rounds are needed to compare them. Give 2 or more.")
         claims: dict[str, Options] = {}
         for debate in sorted(map(lab.transcript, lab.manifest.transcripts), key=lambda debate: debate.private):
             claims[debate.question] = Options(

@@ -235,7 +235,7 @@ class Shell:
         if words[0] in ("help", "?"):
             return self._main([*words[1:], "--help"])
         if words[0] in _NOT_HERE:
-            note(f"Error: `{words[0]}` needs the terminal to itself. Leave with `exit`, and run it there.")
+            note(f"Error: `{words[0]}` cannot run inside this shell. Leave with `exit`, then run it.")
             return streams.BAD_INPUT
         try:
             return self._main(words)

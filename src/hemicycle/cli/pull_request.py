@@ -57,7 +57,7 @@ class PullRequest:
             pull = _Event.model_validate_json(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes()).pull_request
             address = f"{os.environ['GITHUB_API_URL']}/repos/{os.environ['GITHUB_REPOSITORY']}/pulls/{pull.number}"
         except (KeyError, OSError, ValidationError):
-            raise InputError("There is no pull request here. Run this in GitHub Actions, on `pull_request`.") from None
+            raise InputError("No pull request was found. Run this in GitHub Actions, on `pull_request`.") from None
         from_a_fork = pull.head.repo is None or pull.head.repo.full_name != os.environ["GITHUB_REPOSITORY"]
         token = os.environ.get("GITHUB_TOKEN", "").strip()
         if not (token or from_a_fork):

@@ -72,7 +72,9 @@ def review(
 
     pull = PullRequest.of_this_run()
     if pull.is_from_a_fork:
-        print_document("::notice title=Hemicycle::Not reviewed: a pull request from a fork is given no keys.\n")
+        print_document(
+            "::notice title=Hemicycle::Not reviewed: a pull request from a fork has no access to the API keys.\n"
+        )
         return streams.DONE
     # Before anything is paid for, so that a token which cannot read the pull request costs nothing.
     pull.posts()

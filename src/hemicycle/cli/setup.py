@@ -50,7 +50,7 @@ def init(force: bool, only_print: bool) -> None:
 
 @click.command(short_help="Check the settings, the store and the models.")
 @click.option(
-    "--live", is_flag=True, help="Also have each model of the panel and the settings take one real, paid turn."
+    "--live", is_flag=True, help="Also test each model of the panel and the settings with real calls, which cost money."
 )
 @click.option("-m", "--models", default="", metavar="A,B,C", help="Check these models instead.")
 @flags.as_json

@@ -80,7 +80,7 @@ def text_from(words: tuple[str, ...], what: str, limit: int) -> str:
         return "\n\n".join(filter(None, [" ".join(words[:-1]), piped]))
     # Reading it unasked would swallow the rest of the list in `while read q; do hemicycle ask "$q"; done`.
     if words and text_is_piped():
-        note('Standard input is not read. To have it read, end the command with "-".')
+        note('Standard input is ignored. To use it, end the command with "-".')
     return " ".join(words)
 
 

@@ -19,7 +19,7 @@ class _Budget(click.types.FloatParamType):
         try:
             return value if value == "unlimited" else float(value)
         except ValueError:
-            self.fail(f'{value!r} is no amount. Give dollars, as in 12.50, or "unlimited".', param, ctx)
+            self.fail(f'{value!r} is not an amount. Give dollars, as in 12.50, or "unlimited".', param, ctx)
 
 
 @click.group(short_help="Create, list or revoke a server's tokens.")
@@ -43,7 +43,7 @@ def token() -> None:
 )
 @flags.as_json
 def create(as_json: bool, **values: Any) -> None:
-    """Create a token and print it, this once. NAME is its owner, whose tokens share debates and a budget."""
+    """Create a token, which is shown only once. NAME is its owner. An owner's tokens share debates and a budget."""
     from hemicycle.cli.opening import is_remote, with_client
     from hemicycle.core.access import TokenRequest
 
@@ -58,7 +58,7 @@ def create(as_json: bool, **values: Any) -> None:
         from hemicycle.core.text import inert_line
 
         print_document(f"{inert_line(made.raw_token)}\n")
-    note(f"Keep this token: it is not shown again. To end it: hemicycle token revoke {made.hash_prefix}")
+    note(f"Keep this token: it is not shown again. To revoke it: hemicycle token revoke {made.hash_prefix}")
 
 
 @token.command("list")
@@ -96,7 +96,7 @@ def revoke(hash_prefix: str, force: bool, as_json: bool) -> None:
 
 @click.group(short_help="List a server's owners, or set their monthly budgets.")
 def owner() -> None:
-    """Manage owners, whom their first token makes: on the server at HEMICYCLE_URL, as an admin; or else here."""
+    """Manage owners, on the server at HEMICYCLE_URL (as an admin) or else here. A token with a new name creates one."""
 
 
 @owner.command("list")
@@ -119,7 +119,7 @@ def list_owners(as_json: bool) -> None:
 @click.argument("amount", type=_Budget(), metavar="USD|unlimited")
 @flags.as_json
 def budget(name: str, amount: float | str, as_json: bool) -> None:
-    """Set an owner's monthly budget. It holds from their next call; with 0, only free models are left."""
+    """Set an owner's monthly budget. It applies from their next call. With 0, they can use only free models."""
     from hemicycle.cli.opening import with_chamber
     from hemicycle.cli.terminal import layout, tables
 
@@ -156,7 +156,7 @@ def spending(month: str | None, as_csv: bool, as_json: bool) -> None:
 
 @click.group(short_help="Share one debate through a read-only link.")
 def link() -> None:
-    """Manage read-only links. A server opens one to anyone who has it, with no token."""
+    """Manage read-only links. Anyone who has a link can read its debate on the server, without a token."""
 
 
 @link.command("create")
@@ -165,7 +165,7 @@ def link() -> None:
 @click.option("--transcript", is_flag=True, help="Show every turn too, after the report.")
 @flags.as_json
 def create_link(debate_id: str, as_json: bool, **wanted: Any) -> None:
-    """Make a link to a debate's report and print it, this once."""
+    """Create a link to a debate's report. The link is shown only once."""
     from hemicycle.cli.opening import with_chamber
     from hemicycle.client.address import configured_url, server_url
     from hemicycle.core.text import inert_line
@@ -174,8 +174,8 @@ def create_link(debate_id: str, as_json: bool, **wanted: Any) -> None:
     address = (server_url(None) if configured_url() else "") + inert_line(made.path)
     print_json(made.model_dump(mode="json") | {"url": address}) if as_json else print_document(f"{address}\n")
     if not configured_url():
-        note("Put before it the address at which `hemicycle serve` serves this home folder.")
-    note(f"Anyone who has it can read this debate. To end it: hemicycle link revoke {made.id}")
+        note("This is only the end of the link. Put the address of your `hemicycle serve` in front of it.")
+    note(f"Anyone who has the link can read this debate. To revoke it: hemicycle link revoke {made.id}")
 
 
 @link.command("list")
@@ -198,7 +198,7 @@ def list_links(debate_id: str | None, as_json: bool) -> None:
 @click.argument("link_id", metavar="LINK")
 @flags.as_json
 def revoke_link(link_id: str, as_json: bool) -> None:
-    """End a link at once. LINK is its id, which `link list` shows."""
+    """Revoke a link at once. LINK is its id, which `link list` shows."""
     from hemicycle.cli.opening import with_chamber
 
     with_chamber(lambda chamber: chamber.revoke_link(link_id))

@@ -20,7 +20,7 @@ def server_url(given: str | None) -> str:
     """The server's root. A bad address is never quoted: it may hold a password, or be the token given by mistake."""
     url = configured_url() if given is None else given.strip()
     if not url:
-        raise SettingsError(f"No server is named. Set HEMICYCLE_URL to its address, such as {_EXAMPLE}.")
+        raise SettingsError(f"No server address is set. Set HEMICYCLE_URL to its address, such as {_EXAMPLE}.")
     if not _well_formed(url):
         raise SettingsError(
             f"The server's address cannot be used. Write HEMICYCLE_URL like {_EXAMPLE}, with no password or query."
@@ -37,7 +37,7 @@ def token_for(url: str, given: str | None) -> str | None:
     if token is None and _root(keys.address("ADVICEROOM_URL") or url) == url:
         token = keys.key("ADVICEROOM_TOKEN")
     if token and not re.fullmatch(r"[ -~]{1,4096}", token):
-        raise SettingsError("The token holds a character that no token has, or is too long. Copy it again.")
+        raise SettingsError("The token has an invalid character, or is too long. Copy it again.")
     return token or None
 
 

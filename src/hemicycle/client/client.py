@@ -97,7 +97,7 @@ class Client(RunsBatches):
             "POST", _DEBATES, _MAY_HAVE_STARTED, body=body, query={"tokens": 1}, key=str(uuid.uuid4())
         )
         if not isinstance(debate_id := reply.get("debate_id"), str):
-            raise ServerError(f"What answers at {self.url} named no debate. Check HEMICYCLE_URL.")
+            raise ServerError(f"The server at {self.url} returned no debate id. Check HEMICYCLE_URL.")
         return self._types.remember(await self._get_in_the_end(debate_id), options.get("output_type"))
 
     async def import_debate(self, debate: Debate) -> Debate:
@@ -225,7 +225,7 @@ class Client(RunsBatches):
         """The server's state and version. With a token, also its tools and how many models it has."""
         said = await self._connection.get("/health")
         if not {"status", "version", "service"} <= said.keys():
-            raise ServerError(f"What answers at {self.url} is not a Hemicycle server. Check HEMICYCLE_URL.")
+            raise ServerError(f"The service at {self.url} is not a Hemicycle server. Check HEMICYCLE_URL.")
         if self._connection.has_token:
             said |= await self._connection.get("/admin/api/health")
         return read(ServedHealth, said)
@@ -275,7 +275,7 @@ class Client(RunsBatches):
         request, scripted, files = read_options(question, with_schema_read(options))
         if scripted:
             raise InputError(
-                f"The model {one_line(scripted[0].name, 80)} lives in this process, and a server cannot call "
+                f"The model {one_line(scripted[0].name, 80)} exists only in this program, and a server cannot call "
                 "it. Use Chamber, or name the server's models."
             )
         if options.get("tools"):

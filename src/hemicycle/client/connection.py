@@ -95,7 +95,7 @@ class Connection:
         try:
             return await self._exchange(method, path, body=body, query=query)
         except LostError as error:
-            doubt = " The request may have been carried out: look before you repeat it." if error.sent else ""
+            doubt = " The request may have been carried out: check before you repeat it." if error.sent else ""
             raise ServerError(f"{error}{doubt}") from None
 
     async def insist(self, method: str, path: str, advice: Sequence[Part], **parts: Any) -> dict[str, Any]:
@@ -252,11 +252,12 @@ class Connection:
             return self._stranger()
         kind = _GatewayError if response.status_code in _GATEWAY_STATUSES else ServerError
         return kind(
-            f"{self.url} answered {status}, and not as Hemicycle does. Check the server, and any proxy in front of it."
+            f"{self.url} answered {status}, and the reply is not from Hemicycle. Check the server, and any proxy in "
+            "front of it."
         )
 
     def _stranger(self) -> ServerError:
-        return ServerError(f"What answers at {self.url} is not a Hemicycle server. Check HEMICYCLE_URL.")
+        return ServerError(f"The service at {self.url} is not a Hemicycle server. Check HEMICYCLE_URL.")
 
 
 class _GatewayError(LostError):
@@ -292,7 +293,7 @@ def _retry_after(response: httpx2.Response) -> float | None:
 
 
 def watching_advice(debate_id: str) -> tuple[Part, ...]:
-    return "The debate is kept there. Follow it again with ", Action("watch", debate_id), "."
+    return "The debate is kept on the server. Follow it again with ", Action("watch", debate_id), "."
 
 
 async def follow(

@@ -34,7 +34,7 @@ def read(kind: type[M], data: Any) -> M:
             replaced += filter(None, repairs)
         else:
             return _told(value, replaced)
-    raise ServerError(f"The server's reply is no {kind.__name__} as this release knows it. {_UPGRADE}")
+    raise ServerError(f"This release cannot read the server's reply as {kind.__name__}. {_UPGRADE}")
 
 
 def read_event(data: dict[str, Any]) -> Event | None:
@@ -50,7 +50,9 @@ def _told(value: M, replaced: list[str]) -> M:
     if not replaced or not isinstance(value, Debate):
         return value
     names = one_line(", ".join(dict.fromkeys(replaced)))
-    message = f"The server uses values that this release does not know, and shows as others: {names}. {_UPGRADE}"
+    message = (
+        f"The server uses values that this release does not know, so they may be shown wrongly: {names}. {_UPGRADE}"
+    )
     return value.model_copy(update={"warnings": [*value.warnings, Notice(code="newer_server", message=message)]})
 
 

@@ -13,7 +13,7 @@ from hemicycle.documents.attachments import Attached
 from hemicycle.engine.options import File, Options
 
 BATCHES = "/api/v1/batches"
-_KEPT = ("What was answered is kept there. Run the batch again to go on.",)
+_KEPT = ("The answers so far are kept on the server. Run the batch again to continue.",)
 
 
 class ServedRows:

@@ -25,7 +25,7 @@ Doubt = Literal["seats_differ", "seat_failed", "low_probability", "not_all_read"
 def batch_named(given: str) -> str:
     if not re.fullmatch(rf"{ALL_BATCHES}|[0-9a-f]{{{ID_CHARACTERS}}}", name := given.strip().lower()):
         remedy = f"Give the whole id that the batch printed, or {ALL_BATCHES}."
-        raise InputError(Option("batch"), f" names {one_line(given, 60)!r}, which is no batch's id. {remedy}")
+        raise InputError(Option("batch"), f" names {one_line(given, 60)!r}, which is not the id of a batch. {remedy}")
     return name
 
 

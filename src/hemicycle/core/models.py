@@ -140,7 +140,10 @@ def _headers(headers: dict[str, str]) -> dict[str, str]:
 
 def _body(body: dict[str, JsonValue]) -> dict[str, JsonValue]:
     if name := next((name for name in _LIMITS if name in body), None):
-        raise ValueError(f"should leave out `{name}`, on which the budget rests (set `reasoning_tokens` instead)")
+        raise ValueError(
+            f"should leave out `{name}`, which Hemicycle sets to keep within the budget (set `reasoning_tokens` "
+            "instead)"
+        )
     if name := next((name for name in _OURS if name in body), None):
         raise ValueError(f"should leave out `{name}`, which Hemicycle sets itself")
     return body

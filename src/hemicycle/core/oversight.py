@@ -86,5 +86,5 @@ def month_named(given: str | None) -> str:
     if not given:
         return f"{now():%Y-%m}"
     if not (found := re.fullmatch(r"([0-9]{4})[-/](0?[1-9]|1[0-2])", given.strip())):
-        raise InputError(f"{one_line(given, 40)!r} is no month. Give the year and the month, as in {now():%Y-%m}.")
+        raise InputError(f"{one_line(given, 40)!r} is not a month. Give the year and the month, as in {now():%Y-%m}.")
     return f"{found[1]}-{found[2]:0>2}"

@@ -101,14 +101,19 @@ class Request(Data):
     question: Text
     protocol: Annotated[ProtocolName, About("How the models work.", "-p")] = "debate"
     models: Annotated[Names, About("The panel, by id or as provider:model. A debate seats 2 to 5.", "-m", "A,B,C")] = []
-    panel: Annotated[Text | None, About("A panel that the settings name, with its judge.", metavar="NAME")] = None
+    panel: Annotated[Text | None, About("A panel defined in the settings, with its judge.", metavar="NAME")] = None
     judge: Annotated[
-        Names, About("The judge, chair or writer, then its stand-ins. For a hypothesis, all judge.", metavar="A[,B]")
+        Names,
+        About(
+            "The judge, chair or writer. Any further models are its backups, but for a hypothesis they all judge.",
+            metavar="A[,B]",
+        ),
     ] = []
     persona: Annotated[
         dict[Text, Text],
         About(
-            "For a model: pragmatist, devils-advocate, risk-analyst, technical-expert, innovator, or your own words.",
+            "Give a model a persona: pragmatist, devils-advocate, risk-analyst, technical-expert, innovator, or your "
+            "own words.",
             metavar="MODEL=PERSONA",
             scope="some",
         ),
@@ -117,27 +122,34 @@ class Request(Data):
         Mode | None,
         About("Seats speak in turn (5 rounds at most), at once (3, the default), or briefly (1).", scope="some"),
     ] = None
-    rounds: Annotated[Rounds | None, About("The most rounds after the opening.", "-r", scope="some")] = None
+    rounds: Annotated[Rounds | None, About("The maximum number of rounds after the opening.", "-r", scope="some")] = (
+        None
+    )
     choices: Annotated[Names, About("The only answers allowed.", metavar="A,B", scope="most")] = []
     schema: Annotated[
         AnswerSchema | None,
         About(
-            "Type the answer: a JSON Schema or its file; or number, integer, boolean or string.",
+            "The type of the answer: a JSON Schema or its file; or number, integer, boolean or string.",
             metavar="FILE",
             scope="some",
         ),
     ] = None  # type: ignore[assignment]
     tolerance: Annotated[
-        Rate | None, About("With a schema, numbers this close agree. Default: 0.", metavar="GAP", scope="some")
+        Rate | None,
+        About(
+            "With a schema, numbers that differ by at most this much count as equal. Default: 0.",
+            metavar="GAP",
+            scope="some",
+        ),
     ] = None
     decide: Annotated[Decide | None, About("Who picks the answer. Small models default to vote.", scope="most")] = None
     file: Annotated[list[Text], About("Attach a file, a folder or a URL.", "-f", "PATH", local=True)] = []
     """Paths and URLs as they were given, and the names of attachments given by their content."""
     follow_up: Annotated[Text | None, About("Build on an earlier debate, its panel and sources.", metavar="ID")] = None
     language: Annotated[
-        Language | None, About("Of the replies, such as fr. Default: the question's.", metavar="CODE")
+        Language | None, About("The language of the replies, such as fr. Default: the question's.", metavar="CODE")
     ] = None
-    length: Annotated[Length | None, About("Of the turns and the report.")] = None
+    length: Annotated[Length | None, About("The length of the turns and the report.")] = None
     effort: Annotated[Effort | None, About("How hard reasoning models think.")] = None
     instructions: Annotated[Text | None, About("What to focus on or produce.")] = None
     no_tools: Annotated[bool, About("Use no tool, and search nothing.")] = False
@@ -147,27 +159,39 @@ class Request(Data):
     allow: Annotated[
         Names,
         About(
-            "The only outside tools, even if private: web_search, fetch_page, legifrance or an MCP server.",
+            "Allow only these outside tools, even in a private debate: web_search, fetch_page, legifrance or an MCP "
+            "server.",
             metavar="TOOL",
             scope="most",
         ),
     ] = []
     budget: Annotated[Amount | None, About("A hard cap on the whole cost, in USD.", metavar="USD")] = None
     deadline: Annotated[Amount | None, About("Seconds in which to reach a verdict.", metavar="SECONDS")] = None
-    seed: Annotated[Seed | None, About("Fixes reading orders, and sampling on local models.", metavar="N")] = None
-    level: Annotated[Level | None, About("Skip the router.", scope="some")] = None
+    seed: Annotated[
+        Seed | None,
+        About(
+            "Makes random choices repeatable: the order in which models read, and local models' sampling.", metavar="N"
+        ),
+    ] = None
+    level: Annotated[
+        Level | None, About("Set how complex the question is, instead of letting a model decide.", scope="some")
+    ] = None
     require_sources: Annotated[
         bool | None, About("Fail if no source can be had. Default: only for legal questions.", scope="some")
     ] = None
     critic: Annotated[
-        Critic | None, About("A score that passes at 7 of 10 (the default), or APPROVED and RETRY.", scope="some")
+        Critic | None,
+        About(
+            "How the critic rules: a score, where 7 of 10 passes (the default); or only APPROVED or RETRY.",
+            scope="some",
+        ),
     ] = None
-    passes: Annotated[Passes | None, About("The most passes. Default: 2.", scope="some")] = None
+    passes: Annotated[Passes | None, About("The maximum number of research passes. Default: 2.", scope="some")] = None
     no_fact_check: Annotated[bool, About("Leave out the fact-checker.", scope="some")] = False
     repeats: Annotated[Repeats | None, About("How often each judge grades. Default: 1.", scope="some")] = None
     calibration: Annotated[
         Text | None,
-        About("A stored one, which gives the verdict a measured probability.", metavar="NAME", scope="most"),
+        About("A stored calibration, which gives the verdict a measured probability.", metavar="NAME", scope="most"),
     ] = None
     min_probability: Annotated[
         Probability | None,
@@ -213,9 +237,11 @@ class Request(Data):
             raise InputError(Option("panel"), " and ", Option("models"), " both choose the seats. Leave one out.")
         if self.schema is not None and (self.choices or self.decide == "judge"):
             other = Option("choices") if self.choices else Option("decide", "judge")
-            raise InputError("With ", Option("schema"), ", the seats' values are counted. Leave out ", other, ".")
+            raise InputError(
+                "With ", Option("schema"), ", the answer comes from a vote on the seats' values. Leave out ", other, "."
+            )
         if self.tolerance is not None and self.schema is None:
-            cause = " is for typed numbers. Add "
+            cause = " applies only to answers that are numbers. Add "
             raise InputError(Option("tolerance"), cause, Option("schema", "number"), ", or leave it out.")
         if (self.web or self.allow) and (self.no_tools or self.mode == "blitz"):
             opening = Option("web" if self.web else "allow")

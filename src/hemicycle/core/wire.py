@@ -74,7 +74,9 @@ class ImageBody(Body):
     def as_image(self, name: str) -> Image:
         kind = {"iVBO": "png", "/9j/": "jpeg"}.get(self.data[:4])
         if not kind or len(self.data) % 4 or not re.fullmatch(r"[A-Za-z0-9+/]*={0,2}", self.data):
-            raise InputError(f"An image of {one_line(name, 80)} is no PNG or JPEG in base64. Send the file as `data`.")
+            raise InputError(
+                f"An image of {one_line(name, 80)} is not a PNG or JPEG in base64. Send the file as `data`."
+            )
         return Image(page=self.page, media_type=f"image/{kind}", data=self.data)
 
 
@@ -168,7 +170,9 @@ class AttachmentBody(FileBody):
                 raise InputError(f"The attachment {name} has `skipped`, which is for a folder. Give its `files` too.")
             return self.file()
         if (self.text, self.data, self.document) != (None, None, None):
-            raise InputError(f"The folder {name} has content beside its `files`. Make that one of them.")
+            raise InputError(
+                f"The folder {name} has both `files` and content of its own. Move that content into `files`."
+            )
         return Folder(self.name, [body.file() for body in self.files], self.skipped)
 
 

@@ -84,7 +84,7 @@ class _Git:
             )
         self._folder = Path(top)
         if self._tried("config", "core.hooksPath") != os.devnull:
-            raise InputError("This git cannot be kept from running a repository's programs. Install git 2.31 or later.")
+            raise InputError("This version of git is too old to read a repository safely. Install git 2.31 or later.")
         # To compare a working file, git runs the filter that the file's attributes name.
         for key in self._tried("config", "--name-only", "--get-regexp", r"^filter\.").split("\n"):
             if name := key.rpartition(".")[0]:
@@ -213,7 +213,7 @@ class _Git:
 
     def _refusal(self) -> str:
         said = one_line(self._call("rev-parse", "--show-toplevel").stderr.decode(errors="replace"))
-        return "this folder is in no git repository" if "not a git repository" in said else f"git says “{said}”"
+        return "this folder is not in a git repository" if "not a git repository" in said else f"git says “{said}”"
 
     def _tried(self, *arguments: str) -> str:
         done = self._call(*arguments)

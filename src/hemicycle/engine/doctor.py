@@ -72,7 +72,9 @@ class Rehearsal:
     async def _take_the_turn(self) -> None:
         speech = self._speech
         if (call := next(speech.fitting_calls(), None)) is None:
-            raise _FailedError("a turn does not fit its window. Set its real `context_window` in the settings.")
+            raise _FailedError(
+                "a turn does not fit in its context window. Set its real `context_window` in the settings."
+            )
         call = replace(call, temperature=speech.temperature, seed=0, tools=self._tools, cache="write", streamed=True)
         call = self._with_output(call, speech.full_output)
         reply = await self._send(call)

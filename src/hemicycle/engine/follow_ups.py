@@ -98,8 +98,8 @@ def restricted_like(parent: Debate, request: Request, defaults: Defaults) -> Req
 
 def cannot_go_on(debate: Debate) -> StateError:
     return StateError(
-        f"Debate {debate.id[:8]} was imported unfinished and cannot go on: an archive holds neither its plan nor the "
-        "models' stored replies. Resume it where it was held, or ask its question again."
+        f"Debate {debate.id[:8]} was imported unfinished and cannot go on: an export lacks the data needed to resume "
+        "it. Resume it where it first ran, or ask its question again."
     )
 
 

@@ -44,7 +44,7 @@ class Links:
         caller.require("write")
         debate, instead = await self._service.get(caller, debate_id), "Export the report, and send that file."
         if debate.private or self._settings.defaults.private:
-            raise ForbiddenError(f"A private debate cannot have a link, which anyone could pass on. {instead}")
+            raise ForbiddenError(f"A private debate cannot have a link, because anyone could forward it. {instead}")
         if not self.are_on:
             raise ForbiddenError(f"Links are turned off by `links` under [server] in the settings. {instead}")
         if debate.verdict is None:

@@ -104,7 +104,7 @@ def read_options(question: str, options: Mapping[str, Any]) -> tuple[Request, li
             plain[option] = [model.name if isinstance(model, OwnModel) else model for model in models]
     if (kind := plain.pop("output_type", None)) is not None:
         if plain.get("schema") is not None:
-            raise InputError("`output_type` and `schema` both type the answer. Leave one out.")
+            raise InputError("`output_type` and `schema` both set the type of the answer. Leave one out.")
         plain["schema"] = schema_of(kind)
     files = _files(plain.get("file"))
     plain["file"] = [file.name if isinstance(file, Held) else os.fsdecode(file) for file in files]
@@ -134,7 +134,7 @@ def with_schema_read(options: Options) -> Options:
         with open(os.path.expanduser(given), "rb") as file:
             schema = json.loads(decode(file.read(_SCHEMA_BYTES)))
     except (OSError, ValueError, RecursionError) as error:
-        cause = f"is no JSON ({error})" if isinstance(error, json.JSONDecodeError) else "cannot be read"
+        cause = f"is not JSON ({error})" if isinstance(error, json.JSONDecodeError) else "cannot be read"
         remedy = f"a file that holds a JSON Schema, or one of {', '.join(PLAIN_SCHEMAS)}"
         raise InputError(f"The file {name} {cause}. Give ", Option("schema"), f" {remedy}.") from None
     return options | {"schema": schema if isinstance(schema, dict) else {}}

@@ -39,7 +39,7 @@ def instance_of(adapter: TypeAdapter[Any], value: object) -> Any:
     except ValidationError as error:
         problem = first_problem(error, named=bool(error.errors()[0]["loc"]))
         raise ValueError(
-            f"The panel's value fits the schema, but a validator of `output_type` refuses it: {problem}. Say that "
+            f"The panel's value fits the schema, but a validator of `output_type` refuses it: {problem}. State that "
             "rule in the field's description."
         ) from None
 

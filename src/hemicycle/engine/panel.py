@@ -96,7 +96,9 @@ def with_named_panel(request: Request, panels: Mapping[str, NamedPanel]) -> Requ
             if panels
             else "Add it to the settings, as [panels.NAME] with `models`."
         )
-        raise InputError(Option("panel"), f" names {one_line(request.panel, 60)!r}, which is no panel here. {known}")
+        raise InputError(
+            Option("panel"), f" names {one_line(request.panel, 60)!r}, which is not a known panel. {known}"
+        )
     return request.model_copy(update={"models": panel.models, "judge": request.judge or panel.judge})
 
 
@@ -198,8 +200,8 @@ def check_allowed(models: Iterable[ModelSpec], *, private: bool, budgeted: bool)
     for model in models:
         if private and not model.confidential:
             raise InputError(
-                f"{model.id} cannot join a private debate, since its residency is cloud. Choose a local or SecNumCloud "
-                'model, or set `residency = "local"` for one that you host.'
+                f"{model.id} cannot join a private debate, since it runs in a public cloud. Choose a local or "
+                'SecNumCloud model, or set `residency = "local"` for one that you host.'
             )
         if budgeted and model.price is None:
             raise InputError(
@@ -257,15 +259,16 @@ class Candidate:
                 raise InputError(
                     f"The calibration {found.name} is for the models {names}, not for {', '.join(panel)}. Leave out ",
                     Option("models"),
-                    " to seat its own",
+                    " to use the calibration's models",
                     *_OR_LEAVE_IT,
                 )
             return {"calibration_unfit": {"name": found.name, "protocol": found.protocol, "models": names}}
         if changed := ", ".join(changed_models(found, models, judges[0] if judges else None)):
             if self.named:
                 raise InputError(
-                    f"The calibration {found.name} did not measure what now stands behind {changed}. Go back to the "
-                    "models, the judge and the addresses that it measured, calibrate again on answers from today's",
+                    f"The calibration {found.name} was measured with a different model or setup for {changed}. Go "
+                    "back to the models, the judge and the addresses that it measured, calibrate again with the "
+                    "current ones",
                     *_OR_LEAVE_IT,
                 )
             return {"calibration_changed": {"name": found.name, "models": changed}}

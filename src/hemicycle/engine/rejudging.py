@@ -38,7 +38,7 @@ def check_can_be_rejudged(parent: Debate, names: Sequence[str]) -> None:
         )
     name, again = f"Debate {parent.id[:8]}", "Ask its question again, with that judge."
     if parent.imported:
-        raise StateError(f"{name} was imported, and an archive does not hold all that a judge reads. {again}")
+        raise StateError(f"{name} was imported, and an export lacks some of what a judge needs to read. {again}")
     if parent.status != "completed" or parent.verdict is None:
         raise StateError(f"{name} has no verdict yet. Finish it with ", Action("resume", parent.id), ".")
     protocol = protocol_named(parent.protocol)

@@ -34,7 +34,7 @@ _ROWS_A_PROCESS = 32
 _MOST_PROCESSES = 6
 _ROWS_A_CALL = 2
 """Rows that are being planned or stored leave their place at the models to others."""
-_GONE = "A process that held some of the rows has ended. Check the machine's memory."
+_GONE = "A process that was running some of the rows has ended. Check whether the machine ran out of memory."
 
 
 def processes_for(plan: Plan, rows: int, at_once: int) -> int:

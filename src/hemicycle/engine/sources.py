@@ -150,13 +150,13 @@ def _privacy(request: Request, defaults: Defaults, before: Plan | None) -> Priva
     if private and request.web:
         raise InputError(
             Option("web"),
-            " cannot be used in a private debate. Leave it out, or admit one tool, as in ",
+            " cannot be used in a private debate. Leave it out, or allow one tool, as in ",
             Option("allow", WEB_SEARCH),
             ".",
         )
     if defaults.private and (refused := [name for name in request.allow if name not in defaults.allow]):
         raise InputError(
-            f"The settings make every debate private, and do not admit {one_line(refused[0], 60)}. Add it to `allow` "
+            f"The settings make every debate private, and do not allow {one_line(refused[0], 60)}. Add it to `allow` "
             "under [defaults], or leave out ",
             Option("allow"),
             ".",
@@ -175,8 +175,8 @@ def _check_allowed(request: Request, toolbox: Toolbox) -> None:
         if name not in known:
             raise InputError(
                 Option("allow"),
-                f" names {one_line(name, 60)!r}, which is no outside tool.{did_you_mean(name, known)} "
-                f"They are: {', '.join(known)}.",
+                f" names {one_line(name, 60)!r}, which is not an outside tool.{did_you_mean(name, known)} The outside "
+                f"tools are: {', '.join(known)}.",
             )
         if not protocol_named(request.protocol).seats_call_tools and name not in BUILT_IN_OUTSIDE:
             raise InputError(

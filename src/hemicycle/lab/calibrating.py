@@ -148,7 +148,7 @@ def check_enough(record: Record) -> None:
     if len(items) < LEAST_QUESTIONS:
         raise InputError(
             f"Too few labelled questions to calibrate: {record.dataset} has {len(items)}, and at least "
-            f"{LEAST_QUESTIONS} are needed. {unstored} Label more."
+            f"{LEAST_QUESTIONS} are needed. {unstored} Label more questions."
         )
     marks = [
         {answer in item.right for answer in _votes(record.protocol, record.models, item) if answer is not None}

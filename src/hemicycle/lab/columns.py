@@ -95,7 +95,9 @@ def _only_table(grids: list[Grid], wanted: _Wanted) -> Grid:
     tables = [table for table in headed if table.lines] or headed
     if len(tables) > 1:
         names = ", ".join(f'"{one_line(table.sheet, 40)}"' for table in tables[:5])
-        raise UnreadableError(f"it holds {len(tables)} tables ({names})", "Save the one to use in a file of its own")
+        raise UnreadableError(
+            f"it holds {len(tables)} tables ({names})", "Save the sheet that you want in a file of its own"
+        )
     return tables[0] if tables else _without_known_header(max(grids, key=lambda grid: len(grid.lines)), wanted)
 
 

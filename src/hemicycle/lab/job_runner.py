@@ -230,7 +230,7 @@ class JobRunner:
         try:
             self._release = (await self._service.resources.locks.take(id_of(work))).release
         except StateError:
-            raise StateError("Another process is already at this work. Wait for it, or stop it.") from None
+            raise StateError("Another process is already running this command. Wait for it, or stop it.") from None
         owner = account or work
         self._caller = HOME_USER.model_copy(update={"client_name": owner})
         self._spent_before = await self._store.database.read(lambda link: owners.in_all(link, owner))
@@ -278,7 +278,9 @@ class JobRunner:
             try:
                 await self._begin_or_resume(job, debate_id)
             except StateError:
-                raise StateError("Another process is at one of these same debates. Wait for it, or stop it.") from None
+                raise StateError(
+                    "Another process is already running one of these debates. Wait for it, or stop it."
+                ) from None
             debate = await self._service.wait(self._caller, debate_id)
         if debate.status != "completed":
             raise DebateFailedError(debate.error or f"A debate was {debate.status}.", debate_id)
@@ -345,9 +347,9 @@ class JobRunner:
             cap = "budget" if self._budget else "spending limit"
             raise StoppedError(
                 f"The {cap} of ${dollars(self._budget or self.spending_limit)} stopped the run: "
-                f"${dollars(self.budget.ledger.spent)} is spent, and the next call must reserve "
-                f"${dollars(self.budget.needed)}. Run the same command with a larger --budget; "
-                "nothing is paid for twice."
+                f"${dollars(self.budget.ledger.spent)} is spent, and the next call may cost up to "
+                f"${dollars(self.budget.needed)}. Run the same command with a larger --budget; nothing is paid for "
+                "twice."
             )
         working.result()
         if shift.given_up:

@@ -57,7 +57,9 @@ def read_recorded(text: str, dataset: str, models: Sequence[str]) -> Record:
     for line, row in rows.items():
         where = f"Line {line} of {dataset}"
         if row.get("id") is not None and (first := lines_by_id.setdefault(repr(row["id"]), line)) != line:
-            raise InputError(f"{where} has the id of line {first}. A question must count once: remove one of them.")
+            raise InputError(
+                f"{where} has the same id as line {first}. A question must count once: remove one of them."
+            )
         items.append(_item(row, names, where))
     return Record(dataset, "poll", list(names), items)
 
@@ -75,7 +77,7 @@ def choose(given: Sequence[str], known: Sequence[str], dataset: str, protocol: P
             )
     for side in zip(*pairs, strict=True):
         if twice := next((name for name, count in Counter(side).items() if count > 1), None):
-            raise InputError(f"{one_line(twice, 80)} is named twice. Seat each model once.")
+            raise InputError(f"{one_line(twice, 80)} is named twice. Name each model once.")
     if protocol == "poll" and not limits.MIN_SEATS <= len(pairs) <= limits.MAX_SEATS:
         raise InputError(
             f"A poll takes {limits.MIN_SEATS} to {limits.MAX_SEATS} models and got {len(pairs)}. Name them with -m, "

@@ -91,7 +91,7 @@ def _shown(protocol: Protocol, method: str, *arguments: object) -> object:
         return adapter.validate_python(_inert(plain, prose=method == "short_version"))
     except Exception as error:
         log.warning(
-            "The display of %s failed in %s (%s). Mend its package.", protocol.name, method, one_line(repr(error))
+            "The display of %s failed in %s (%s). Fix its package.", protocol.name, method, one_line(repr(error))
         )
         return getattr(AbsentDisplay(), method)(*arguments)
 

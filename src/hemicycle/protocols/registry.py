@@ -34,7 +34,7 @@ def installed() -> dict[str, Protocol]:
                 found[entry.name] = added.checked(entry.name, entry.load(), found.values())
             except Exception as error:
                 log.warning(
-                    "The protocol %s is left out (%s). Mend or remove its package.", entry.name, one_line(repr(error))
+                    "The protocol %s is left out (%s). Fix or remove its package.", entry.name, one_line(repr(error))
                 )
     return found
 

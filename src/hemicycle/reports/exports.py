@@ -68,9 +68,7 @@ def without_transcript(debate: Debate) -> Debate:
 def _findings(debate: Debate) -> list[ReviewFinding]:
     """An empty list from an unfinished review would close every alert."""
     if not (isinstance(debate.details, ReviewDetails) and debate.verdict):
-        raise InputError(
-            "Only a finished review has findings to write in this format. Choose another ", Option("format"), "."
-        )
+        raise InputError("This format is only for a finished review. Choose another ", Option("format"), ".")
     return debate.verdict.findings
 
 

@@ -60,7 +60,7 @@ def usable(schema: Schema) -> Schema:
     except SchemaError as error:
         _refuse("", f"is not valid at {'/'.join(map(str, error.path))}: {one_line(error.message, 160)}. Correct it")
     except (TypeError, ValueError, RecursionError):
-        _refuse("", f"is no JSON Schema. Give one such as {_EXAMPLE}")
+        _refuse("", f"is not a JSON Schema. Give one such as {_EXAMPLE}")
     if sum(map(_repeats, _patterns_in(plain))) > _MOST_REPEATS:
         _refuse("", "has a `pattern` that repeats too much, or is in verbose form. Use `minLength` instead")
     _check(plain, "")
@@ -92,7 +92,7 @@ class _Inlining:
         if not isinstance(given, dict):
             _refuse(path, 'needs a schema of its own, such as {"type": "string"}')
         if keyword := next((name for name in _REFUSED if name in given), None):
-            _refuse(path, f"uses `{keyword}`, which seats cannot be held to. Leave it out")
+            _refuse(path, f"uses `{keyword}`, which Hemicycle cannot enforce. Leave it out")
         node = {name: value for name, value in given.items() if name in _KEPT}
         if given.get("additionalProperties") is False:
             node["additionalProperties"] = False
@@ -121,7 +121,7 @@ class _Inlining:
     def _target(self, reference: object, path: str, above: tuple[str, ...]) -> object:
         named = one_line(str(reference), 120)
         if not isinstance(reference, str) or not reference.startswith("#"):
-            _refuse(path, f"refers to {named}, and nothing is ever fetched. Copy that schema into `$defs`")
+            _refuse(path, f"refers to {named}, but outside schemas are never fetched. Copy that schema into `$defs`")
         if reference in above:
             _refuse(path, "contains itself. Write out the levels that you need")
         found: object = self._root if reference[1:2] in ("", "/") else None
@@ -154,7 +154,7 @@ def _check(schema: Schema, path: str) -> None:
         try:
             regex.compile(option.get("pattern", ""))
         except regex.error as error:
-            _refuse(path, f"has a `pattern` that is no regular expression ({error}). Correct it")
+            _refuse(path, f"has a `pattern` that is not a valid regular expression ({error}). Correct it")
         for name, field in option.get("properties", {}).items():
             _check(field, below(path, name))
         if "items" in option:

@@ -231,9 +231,11 @@ def _check_possible(request: ChatRequest) -> None:
     if request.n not in (None, 1):
         raise InputError("A debate gives one reply. Leave `n` out.")
     if request.response_format and request.response_format.type != "text" and request.answer_schema is None:
-        raise InputError("Values are counted by their schema. Give `response_format` the type json_schema, with one.")
+        raise InputError(
+            "A JSON answer needs a schema. Give `response_format` the type json_schema, and include the schema."
+        )
     if request.tool_choice not in (None, "auto", "none"):
-        raise InputError("A debate calls none of the client's tools. Leave `tool_choice` out.")
+        raise InputError("A debate cannot call the client's tools. Leave `tool_choice` out.")
 
 
 def _text(message: ChatMessage) -> str:
@@ -242,8 +244,8 @@ def _text(message: ChatMessage) -> str:
     for part in message.content:
         if part.type not in ("text", "refusal"):
             raise InputError(
-                f"A message has a part of the type {one_line(part.type, 40)!r}, and a debate reads no images, sound "
-                "or files here. Remove it from the chat, or put its content into words."
+                f"A message has a part of the type {one_line(part.type, 40)!r}, but this endpoint reads no images, "
+                "sound or files. Remove it from the chat, or send its content as text."
             )
     return storable("\n\n".join(part.text or part.refusal or "" for part in message.content)).strip()
 

@@ -108,5 +108,5 @@ def test_an_estimate_gives_the_expected_and_the_worst():
     shown = " ".join(screen.file.getvalue().split())
     assert "Expected 10 20,000 about $0.04 At worst 26 90,000 unknown “At worst” means every round" in shown
     assert "Panel Alder (A)" in shown
-    assert "at least $0.12" in shown
+    assert "minimum is $0.12" in shown
     assert "up to 1.2 GB, 400 MB kept on disk" in shown

@@ -53,7 +53,7 @@ def test_a_file_reads_the_same_however_it_was_saved(bench):
         ('{"answers": {"a": "1", "b": "1"}}', "has no `gold`"),
         ('{"gold": 1, "answers": {"a": "1"}}', "no answer from b"),
         ('{"gold": 1, "answers": {"a": [1], "b": 1}}', "a list or an object"),
-        ('{"id": 0, "gold": 1, "answers": {"a": 1, "b": 1}}', "the id of line 1"),
+        ('{"id": 0, "gold": 1, "answers": {"a": 1, "b": 1}}', "the same id as line 1"),
     ],
 )
 def test_a_bad_row_is_named_by_its_line(bench, line, words):
@@ -119,7 +119,7 @@ def test_the_first_format_opens_and_a_later_or_damaged_one_is_refused(bench):
     path = store(bench)
     assert asked(FIRST_FORMAT).json["verdict"]["trust"]["probability"] == 0.5
     listed = bench.run("calibrate", "--list")
-    assert ("d.jsonl" in listed.out, "only for short answers: sums" in listed.err) == (True, True)
+    assert ("d.jsonl" in listed.out, "only to short answers: sums" in listed.err) == (True, True)
     assert "Upgrade Hemicycle" in asked('{"format_version": 2}').err
     for damaged in ("", FIRST_FORMAT.replace("[2, 1]", "[2]"), FIRST_FORMAT.replace("[2, 1]", "[2, NaN]")):
         assert "sums is damaged" in asked(damaged).err

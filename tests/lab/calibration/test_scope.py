@@ -61,7 +61,7 @@ def test_kinds_are_learned_from_enough_labels():
 async def test_a_named_calibration_is_refused_once_another_model_stands_behind_an_id(bench, server, change):
     store(bench, models="ab")
     bench.configure(b=change)
-    with pytest.raises(InputError, match=r"now stands behind b\. .*calibrate again"):
+    with pytest.raises(InputError, match=r"different model or setup for b\. .*calibrate again"):
         await bench.debate(protocol="poll", calibration="sums")
     assert server.requests == []
 
@@ -80,7 +80,7 @@ async def test_the_judge_of_a_debate_is_the_one_that_was_measured(bench):
     bench.configure('[defaults]\njudge = "e"\n')
     verdict = (await bench.debate(calibration="sums")).verdict
     assert (verdict.synthesizer_model, verdict.trust.calibrated) == ("j", True)
-    with pytest.raises(InputError, match="now stands behind e"):
+    with pytest.raises(InputError, match="different model or setup for e"):
         await bench.debate(calibration="sums", judge="e")
 
 
@@ -148,6 +148,6 @@ def test_recorded_answers_are_bound_to_todays_models(bench):
     ran = bench.run("calibrate", "given.jsonl", "--name", "sums", "-m", "a,b")
     assert ("b = openai-compatible:b" in ran.err, "kinds of answer: name." in ran.err) == (True, True)
     ran = bench.run("calibrate", "given.jsonl", "--name", "later", "-m", "a,new=b")
-    assert "no probability yet: new" in ran.err
+    assert "no probability yet, because these model ids are unknown here: new" in ran.err
     bench.configure(new={})
-    assert "now stands behind new" in bench.run("ask", "Where?", "-p", "poll", "--calibration", "later").err
+    assert "different model or setup for new" in bench.run("ask", "Where?", "-p", "poll", "--calibration", "later").err

@@ -83,7 +83,7 @@ def test_only_a_finished_review_has_these_formats(bench):
     debate_id = bench.run("ask", QUESTION, "--json").json["id"]
     for form in ("sarif", "github"):
         ran = bench.run("debate", "export", debate_id, "--format", form)
-        assert (ran.status, "Only a finished review" in ran.err) == (2, True)
+        assert (ran.status, "only for a finished review" in ran.err) == (2, True)
 
 
 @pytest.fixture

@@ -150,7 +150,7 @@ def test_the_first_commit_can_be_reviewed_before_and_after_it_is_made(bench, tmp
         (["--staged", "--diff", "HEAD"], "not both"),
         (["-"], "Standard input is empty"),
         (["-o", "review.pdf"], "must end in"),
-        (["--pull-request"], "no pull request here"),
+        (["--pull-request"], "No pull request was found"),
     ],
 )
 def test_bad_input_is_refused_unpaid(bench, server, repository, monkeypatch, arguments, cause):
@@ -163,7 +163,10 @@ def test_bad_input_is_refused_unpaid(bench, server, repository, monkeypatch, arg
 def test_outside_a_repository_it_asks_for_a_file(bench, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ran = bench.run("review")
-    assert (ran.status, "in no git repository. Run it in a repository, or give a file with -f" in ran.err) == (2, True)
+    assert (ran.status, "not in a git repository. Run it in a repository, or give a file with -f" in ran.err) == (
+        2,
+        True,
+    )
 
 
 def test_nothing_that_the_repository_names_is_run(bench, repository, tmp_path):

@@ -33,7 +33,7 @@ _NARROWEST_QUESTION = 20
 _MOST_SOURCES = 8
 _MOST_RANGES = 6
 _WORST_CASE = "“At worst” means {} at full length{}; retries after an outage are extra."
-_TOOL_CALLS = ", with every tool call that a seat may make. Each is one more model call, so they make most of it"
+_TOOL_CALLS = ", with every tool call that a seat may make. Each adds a model call, so tool calls are most of that cost"
 _CAVEAT_MARK = "!"
 
 _AMPLE = 200
@@ -182,13 +182,18 @@ def _facts(estimate: Estimate) -> Iterator[tuple[str, RenderableType]]:
         yield "Budget", Text("none can be set, since a price is unknown")
     elif estimate.minimum_budget_usd:
         least = _ENGLISH.money(estimate.minimum_budget_usd)
-        enough = f"--budget {budget:g} lets it run its course. " if (budget := estimate.suggested_budget_usd) else ""
+        enough = (
+            f"--budget {budget:g} is enough for the whole debate. " if (budget := estimate.suggested_budget_usd) else ""
+        )
         yield (
             "Budget",
-            Text(f"{enough}It must be at least {least}; near that, it may stop early to afford its verdict."),
+            Text(
+                f"{enough}The minimum is {least}. With so little, the debate may stop early to keep money for the "
+                "verdict."
+            ),
         )
     if estimate.spending_limit_usd and estimate.expected.cost_usd != 0:
-        effect = "it asks first, or is refused" if estimate.over_limit else "spending stops there"
+        effect = "you must confirm first, or the debate is refused" if estimate.over_limit else "spending stops there"
         yield "Limit", Text(f"{_ENGLISH.money(estimate.spending_limit_usd)}: with no budget, {effect}.")
     if estimate.downloads:
         yield "Downloads", Text("\n".join(map(_download, estimate.downloads)))

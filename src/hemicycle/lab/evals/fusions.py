@@ -229,6 +229,6 @@ def fusion_report(result: FusionResult) -> list[Block | str]:
     return [
         f"Questions: {len(result.fusion.scores)}. Graded by {result.grader}, whose cost is not counted.",
         Table(["", "Score", "Cost"], rows),
-        f"The fusion less the self-fusion: {100 * result.gain:+.1f} points{error}. "
-        "A gap under two standard errors may be chance.",
+        f"Gain of the fusion over the best model fused with itself: {100 * result.gain:+.1f} points{error}. A gap "
+        "under two standard errors may be chance.",
     ]

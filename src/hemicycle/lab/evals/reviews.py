@@ -96,7 +96,7 @@ def read_cases(path: Path) -> list[Case]:
                 raise bad_row(
                     path,
                     row.place,
-                    f"names {one_line(material, 80)}, which is no file",
+                    f"names {one_line(material, 80)}, which is not a file",
                     "Give its path from the table's folder",
                 )
             material = str(file)

@@ -169,7 +169,9 @@ def _checked_arms(arms: Sequence[str]) -> list[str]:
                 f"There is no arm {one_line(arm, 40)!r}.{did_you_mean(arm, KINDS)} They are: {', '.join(KINDS)}."
             )
     if SELF_CONSISTENCY in named and PROTOCOL not in named:
-        raise InputError("The arm self-consistency spends as many tokens as the arm protocol. Add that one to --arms.")
+        raise InputError(
+            "The arm self-consistency needs the arm protocol, to know how many tokens to spend. Add protocol to --arms."
+        )
     return [kind for kind in KINDS if kind in named]
 
 
@@ -180,7 +182,7 @@ async def _task(
         raise InputError(f"--match {match} cannot grade it: {problem}. Correct it, or choose another --match.")
     if choices and matching.chosen(item.gold, choices) is None:
         raise InputError(
-            f"Its answer, {one_line(item.gold, 60)!r}, is none of the --choices. Correct one or the other."
+            f"Its answer, {one_line(item.gold, 60)!r}, is not one of the --choices. Correct one or the other."
         )
     hypothesis = options.get("protocol") == "hypothesis"
     own = {

@@ -54,7 +54,7 @@ class Lab:
         elif path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file, and a lab is a folder. Name another with --dir.")
         elif taken := next((name for name in _WRITTEN if (path / name).exists()), None):
-            raise InputError(f"{path} is no lab, and a lab would overwrite its {taken}. Name another with --dir.")
+            raise InputError(f"{path} is not a lab, and a lab would overwrite its {taken}. Name another with --dir.")
         else:
             self.manifest = Manifest(id=str(uuid.uuid4()), created_at=now())
 
@@ -160,8 +160,8 @@ class Lab:
             raise DamagedError(f"{self.path / name} was changed or moved after it was written. {_RESTORE}.")
         if (heard.transcript_sha256, heard.terms_sha256) != (frozen.sha256, self.terms_sha256(kind)):
             raise DamagedError(
-                f"{self.path / name} was made for another transcript, or under other terms, than the manifest now "
-                "gives. Restore the manifest."
+                f"{self.path / name} was made for another transcript, or with other settings, than those now in the "
+                "manifest. Restore the manifest."
             )
         return heard
 

@@ -50,8 +50,8 @@ def _check(debate: Debate) -> None:
     name = debate.id[:8]
     if debate.protocol != "hypothesis":
         raise InputError(
-            f"Debate {name} followed the protocol {debate.protocol}, and the lab tries judges on hypotheses. "
-            'Hold one with: hemicycle ask "..." -p hypothesis'
+            f"Debate {name} followed the protocol {debate.protocol}, but the lab tests judges only on hypotheses. "
+            'Run one with: hemicycle ask "..." -p hypothesis'
         )
     if debate.status != "completed":
         raise InputError(f"Debate {name} has not ended. Finish it with `hemicycle debate resume {name}`.")
@@ -151,7 +151,7 @@ class Court:
         """Complete the terms. They are saved before the first call."""
         manifest, catalogue = self.lab.manifest, self.runner.catalogue
         if not manifest.transcripts:
-            raise InputError(f"{self.lab.path} holds no transcript. Freeze some there with `hemicycle lab prepare`.")
+            raise InputError(f"{self.lab.path} holds no transcript. Add some with `hemicycle lab prepare`.")
         models = [
             catalogue.spec(name)
             for name in judges or (() if manifest.terms.judges else catalogue.settings.defaults.judge)
@@ -174,7 +174,8 @@ class Court:
             )
             if len(found) != 1:
                 raise InputError(
-                    f"{one_line(prefix, 60)!r} names no single transcript. Use one of: {one_line(', '.join(names))}."
+                    f"{one_line(prefix, 60)!r} does not match exactly one transcript. Use one of: "
+                    f"{one_line(', '.join(names))}."
                 )
             chosen += found
         self.lab.manifest = manifest.model_copy(update={"bias": list(dict.fromkeys(chosen))})

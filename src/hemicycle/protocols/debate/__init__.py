@@ -77,7 +77,7 @@ def _seats(models: list[ModelSpec], request: Request, before: Plan | None, langu
     )
     for model_id, text in request.persona.items():
         if model_id not in ids:
-            cause = f" names {one_line(model_id, 80)!r}, which has no seat. Name one of: {', '.join(ids)}."
+            cause = f" names {one_line(model_id, 80)!r}, which is not on the panel. Name one of: {', '.join(ids)}."
             raise InputError(Option("persona"), cause)
         if not text:
             raise InputError(

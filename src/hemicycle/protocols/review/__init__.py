@@ -36,7 +36,9 @@ class ReviewOptions(BaseModel):
         str | None, About("A git range, such as main...HEAD.", metavar="RANGE", scope="some", local=True)
     ] = None
     staged: Annotated[bool, About("The staged changes.", scope="some", local=True)] = False
-    no_cross_check: Annotated[bool, About("Do not have lone findings checked.", scope="some")] = False
+    no_cross_check: Annotated[
+        bool, About("Skip the step in which models check each other's findings.", scope="some")
+    ] = False
 
 
 class ReviewProtocol(Protocol):

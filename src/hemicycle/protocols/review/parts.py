@@ -61,8 +61,9 @@ def schedule(plan: Plan, library: Library) -> Schedule:
     tightest = min((seat.model for seat in plan.seats), key=lambda model: room_of(plan, model))
     if room_of(plan, tightest) < _LEAST_ROOM:
         raise InputError(
-            f"The question leaves {tightest.id} no room for the material in its window of {tightest.context_window:,} "
-            "tokens. Shorten it, choose another model, or raise `context_window` in the settings."
+            f"The question is so long that {tightest.id} has no room for the material in its context window of "
+            f"{tightest.context_window:,} tokens. Shorten it, choose another model, or raise `context_window` in the "
+            "settings."
         )
     narrow = any(seat.model.small for seat in plan.seats)
     size = min(room_of(plan, tightest) - _HEADING_TOKENS, _NARROW_PIECE if narrow else _LARGEST_PIECE)

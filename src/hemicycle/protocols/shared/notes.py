@@ -59,8 +59,9 @@ def schedule(plan: Plan, library: Library, audience: Sequence[ModelSpec]) -> Sch
         return Schedule()
     if room_of(plan, tightest) < _LEAST_ROOM:
         raise InputError(
-            f"The question leaves {tightest.id} no room for attachments in its window of {tightest.context_window:,} "
-            "tokens. Shorten it, choose another model, or raise `context_window` in the settings."
+            f"The question is so long that {tightest.id} has no room for attachments in its context window of "
+            f"{tightest.context_window:,} tokens. Shorten it, choose another model, or raise `context_window` in the "
+            "settings."
         )
     able = [model for model in plan.speakers if room_of(plan, model) >= _LEAST_ROOM]
     # Reading is most of the tokens, so it goes to the cheapest. A known price comes before an unknown one.

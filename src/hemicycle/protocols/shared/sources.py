@@ -172,10 +172,10 @@ async def want_of_sources(floor: Floor, places: Iterable[str], reach: Reach, gap
     advice, remedy = "Resume when search works, or ask again with", None
     if not any(admits(floor.plan, name) for name in (WEB_SEARCH, LEGIFRANCE)):
         cause = "A private debate makes no search." if floor.plan.private else "Its options forbid searches."
-        advice = f"A resume cannot help: ask again with {LEGIFRANCE} or {WEB_SEARCH} allowed,"
+        advice = f"Resuming will not help: ask again with {LEGIFRANCE} or {WEB_SEARCH} allowed,"
         remedy = Remedy(option="allow", resumable=False)
     message = (
-        f"No verdict: no source could be had, and {why}. {cause or 'Nothing that was found could be quoted.'} "
+        f"No verdict: no source could be obtained, and {why}. {cause or 'Nothing that was found could be quoted.'} "
         f"{advice} a file attached, or sources not required."
     )
     return await floor.failure(places, message, remedy=remedy)
