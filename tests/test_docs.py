@@ -9,7 +9,7 @@ from hemicycle.core.settings import Settings
 from tests.cli import reference
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(language):
@@ -33,7 +33,11 @@ def test_settings_examples_load(example):
     assert Settings.model_validate(tomllib.loads(example)) != Settings()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [*PAGES, ROOT / "README.fr.md", ROOT / "CHANGELOG.md", ROOT / "examples/README.md"],
+    ids=lambda page: page.name,
+)
 def test_links_between_pages_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([\w./-]+\.md)(?:#([\w-]+))?\)", page.read_text("utf-8")):
         headings = re.findall(r"(?m)^#+ (.*)", (page.parent / path).read_text("utf-8"))
@@ -49,7 +53,7 @@ def test_phrases_exist_in_both_languages_with_the_same_blanks():
     assert blanks("en") == blanks("fr")
 
 
-@pytest.mark.parametrize("page", ["architecture.md", "writing-a-protocol.md"])
+@pytest.mark.parametrize("page", ["architecture.md", "guides/write-a-protocol.md"])
 def test_the_files_that_guide_a_newcomer_exist(page):
     named = re.findall(r"`(\w+/[\w/]+\.(?:py|toml))`", (ROOT / "docs" / page).read_text("utf-8"))
     assert named

@@ -220,7 +220,7 @@ def test_init_writes_settings_that_load_with_every_line_set_and_overwrites_nothi
 def test_ask_states_the_size_of_a_download_before_it_starts(isolated, bench):
     (bench.home / "hemicycle.toml").unlink()
     ran = bench.run("ask", QUESTION)
-    assert "up to 8.5 GB" in ran.err.splitlines()[0]
+    assert "up to 11.2 GB" in ran.err.splitlines()[0]
     assert (ran.status, "HF_HUB_OFFLINE" in ran.err.splitlines()[-1]) == (1, True)
 
 

@@ -82,7 +82,7 @@ def test_a_budget_is_never_passed(bench, server, seed, seats, mode, room, interr
 async def test_the_smallest_budget_buys_an_opening_and_a_judge_even_at_the_dearest(bench, server):
     server.usually = lambda asked: Act(tokens=dearest(asked))
     least = (await estimate()).minimum_budget_usd
-    with pytest.raises(InputError, match=f"must reserve \\${least}"):
+    with pytest.raises(InputError, match=f"can cost up to \\${least}"):
         await bench.debate(budget=least - 0.0001)
     assert server.requests == []
 

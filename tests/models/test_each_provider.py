@@ -105,9 +105,9 @@ async def test_ollamas_chat_models_sit_when_there_is_no_key(server, monkeypatch)
 async def test_with_nothing_set_up_the_embedded_panel_sits_for_one_round():
     async with Chamber() as chamber:
         estimate = await chamber.estimate(QUESTION)
-    assert await panel() == (["granite-2b", "smollm2-1.7b"], "granite-2b", ["small_panel", "judge_sat"])
+    assert await panel() == (["granite-2b", "smollm3-3b"], "granite-2b", ["small_panel", "judge_sat"])
     assert (estimate.max_rounds, estimate.expected.calls) == (1, 5)
-    assert [download.model for download in estimate.downloads] == ["granite-2b", "smollm2-1.7b"]
+    assert [download.model for download in estimate.downloads] == ["granite-2b", "smollm3-3b"]
 
 
 async def test_several_keys_give_three_makers_and_a_judge_without_a_seat(reach):
@@ -119,7 +119,7 @@ async def test_a_default_judge_takes_the_question_to_no_other_provider(reach):
     reach("openai", "anthropic")
     assert (await panel(models="gpt-54,gpt-54-mini"))[1] == "gpt-62-sol"
     assert (await panel(models="smollm2-135m,smollm2-360m"))[1] == "smollm2-360m"
-    assert (await panel(private=True))[0] == ["granite-2b", "smollm2-1.7b"]
+    assert (await panel(private=True))[0] == ["granite-2b", "smollm3-3b"]
 
 
 def test_the_catalogue_has_the_promised_models_and_a_price_for_each():

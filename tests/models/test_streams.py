@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hemicycle.models.streams import Inbox, joined
+from hemicycle.models.streams import Gathered, joined
+from tests.loopback.exchange import Act
 from tests.loopback.formats import sent_event
 
 
@@ -94,7 +95,31 @@ async def test_what_waits_comes_at_once_and_an_error_comes_after_it():
         yield b"c"
         raise OSError("cut")
 
-    blocks = Inbox(chunks()).blocks()
+    blocks = aiter(Gathered(chunks()))
     assert [await anext(blocks), await anext(blocks)] == [b"ab", b"c"]
     with pytest.raises(OSError, match="cut"):
         await anext(blocks)
+
+
+async def test_it_reads_only_so_far_ahead_and_stops_when_it_is_closed():
+    read = []
+
+    async def endless():
+        while True:
+            read.append(1000)
+            yield b"x" * 1000
+
+    body = endless()
+    stream = Gathered(body)
+    await anext(aiter(stream))
+    await asyncio.sleep(0.01)
+    await stream.aclose()
+    assert (sum(read) < 600_000, body.ag_frame) == (True, None)
+
+
+@pytest.mark.parametrize("wire", ["openai", "anthropic", "gemini"])
+async def test_a_stream_whose_last_bytes_come_after_its_last_event_is_whole(bench, server, wire):
+    bench.configure(a={"wire": wire})
+    server.usually = lambda asked: Act(chunk=200, chunk_delay=0.02)
+    debate = await bench.debate(streamed=True, protocol="poll")
+    assert (debate.verdict.answer, len(server.to("a"))) == ("Paris", 1)

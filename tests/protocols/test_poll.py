@@ -140,7 +140,7 @@ async def test_the_estimate_runs_from_two_seats_to_all_and_its_least_budget_is_e
     assert (plain.expected.calls, plain.worst.calls, plain.judge, plain.tools) == (2, 10, "", [])
     assert (escalating.judge, escalating.worst.calls) == ("j", 42)
     assert (await polled(bench, models=FIVE, budget=plain.minimum_budget_usd)).stop_reason == "unanimous"
-    with pytest.raises(InputError, match="two seats must reserve"):
+    with pytest.raises(InputError, match="two seats can cost up to"):
         await polled(bench, budget=plain.minimum_budget_usd / 2)
 
 

@@ -3661,17 +3661,17 @@ export interface components {
             models?: string[] | null;
             /**
              * Panel
-             * @description A panel that the settings name, with its judge.
+             * @description A panel defined in the settings, with its judge.
              */
             panel?: string | null;
             /**
              * Judge
-             * @description The judge, chair or writer, then its stand-ins. For a hypothesis, all judge.
+             * @description The judge, chair or writer. Any further models are its backups, but for a hypothesis they all judge.
              */
             judge?: string[] | string | null;
             /**
              * Persona
-             * @description For a model: pragmatist, devils-advocate, risk-analyst, technical-expert, innovator, or your own words.
+             * @description Give a model a persona: pragmatist, devils-advocate, risk-analyst, technical-expert, innovator, or your own words.
              */
             persona?: {
                 [key: string]: string;
@@ -3683,7 +3683,7 @@ export interface components {
             mode?: ("standard" | "parallel" | "blitz") | null;
             /**
              * Rounds
-             * @description The most rounds after the opening.
+             * @description The maximum number of rounds after the opening.
              */
             rounds?: number | null;
             /**
@@ -3693,14 +3693,14 @@ export interface components {
             choices?: string[] | null;
             /**
              * Schema
-             * @description Type the answer: a JSON Schema or its file; or number, integer, boolean or string.
+             * @description The type of the answer: a JSON Schema or its file; or number, integer, boolean or string.
              */
             schema?: {
                 [key: string]: unknown;
             } | string | null;
             /**
              * Tolerance
-             * @description With a schema, numbers this close agree. Default: 0.
+             * @description With a schema, numbers that differ by at most this much count as equal. Default: 0.
              */
             tolerance?: number | null;
             /**
@@ -3715,12 +3715,12 @@ export interface components {
             follow_up?: string | null;
             /**
              * Language
-             * @description Of the replies, such as fr. Default: the question's.
+             * @description The language of the replies, such as fr. Default: the question's.
              */
             language?: string | null;
             /**
              * Length
-             * @description Of the turns and the report.
+             * @description The length of the turns and the report.
              */
             length?: ("short" | "normal" | "long") | null;
             /**
@@ -3750,7 +3750,7 @@ export interface components {
             private?: boolean | null;
             /**
              * Allow
-             * @description The only outside tools, even if private: web_search, fetch_page, legifrance or an MCP server.
+             * @description Allow only these outside tools, even in a private debate: web_search, fetch_page, legifrance or an MCP server.
              */
             allow?: string[] | null;
             /**
@@ -3765,12 +3765,12 @@ export interface components {
             deadline?: number | null;
             /**
              * Seed
-             * @description Fixes reading orders, and sampling on local models.
+             * @description Makes random choices repeatable: the order in which models read, and local models' sampling.
              */
             seed?: number | null;
             /**
              * Level
-             * @description Skip the router.
+             * @description Set how complex the question is, instead of letting a model decide.
              */
             level?: ("trivial" | "standard" | "complex") | null;
             /**
@@ -3780,12 +3780,12 @@ export interface components {
             require_sources?: boolean | null;
             /**
              * Critic
-             * @description A score that passes at 7 of 10 (the default), or APPROVED and RETRY.
+             * @description How the critic rules: a score, where 7 of 10 passes (the default); or only APPROVED or RETRY.
              */
             critic?: ("score" | "binary") | null;
             /**
              * Passes
-             * @description The most passes. Default: 2.
+             * @description The maximum number of research passes. Default: 2.
              */
             passes?: number | null;
             /**
@@ -3800,7 +3800,7 @@ export interface components {
             repeats?: number | null;
             /**
              * Calibration
-             * @description A stored one, which gives the verdict a measured probability.
+             * @description A stored calibration, which gives the verdict a measured probability.
              */
             calibration?: string | null;
             /**
@@ -3820,7 +3820,7 @@ export interface components {
             escalate?: boolean | null;
             /**
              * No Cross Check
-             * @description Do not have lone findings checked.
+             * @description Skip the step in which models check each other's findings.
              */
             no_cross_check?: boolean | null;
             /**
@@ -3962,7 +3962,7 @@ export interface components {
         };
         /**
          * Owner
-         * @description Whom debates, tokens and a monthly budget belong to. Their first token makes them.
+         * @description The person or team that debates, tokens and a monthly budget belong to. Created with their first token.
          */
         Owner: {
             /** Name */

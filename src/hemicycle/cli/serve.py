@@ -63,7 +63,8 @@ async def _announce(host: "Host", url: str) -> None:
 def worker(metrics_port: int | None, metrics_host: str) -> None:
     """Run debates for a cluster. It needs HEMICYCLE_TEMPORAL_ADDRESS and HEMICYCLE_DATABASE_URL.
 
-    Told to stop, it waits for its calls in flight, and its debates go on at other workers. Told twice, it exits.
+    On Ctrl-C or SIGTERM it finishes its current calls, and other workers continue its debates. A second signal
+    stops it at once.
     """
     import asyncio
     import logging

@@ -90,7 +90,7 @@ class NewToken(Token):
 
 
 class Owner(Data):
-    """Whom debates, tokens and a monthly budget belong to. Their first token makes them."""
+    """The person or team that debates, tokens and a monthly budget belong to. Created with their first token."""
 
     name: str
     monthly_budget_usd: float | None

@@ -157,7 +157,7 @@ async def checked_again(plan: Plan, library: Library) -> Estimator:
         estimator.check_windows()
         if plan.budget is not None and plan.budget < (least := estimator.minimum_budget() or 0):
             cause = (
-                f"A budget of ${dollars(plan.budget)} is too small: this judge must reserve ${dollars(least)}. Raise "
+                f"A budget of ${dollars(plan.budget)} is too small: this judge can cost up to ${dollars(least)}. Raise "
             )
             raise InputError(cause, Option("budget"), ".")
         return estimator
@@ -172,7 +172,9 @@ def _check_functions(plan: Plan) -> None:
     if not admits(plan, plan.functions[0].name):
         raise InputError("`tools` are for a debate or a fusion, without `no_tools` or the blitz mode. Leave one out.")
     if all(seat.model.small or seat.model.provider == "command" for seat in plan.seats):
-        raise InputError("No model of this panel can call `tools`. Seat one that is neither small nor a command.")
+        raise InputError(
+            "No model of this panel can call `tools`. Add a model that is not a small one or a local program."
+        )
 
 
 def _checked(plan: Plan, starting: StartingSources) -> Estimator:
@@ -191,7 +193,7 @@ def _checked(plan: Plan, starting: StartingSources) -> Estimator:
         needs = "an opening and a verdict" if plan.judges else "two seats"
         needs = f"the attachments{',' if plan.judges else ' and'} {needs}" if plan.attachments else needs
         raise InputError(
-            f"A budget of ${dollars(plan.budget)} is too small: {needs} must reserve ${dollars(least)}. Raise ",
+            f"A budget of ${dollars(plan.budget)} is too small: {needs} can cost up to ${dollars(least)}. Raise ",
             Option("budget"),
             ", or use cheaper models or ",
             Option("length", "short"),

@@ -154,7 +154,7 @@ class ModelCaller:
         while True:
             if spare < call.spare and call.with_spare(spare).max_output <= cut_at:
                 self.ran_short = True
-                message = f"{model.id}: it needs more room to think than the money left can buy. Lower the effort."
+                message = f"{model.id}: too little budget is left to pay for its reasoning. Lower the effort."
                 return Failure(cause="budget", message=message)
             result = await self._call(key, speech, call.with_spare(spare))
             if isinstance(result, Attempt) and isinstance(result.result, Reply):
@@ -228,7 +228,9 @@ class ModelCaller:
         if model.withdrawn:
             message = model.withdrawn
         elif self.plan.private and not model.confidential:
-            message = f"{model.id} runs in a public cloud, and this debate is private. Restore its `residency`."
+            message = (
+                f"{model.id} runs in a public cloud, and this debate is private. Check `residency` in its settings."
+            )
         elif self.limits.budget is not None and model.price is None:
             message = (
                 f"{model.id} has no known price, so it cannot run under a budget. Give it a `price` in the settings."

@@ -31,18 +31,13 @@ class Watch:
         self.headers = httpx2.Headers()
         self.body = b""
         """The start of a reply that is no stream of events."""
-        self.inboxes: list[streams.Inbox] = []
         self._written = 0
 
     @asynccontextmanager
     async def during(self, seconds_of_silence: float) -> AsyncIterator[None]:
         _current.set(self)
-        try:
-            async with unless_silent(seconds_of_silence) as self.silence:
-                yield
-        finally:
-            for inbox in self.inboxes:
-                inbox.close()
+        async with unless_silent(seconds_of_silence) as self.silence:
+            yield
 
     @property
     def from_cache(self) -> bool:
@@ -86,14 +81,11 @@ async def hook(response: httpx2.Response) -> None:
             if (read := read + len(chunk)) > most:
                 await response.aclose()
                 raise ReplyTooLargeError(most)
-            yield chunk
+            yield streams.joined(chunk) if events else chunk
 
-    async def in_blocks(chunk_size: int | None = None) -> AsyncIterator[bytes]:
-        watch.inboxes.append(inbox := streams.Inbox(watched(chunk_size)))
-        async for block in inbox.blocks():
-            yield streams.joined(block)
-
-    response.aiter_bytes = in_blocks if events else watched  # type: ignore[method-assign, assignment]
+    if events and isinstance(response.stream, httpx2.AsyncByteStream):
+        response.stream = streams.Gathered(response.stream)
+    response.aiter_bytes = watched  # type: ignore[method-assign, assignment]
 
 
 class NetworkSettingsError(Exception):

@@ -87,5 +87,5 @@ def download_notice(downloads: list[Download]) -> str:
         return f"{names} must be downloaded once, into {weights.cache_folder()}; the size is not known in advance."
     size = weights.in_words(sum(download.size or 0 for download in downloads))
     kept = weights.in_words(sum(download.disk_size or 0 for download in downloads))
-    amount = f"about {kept}, or up to {size} if no ready build can be had"
+    amount = f"about {kept}, or up to {size} if they must be converted here"
     return f"{names} must be downloaded once, into {weights.cache_folder()}: {amount}."

@@ -111,7 +111,7 @@ def lack_of(spec: ModelSpec, entry: ModelEntry, keys: Keys, place: str) -> Lack 
         return _lack_of_a_program(spec, entry, keys)
     for name in filter(None, (variable, *entry.variables)):
         if (key := keys.key(name)) and not (key.isascii() and key.isprintable()):
-            return Lack(name, f"{spec.id}: the key in {name} holds a character that no key has. Copy it again.")
+            return Lack(name, f"{spec.id}: the key in {name} contains an invalid character. Copy it again.")
     if spec.provider == "bedrock" and not extras.provides("bedrock", "boto3"):
         return Lack("hemicycle[bedrock]", f"{spec.id} needs the AWS SDK. Run: {extras.install_command('bedrock')}")
     if spec.provider == "vertex" and not (keys.key_for(spec) or project_of(entry, keys)):

@@ -11,45 +11,59 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import httpx2
+
+_MOST_WAITING = 256_000
 _TEXT_FIELDS = ("content", "reasoning", "reasoning_content", "text", "thinking", "partial_json")
 _LABELS = ("role", "type")
 _VARYING = ("created", "obfuscation", "sequence_number")
 """They differ from one event to the next, and nothing reads them."""
 
 
-class Inbox:
-    """Reads a stream as fast as it arrives, and hands over all that is waiting at once. It must be closed."""
+class Gathered(httpx2.AsyncByteStream):
+    """Reads a body as fast as it arrives, and hands over all that is waiting at once.
 
-    def __init__(self, chunks: AsyncIterator[bytes]) -> None:
-        self._waiting: list[bytes] = []
-        self._arrived = asyncio.Event()
-        self._reading = asyncio.create_task(self._read(chunks))
+    A second iteration goes on where the first was. OpenAI's SDK starts one to drain a stream after its last event.
+    """
 
-    async def _read(self, chunks: AsyncIterator[bytes]) -> Exception | None:
+    def __init__(self, body: httpx2.AsyncByteStream) -> None:
+        self._body = body
+        self._waiting = bytearray()
+        self._arrived, self._taken = asyncio.Event(), asyncio.Event()
+        self._reading: asyncio.Task[Exception | None] | None = None
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        """An error of the body is raised after all that came before it."""
+        self._reading = self._reading or asyncio.create_task(self._read())
+        while self._waiting or not self._reading.done():
+            if self._waiting:
+                block, self._waiting = bytes(self._waiting), bytearray()
+                self._taken.set()
+                yield block
+            else:
+                self._arrived.clear()
+                await self._arrived.wait()
+        if not self._reading.cancelled() and (error := self._reading.result()):
+            raise error
+
+    async def aclose(self) -> None:
+        if self._reading and self._reading.cancel():
+            await asyncio.wait([self._reading])
+        await self._body.aclose()
+
+    async def _read(self) -> Exception | None:
         try:
-            async for chunk in chunks:
-                self._waiting.append(chunk)
+            async for chunk in self._body:
+                self._waiting += chunk
                 self._arrived.set()
+                if len(self._waiting) > _MOST_WAITING:
+                    self._taken.clear()
+                    await self._taken.wait()
         except Exception as error:
             return error
         finally:
             self._arrived.set()
         return None
-
-    async def blocks(self) -> AsyncIterator[bytes]:
-        """An error of the stream is raised after all that came before it."""
-        while self._waiting or not self._reading.done():
-            if self._waiting:
-                waiting, self._waiting = self._waiting, []
-                yield b"".join(waiting)
-            else:
-                self._arrived.clear()
-                await self._arrived.wait()
-        if error := self._reading.result():
-            raise error
-
-    def close(self) -> None:
-        self._reading.cancel()
 
 
 @dataclass

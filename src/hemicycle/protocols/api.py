@@ -1,4 +1,4 @@
-"""What a package needs in order to add a protocol. docs/writing-a-protocol.md explains it.
+"""What a package needs in order to add a protocol. docs/guides/write-a-protocol.md explains it.
 
 It is provisional: a later release may change it, and will say so in the changelog.
 """

@@ -1,6 +1,6 @@
 """What a protocol is. The engine and the interfaces know protocols only through these two classes.
 
-docs/writing-a-protocol.md explains them. They are provisional: a later release may change them.
+docs/guides/write-a-protocol.md explains them. They are provisional: a later release may change them.
 """
 
 from abc import ABC, abstractmethod

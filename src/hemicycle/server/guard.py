@@ -181,7 +181,7 @@ class Guard:
                 raise
             if not isinstance(error, HemicycleError):
                 log.exception("A fault stopped the request for %s.", outlet.path)
-                error = ServerError("The server met a fault of its own. Its log has the cause.")
+                error = ServerError("The server had an internal error. Its log has the cause.")
             headers = {"Retry-After": str(error.seconds)} if isinstance(error, _TooFastError) else {}
             headers |= {"Connection": "close"} if isinstance(error, TooSlowError) else {}
             await refusal(error, headers=headers)(scope, receive, outlet)

@@ -29,7 +29,7 @@ def listen(host: str, port: int) -> socket.socket:
         # With the protocol left at 0, asyncio would keep Nagle's delay, which adds 40 ms to each reply.
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP)
     except (OSError, UnicodeError):
-        raise InputError(f"{one_line(host, 80)!r} is no address. Give --host one such as 127.0.0.1.") from None
+        raise InputError(f"{one_line(host, 80)!r} is not a valid address. Give --host one such as 127.0.0.1.") from None
     family, kind, protocol, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
     listener = socket.socket(family, kind, protocol)
     try:

@@ -88,7 +88,7 @@ def _read_cursor(cursor: str) -> tuple[datetime, str]:
             raise ValueError
         return datetime.fromisoformat(moment).astimezone(UTC), last_id
     except (ValueError, OverflowError):
-        raise InputError("The cursor is not one that a list gave. Pass its `next_cursor` unchanged.") from None
+        raise InputError("The cursor is not valid. Pass the list's `next_cursor` unchanged.") from None
 
 
 class Store:

@@ -89,7 +89,7 @@ def set_cap(connection: sa.Connection, owner: str, cap: float | None) -> None:
     take_owners_turn(connection, owner)
     if not connection.execute(sa.update(owners).where(owners.c.name == owner).values(monthly_budget=cap)).rowcount:
         hint = did_you_mean(owner, list(connection.scalars(sa.select(owners.c.name))))
-        raise NotFoundError(f"No owner is named {one_line(owner, 80)!r}.{hint} Their first token makes an owner.")
+        raise NotFoundError(f"No owner is named {one_line(owner, 80)!r}.{hint} To add one, create a token for them.")
 
 
 def listed(connection: sa.Connection, month: str) -> list[Owner]:

@@ -77,8 +77,8 @@ class Postgres:
         self.write(lambda connection: connection.execute(sa.delete(debates).where(sa.false())).close())
         if self._crew and self.read(lambda connection: connection.scalar(_OTHER_CREWS, {"own": self._crew})):
             raise StorageError(
-                f"Another Hemicycle runs the debates of {self.name} in another way, and each would take the other's "
-                "for abandoned. Give all of them the same HEMICYCLE_TEMPORAL_ADDRESS, or stop the other."
+                f"Another Hemicycle runs the debates of {self.name} in another way, so both could pay for the same "
+                "debate. Give all of them the same HEMICYCLE_TEMPORAL_ADDRESS, or stop the other."
             )
 
     def close(self) -> None:

@@ -101,7 +101,7 @@ def _check_spelling(connection: sa.Connection, owner: str) -> None:
     """A slip would make a second owner, free of the first one's budget."""
     alike = [name for name in connection.scalars(sa.select(owners.c.name)) if searchable(name) == searchable(owner)]
     if alike and owner not in alike:
-        raise InputError(f"There is already an owner named {alike[0]}. Spell it so, or choose another name.")
+        raise InputError(f"There is already an owner named {alike[0]}. Use that spelling, or choose another name.")
 
 
 def _body(token: Token) -> str:

@@ -145,7 +145,7 @@ class McpConnection:
             return {}
         token = self._credentials.require(variable)
         if not (token.isascii() and token.isprintable()):
-            raise ToolError(f"the token in {variable} holds a character that no token has. Copy it again.")
+            raise ToolError(f"the token in {variable} contains an invalid character. Copy it again.")
         return {"Authorization": f"Bearer {token}"}
 
     def _process(self) -> StdioServerParameters:

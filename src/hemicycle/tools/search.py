@@ -330,7 +330,7 @@ class WebSearch:
         variable = next(filter(self._credentials.has, _KEYS[engine]), _KEYS[engine][0])
         key = self._credentials.require(variable)
         if not (key.isascii() and key.isprintable()):
-            raise ToolError(f"the key in {variable} holds a character that no key has. Copy it again.")
+            raise ToolError(f"the key in {variable} contains an invalid character. Copy it again.")
         return key
 
 

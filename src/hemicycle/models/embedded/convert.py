@@ -259,7 +259,9 @@ def _explained(source: str) -> Iterator[None]:
 def _read_config(folder: Path) -> _Config:
     fields = json.loads((folder / "config.json").read_bytes())
     if fields.get("model_type") not in _ARCHITECTURES:
-        raise ValueError(f"its architecture is {fields.get('model_type')!r}, and only llama, granite and smollm3 are supported")
+        raise ValueError(
+            f"its architecture is {fields.get('model_type')!r}, and only llama, granite and smollm3 are supported"
+        )
     # Transformers 5 moved both the scaling and rope_theta under rope_parameters.
     rope = fields.get("rope_parameters") or fields.get("rope_scaling") or {}
     if rope.get("rope_type", rope.get("type", "default")) != "default":

@@ -70,7 +70,7 @@ class Hub:
         headers = {"Accept-Encoding": "identity"}
         if token := get_token():
             if not (token.isascii() and token.isprintable()):
-                raise LocalModelError("The Hugging Face token has a character that no token has. Set HF_TOKEN again.")
+                raise LocalModelError("The Hugging Face token contains an invalid character. Set HF_TOKEN again.")
             headers["Authorization"] = f"Bearer {token}"
         timeout = httpx2.Timeout(max(30, constants.HF_HUB_DOWNLOAD_TIMEOUT), connect=10)
         try:
