@@ -101,7 +101,7 @@ class Asking:
             )
         if self.detach and (self.out or self.form):
             raise click.UsageError(
-                "--detach does not wait for the verdict, so it cannot write a file. Use `hemicycle debate export` later."
+                "--detach does not wait for the verdict, so it writes no file. Use `hemicycle debate export` later."
             )
         start = run.detach if self.detach else run.hold
         while True:
