@@ -58,6 +58,7 @@ class Reader:
         assert part in command
         ran = self._run(*(self.values.get(word, word) for word in shlex.split(command)))
         assert ran.status == status, f"{command}\n{ran.out}\n{ran.err}"
+        assert not re.search("Traceback|failed", ran.err), ran.err
         return ran
 
     def ask(self, part, status=0):

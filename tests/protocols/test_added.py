@@ -16,6 +16,7 @@ from hemicycle.cli.eval import evaluate
 from hemicycle.cli.flags import _flag
 from hemicycle.core.call import ToolCall
 from hemicycle.protocols import added, api, registry
+from hemicycle.protocols.added import guarded
 from hemicycle.reports.report import report_of
 from hemicycle.server.debates import NewDebate
 from hemicycle.server.mcp.arguments import CreateWithFiles
@@ -159,6 +160,20 @@ async def test_its_display_is_made_inert(own, bench):
     own.display.sections = lambda debate, locale: [api.Section("own", "Own\x07", blocks)]
     shown = report_of(await bench.debate(protocol="own")).details
     assert shown == [api.Section("own", "Own", [api.Table(["a"], [["x y"]]), api.Markdown("x\ny")])]
+
+
+@pytest.mark.parametrize("kind", [list, tuple, iter])
+def test_its_progress_lines_may_be_any_iterable(own, caplog, kind):
+    own.display = api.Display()
+    own.display.progress_lines = lambda *_: kind([("Two\nrisks", True)])
+    assert (guarded(own).progress_lines(None, None, None, None), caplog.text) == ([("Two risks", True)], "")
+
+
+def test_its_display_keeps_its_settings(own):
+    own.display = api.Display()
+    own.display.longest_run, own.display.has_modes, own.display.has_answers = "two steps", True, False
+    shown = guarded(own)
+    assert (shown.longest_run, shown.has_modes, shown.has_answers) == ("two steps", True, False)
 
 
 @pytest.mark.parametrize(

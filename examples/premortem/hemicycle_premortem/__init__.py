@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from hemicycle import Debate
 from hemicycle.protocols import api
 
-PROMPT = api.Variant(Path(__file__).with_name("premortem.md"), api.Group({"risks": api.ListOf(api.Prose(), most=9)}))
+PROMPT = Path(__file__).with_name("premortem.md")
 
 
 class Risks(api.Data):
@@ -52,8 +52,9 @@ class Premortem(api.Protocol):
 
     def task(self, plan: api.Plan, seat: api.Seat, answer: str, sources: api.Briefing) -> api.Task[Risks]:
         count = self.options(plan.request).risks
+        prompt = api.Variant(PROMPT, api.Group({"risks": api.ListOf(api.Prose(), most=count)}))
         values = {"count": count, "answer": answer}
-        return api.Task(f"risks/{seat.label}", "opening", 0, Risks, PROMPT, PROMPT, 120 * count, values, sources)
+        return api.Task(f"risks/{seat.label}", "opening", 0, Risks, prompt, prompt, 120 * count, values, sources)
 
 
 PROTOCOL = Premortem()

@@ -76,10 +76,10 @@ class AbsentDisplay(Display):
 def guarded(protocol: Protocol) -> Display:
     """Its display, with every result checked against its type and made inert."""
     display = Display()
-    display.longest_run, display.has_modes = protocol.display.longest_run, protocol.display.has_modes
-    for method, function in vars(Display).items():
-        if callable(function):
-            setattr(display, method, partial(_shown, protocol, method))
+    for name, member in vars(Display).items():
+        if not name.startswith("_"):
+            own = partial(_shown, protocol, name) if callable(member) else getattr(protocol.display, name)
+            setattr(display, name, own)
     return display
 
 
@@ -87,6 +87,8 @@ def _shown(protocol: Protocol, method: str, *arguments: object) -> object:
     adapter = _result_of(method)
     try:
         result = getattr(protocol.display, method)(*arguments)
+        if method == "progress_lines":
+            result = list(result)
         plain = adapter.dump_python(result, mode="json", warnings="error")
         return adapter.validate_python(_inert(plain, prose=method == "short_version"))
     except Exception as error:
@@ -98,6 +100,9 @@ def _shown(protocol: Protocol, method: str, *arguments: object) -> object:
 
 @cache
 def _result_of(method: str) -> TypeAdapter[Any]:
+    # pydantic takes an Iterable for a generator, which it checks only as it is read.
+    if method == "progress_lines":
+        return TypeAdapter(list[tuple[str, bool]])
     return TypeAdapter(get_type_hints(getattr(Display, method))["return"])
 
 
