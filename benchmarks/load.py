@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import statistics
 import time
 from collections.abc import Iterator
@@ -18,14 +19,16 @@ from tests.server.harness import Child, serving_in_child
 from tests.workbench import Workbench
 
 _MEGABYTE = 10**6
+_BURSTS = 5
 
 
 @contextmanager
-def server(seconds: float) -> Iterator[tuple[Workbench, Child]]:
-    with stage(lambda asked: agreeing(asked, 0), "[server]\ncapacity = 1000\n") as bench, serving_in_child() as served:
+def server(seconds: float, processes: int = 1) -> Iterator[tuple[Workbench, Child]]:
+    settings = f"[server]\ncapacity = 1000\nprocesses = {processes}\n"
+    with stage(lambda asked: agreeing(asked, 0), settings) as bench, serving_in_child() as served:
         # Unlike the bootstrap key, a token is looked up in the store.
         served.admin = served.token("load", ["admin"])
-        hold(served, 1)
+        hold(served, 2 * processes)
         bench.server.usually = lambda asked: agreeing(asked, seconds)
         yield bench, served
 
@@ -57,30 +60,31 @@ def megabytes(served: Child) -> float:
 
 
 def peak_megabytes(served: Child) -> float:
-    """Linux only."""
-    status = Path(f"/proc/{served.process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / _MEGABYTE
+    """Of the server and its helpers together. Linux only."""
+    first = psutil.Process(served.process.pid)
+    statuses = [Path(f"/proc/{process.pid}/status").read_text() for process in (first, *first.children())]
+    return sum(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) * 1024 / _MEGABYTE
 
 
-def fifty() -> None:
-    with server(1.0) as (bench, served):
+def fifty(processes: int) -> None:
+    with server(1.0, processes) as (bench, served):
         alone = statistics.median(hold(served, 1)[0] for _ in range(3))
         for tokens, viewer in ((False, "no token viewer"), (True, "each with a token viewer")):
             bench.server.requests.clear()
             before = processor_seconds(served.process.pid)
-            times = [seconds for _ in range(3) for seconds in hold(served, 50, tokens=tokens)]
+            times = [seconds for _ in range(_BURSTS) for seconds in hold(served, 50, tokens=tokens)]
             used = processor_seconds(served.process.pid) - before
             assert len(bench.server.requests) == CALLS * len(times)
             slowdown, each = statistics.median(times) / alone, 1000 * used / (CALLS * len(times))
             report(f"50 at once, {viewer}: median time over one alone", slowdown, goal=2 if tokens else 1.5)
             report(f"50 at once, {viewer}: server CPU a call", each, " ms")
-            if not tokens:
+            if not tokens and processes == 1:
                 least = 1000 * bare.seconds_a_call(f"{bench.server.url}/v1", list(bench.server.requests))
                 report("The same requests through pydantic-ai and the SDK alone: CPU a call", least, " ms")
 
 
-def five_hundred() -> None:
-    with server(10.0) as (_, served):
+def five_hundred(processes: int) -> None:
+    with server(10.0, processes) as (_, served):
         times = hold(served, 500, over=10.0)
         late = statistics.quantiles(times, n=20)[-1] / (10.0 * CALLS_ON_THE_PATH)
         report("500 started within 10 s, with 10 s calls: finished", len(times), goal=500, at_least=True)
@@ -101,6 +105,9 @@ def endurance() -> None:
 
 
 def main() -> None:
-    fifty()
-    five_hundred()
+    for processes in sorted({1, os.cpu_count() or 1}):
+        print(f"With processes = {processes}:")
+        fifty(processes)
+        five_hundred(processes)
+    print("With processes = 1, over a long run:")
     endurance()

@@ -131,6 +131,8 @@ def _s3(lookup: Lookup) -> S3:
 class ServerSettings(SettingsSection):
     capacity: Count = 100
     """The most debates that run at once. Others wait their turn."""
+    processes: Annotated[int, Field(ge=1, le=32)] = 1
+    """How many processes run the debates of one server."""
     running_per_owner: Count = 20
     """The most that one owner may have running, queued or paused. Admins have no such cap."""
     streams_per_owner: Count = 100

@@ -8,10 +8,11 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hemicycle.core.errors import InputError, StorageError
+from hemicycle.core.errors import InputError, SettingsError, StorageError
 from hemicycle.core.plan import Plan
-from hemicycle.core.settings import TEMPORAL_ADDRESS, Services
+from hemicycle.core.settings import TEMPORAL_ADDRESS, Services, Settings
 from hemicycle.engine.runners.in_process import InProcessRunner, Runner
+from hemicycle.floor import spans
 from hemicycle.models.gateway import Gateway
 from hemicycle.models.home import Home, require_downloads
 from hemicycle.models.own import OwnModel
@@ -49,7 +50,8 @@ class Resources:
         self.hosted, self.local = hosted, local
         settings, folder = self.catalogue.settings, folder or home.folder
         self.link, live = _shared(services)
-        self.store = Store(folder, services.database_url, live, Crew(_crew(services, folder), hosted))
+        crew = Crew(_crew(services, folder), hosted)
+        self.store = Store(folder, services.database_url, live, crew)
         self.locks = Locks(folder)
         self.toolbox = Toolbox(settings, home.folder, self.catalogue.keys.key, self.link)
         self.archivist: Archivist | None = None
@@ -62,6 +64,11 @@ class Resources:
             from hemicycle.engine.runners.temporal import TemporalRunner
 
             self.runner = TemporalRunner(self.store, services, settings.cluster, hosted=hosted)
+        elif hosted and not local and _uses_helpers(settings, services):
+            from hemicycle.engine.runners.helpers import HelpedRunner, Setup
+
+            setup = Setup(folder, settings, services.database_url, crew)
+            self.runner = HelpedRunner(self.store, self.locks, self.catalogue, self.toolbox, setup)
         else:
             gateway, capacity = (
                 gateway or Gateway(self.catalogue, self.link),
@@ -97,6 +104,14 @@ class Resources:
                 await self.archivist.catch_up()
             except StorageError as error:
                 logging.getLogger("hemicycle").warning("%s The debate is kept, and will be archived later.", error)
+
+
+def _uses_helpers(settings: Settings, services: Services) -> bool:
+    if settings.server.processes > 1 and (services.redis_url or spans.are_collected()):
+        raise SettingsError(
+            "`processes` under [server] cannot be used with Redis or with tracing. Remove it, and start more servers."
+        )
+    return settings.server.processes > 1
 
 
 def _shared(services: Services) -> "tuple[Link | None, Live]":

@@ -1,22 +1,19 @@
 """Spreads a large batch's rows over several processes, since one core makes only about a hundred calls a second.
 
-They share the store, as any processes of one home folder may. Orders and answers pass as pickles, through pipes.
+They share the store, as any processes of one home folder may.
 """
 
 import asyncio
 import itertools
 import os
-import pickle
-import signal
 import sys
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from typing import Any
 
-from hemicycle.core import processes
 from hemicycle.core.access import HOME_USER
 from hemicycle.core.batches import RowAnswer, RowOrder
-from hemicycle.core.concurrency import in_background
+from hemicycle.core.children import Child, Parent, child_running
 from hemicycle.core.errors import HemicycleError, StorageError
 from hemicycle.core.plan import Plan
 from hemicycle.core.text import one_line
@@ -78,10 +75,10 @@ class SpreadRows(Rows):
 
 
 class _Other:
-    def __init__(self, orders: asyncio.StreamWriter) -> None:
+    def __init__(self, child: Child) -> None:
         self._is_gone = False
         self.waiting: dict[int, asyncio.Future[RowAnswer]] = {}
-        self._orders = orders
+        self._child = child
         self._numbers = itertools.count()
 
     async def hold(self, *arguments: object) -> RowAnswer:
@@ -90,17 +87,15 @@ class _Other:
         number = next(self._numbers)
         self.waiting[number] = asyncio.get_running_loop().create_future()
         try:
-            self._orders.write(pickle.dumps((number, arguments)))
+            self._child.send((number, arguments))
             return await self.waiting[number]
         finally:
             del self.waiting[number]
 
-    async def listen(self, answers: asyncio.StreamReader) -> None:
-        with suppress(asyncio.IncompleteReadError):
-            while True:
-                number, result = pickle.loads(await answers.readexactly(int.from_bytes(await answers.readexactly(4))))
-                if (future := self.waiting.get(number)) and not future.done():
-                    future.set_exception(result) if isinstance(result, Exception) else future.set_result(result)
+    async def listen(self) -> None:
+        async for number, result in self._child.messages():
+            if (future := self.waiting.get(number)) and not future.done():
+                future.set_exception(result) if isinstance(result, Exception) else future.set_result(result)
         self._is_gone = True
         for future in (future for future in self.waiting.values() if not future.done()):
             future.set_exception(StorageError(_GONE))
@@ -108,73 +103,44 @@ class _Other:
 
 @asynccontextmanager
 async def _another(home: Home, calls: int) -> AsyncIterator[_Other]:
-    """It ends when its orders do, so it never outlives this process, however that dies.
-
-    Each model has at most so many `calls` of it at once.
-    """
+    """Each model has at most so many `calls` of it at once."""
     paths = [home.folder, home.settings_file] if home.settings_file.exists() else [home.folder]
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", __name__, str(calls), *map(str, paths)),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-    )
-    assert process.stdin is not None
-    assert process.stdout is not None
-    other = _Other(process.stdin)
-    listening = asyncio.create_task(other.listen(process.stdout))
-    try:
-        yield other
-    finally:
-        process.stdin.close()
-        await listening
-        await process.wait()
+    async with child_running(__name__, str(calls), *map(str, paths)) as child:
+        other = _Other(child)
+        listening = asyncio.create_task(other.listen())
+        try:
+            yield other
+        finally:
+            child.ask_to_end()
+            await listening
 
 
-async def _serve(home: Home, calls: int) -> None:
-    service, tasks = (
-        Service(Resources(home, gateway=Gateway(home.catalogue, most_at_once=calls))),
-        set[asyncio.Task[None]](),
-    )
-    rows, loop = Rows(service, HOME_USER), asyncio.get_running_loop()
-
-    def reply(number: int, result: object) -> None:
-        raw = pickle.dumps((number, result))
-        with suppress(OSError):
-            answers.write(len(raw).to_bytes(4) + raw)
-            answers.flush()
+async def _serve(parent: Parent, home: Home, calls: int) -> None:
+    gateway = Gateway(home.catalogue, places=lambda model: min(model.max_concurrency, calls))
+    service, tasks = Service(Resources(home, gateway=gateway)), set[asyncio.Task[None]]()
+    rows = Rows(service, HOME_USER)
 
     async def hold(number: int, arguments: Any) -> None:
         try:
-            reply(number, await rows.hold(*arguments))
+            parent.send((number, await rows.hold(*arguments)))
         except HemicycleError as error:
-            reply(number, error)
+            parent.send((number, error))
         except Exception as error:
-            reply(
-                number,
-                HemicycleError(f"A fault in Hemicycle stopped a row ({one_line(repr(error))}). Please report it."),
-            )
+            fault = f"A fault in Hemicycle stopped a row ({one_line(repr(error))}). Please report it."
+            parent.send((number, HemicycleError(fault)))
 
     def begin(order: tuple[int, Any]) -> None:
         tasks.add(task := asyncio.create_task(hold(*order)))
         task.add_done_callback(tasks.discard)
 
-    def take_orders() -> None:
-        with suppress(EOFError, pickle.UnpicklingError):
-            while True:
-                loop.call_soon_threadsafe(begin, pickle.load(sys.stdin.buffer))
-
-    with suppress(OSError), open(os.dup(1), "wb") as answers:  # noqa: ASYNC230
-        os.dup2(2, 1)
-        try:
-            await in_background(take_orders)
-        finally:
-            for task in tasks:
-                task.cancel()
-            await service.resources.close()
+    try:
+        await parent.listen(begin)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await service.resources.close()
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    processes.collect_less_often()
-    asyncio.run(_serve(open_home(*sys.argv[2:4]), int(sys.argv[1])))
+    with closing(Parent()) as parent:
+        asyncio.run(_serve(parent, open_home(*sys.argv[2:4]), int(sys.argv[1])))

@@ -1,7 +1,6 @@
 """The one way to a model: waits for a free slot, sends a request once, and reports what came of it."""
 
 import asyncio
-import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
@@ -63,9 +62,15 @@ class Traffic:
 class Gateway:
     """Shared by all the debates of a Chamber, so that a model's `max_concurrency` holds across them."""
 
-    def __init__(self, catalogue: Catalogue, link: "Link | None" = None, *, most_at_once: int = sys.maxsize) -> None:
-        """With a `link` to Redis, it holds across replicas too. `most_at_once` lowers it, for every model."""
-        self._most_at_once = most_at_once
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        link: "Link | None" = None,
+        *,
+        places: Callable[[ModelSpec], int] = lambda model: model.max_concurrency,
+    ) -> None:
+        """With a `link` to Redis, it holds across replicas too. `places` gives this process's share of it."""
+        self._places = places
         self.traffic = Traffic()
         self._link = link
         self._catalogue = catalogue
@@ -101,8 +106,7 @@ class Gateway:
         # One Ollama server swaps models in and out of memory, so all of them share its slots.
         shared = (spec.base_url, spec.max_concurrency) if spec.provider == "ollama" else spec.id
         everywhere = self._link.slot(str(shared), spec.max_concurrency) if self._link else nullcontext()
-        places = min(spec.max_concurrency, self._most_at_once)
-        async with self._slots.setdefault(shared, asyncio.Semaphore(places)), everywhere:
+        async with self._slots.setdefault(shared, asyncio.Semaphore(self._places(spec))), everywhere:
             key = self._catalogue.keys.key_for(spec)
             return await self._send(spec, spec.base_url or "", key, call, before_sending, on_text)
 

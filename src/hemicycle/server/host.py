@@ -15,6 +15,7 @@ from hemicycle.core.settings import DATABASE_URL, TEMPORAL_ADDRESS, Settings
 from hemicycle.engine.doctor import Check, Diagnosis, diagnose
 from hemicycle.engine.recovery import Recovery
 from hemicycle.engine.resources import Resources
+from hemicycle.engine.runners.helpers import HelpedRunner
 from hemicycle.engine.service import Service
 from hemicycle.models.home import AnyPath, open_home
 from hemicycle.models.scripted import ScriptedModel
@@ -135,6 +136,8 @@ class Host:
     async def __aenter__(self) -> Self:
         try:
             await self.resources.store.database.verify(thorough=False)
+            if isinstance(self.resources.runner, HelpedRunner):
+                await self.resources.runner.start_helpers()
         except BaseException:
             await self.close()
             raise

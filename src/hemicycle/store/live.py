@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import count
 
 from hemicycle.core.events import Chunk, Event
 
@@ -16,6 +17,7 @@ class Viewer:
     tokens: bool
     queue: asyncio.Queue[Event] = field(default_factory=lambda: asyncio.Queue(_BACKLOG))
     overflowed: bool = False
+    number: int = field(default_factory=count().__next__)
 
 
 class Live:
@@ -24,6 +26,8 @@ class Live:
         self._viewers: dict[str, set[Viewer]] = {}
         self.observers: list[Callable[[Event], None]] = []
         """Each is told of every debate's events, within the writer's call, so it must be quick and never raise."""
+        self.on_audience: Callable[[str], None] = lambda debate_id: None
+        """Told when the viewers of a debate's tokens change."""
 
     @property
     def viewers(self) -> int:
@@ -34,20 +38,25 @@ class Live:
         viewer = Viewer(tokens)
         viewers = self._viewers.setdefault(debate_id, set())
         viewers.add(viewer)
+        if tokens:
+            self.on_audience(debate_id)
         try:
             yield viewer
         finally:
             viewers.discard(viewer)
             if not viewers:
                 del self._viewers[debate_id]
+            if tokens:
+                self.on_audience(debate_id)
 
     def expect_viewer(self, debate_id: str) -> None:
         """A remote viewer comes a moment after its debate starts, when the opening calls have already left."""
         self._expected.add(debate_id)
-        asyncio.get_running_loop().call_later(_EXPECTED_SECONDS, self._expected.discard, debate_id)
+        self.on_audience(debate_id)
+        asyncio.get_running_loop().call_later(_EXPECTED_SECONDS, self._stop_expecting, debate_id)
 
     def audience(self, debate_id: str) -> frozenset[object]:
-        return frozenset(viewer for viewer in self._viewers.get(debate_id, ()) if viewer.tokens)
+        return frozenset(viewer.number for viewer in self._viewers.get(debate_id, ()) if viewer.tokens)
 
     def wants_tokens(self, debate_id: str) -> bool:
         return debate_id in self._expected or any(viewer.tokens for viewer in self._viewers.get(debate_id, ()))
@@ -64,6 +73,10 @@ class Live:
 
     async def close(self) -> None:
         """Nor anything to close."""
+
+    def _stop_expecting(self, debate_id: str) -> None:
+        self._expected.discard(debate_id)
+        self.on_audience(debate_id)
 
     def _deliver(self, debate_id: str, event: Event) -> None:
         for viewer in self._viewers.get(debate_id, ()):

@@ -136,15 +136,21 @@ class InProcessRunner:
     async def close(self, *, interrupt: bool = True) -> None:
         self._closed, self._interrupts = True, interrupt
         await asyncio.gather(*self._starting, return_exceptions=True)
-        await self._gateway.traffic.drain(self._catalogue.settings.calls.grace_seconds)
+        await self._drain(self._catalogue.settings.calls.grace_seconds)
         await asyncio.gather(*map(self.stop, list(self._runs)))
         await self._gateway.close()
+
+    async def _drain(self, seconds: float) -> None:
+        await self._gateway.traffic.drain(seconds)
+
+    async def _run(self, debate_id: str, epoch: Epoch) -> None:
+        await run(self._store, self._gateway, self._toolbox, self._catalogue, debate_id, epoch)
 
     async def _run_in_turn(self, debate_id: str, epoch: Epoch) -> None:
         async with self._places:
             self.running += 1
             try:
-                await run(self._store, self._gateway, self._toolbox, self._catalogue, debate_id, epoch)
+                await self._run(debate_id, epoch)
             finally:
                 self.running -= 1
 
