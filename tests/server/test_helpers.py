@@ -11,6 +11,7 @@ from hemicycle.core.errors import SettingsError
 from hemicycle.server.host import Host
 from tests.loopback.exchange import Act
 from tests.server.harness import serving_in_child, until
+from tests.workbench import KEY
 
 TWO = "[server]\nprocesses = 2\n"
 
@@ -130,18 +131,31 @@ def test_a_helpers_debate_pauses_for_an_answer(served, asking):
     assert served.events(debate_id)[-1]["status"] == "completed"
 
 
-def test_a_helper_has_the_settings_that_the_server_read(served, bench, server):
-    (helper,) = helpers_of(served)
-    bench.configure("not = [valid")
-    helper.kill()
-    until(lambda: [one for one in helpers_of(served) if one != helper])
-
+def test_a_new_helper_has_the_settings_and_keys_that_the_server_read(bench, server, monkeypatch):
     def a_helper_has_called():
         served.finished()
         return calls_in_flight(helpers_of(served)[0], server)
 
-    until(a_helper_has_called)
-    assert served.output.count("WARNING") == 1
+    bench.configure(TWO)
+    monkeypatch.delenv("LOOPBACK_KEY")
+    bench.home.mkdir(exist_ok=True)
+    (bench.home / ".env").write_text(f"LOOPBACK_KEY={KEY}")
+    with serving_in_child() as served:
+        (helper,) = helpers_of(served)
+        bench.configure("not = [valid")
+        (bench.home / ".env").write_text("")
+        helper.kill()
+        until(lambda: [one for one in helpers_of(served) if one != helper])
+        until(a_helper_has_called)
+    assert (set(bench.sql("SELECT status FROM debates")), served.output.count("WARNING")) == ({("completed",)}, 1)
+
+
+def test_a_faulty_model_that_no_debate_names_stops_no_helper(bench, server):
+    bench.configure(f'{TWO}[models.faulty]\nname = "no provider"\n')
+    with serving_in_child() as served:
+        served.finished(models=["a", "b"], judge="j")
+        assert calls_in_flight(*helpers_of(served), server)
+    assert "WARNING" not in served.output
 
 
 def test_processes_are_refused_with_redis(bench, monkeypatch):

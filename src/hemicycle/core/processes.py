@@ -108,6 +108,12 @@ def spare_what_is_loaded() -> None:
     gc.freeze()
 
 
+def spare_more() -> None:
+    """After a large import, in a process that spares what is loaded. Walking an SDK stops a server for 0.2 s."""
+    if gc.get_freeze_count():
+        spare_what_is_loaded()
+
+
 if __name__ == "__main__":
     sys.path.append(sys.argv[2])
     sys.exit(keep(int(sys.argv[1]), sys.argv[3:]))

@@ -67,7 +67,7 @@ class Resources:
         elif hosted and not local and _uses_helpers(settings, services):
             from hemicycle.engine.runners.helpers import HelpedRunner, Setup
 
-            setup = Setup(folder, settings, services.database_url, crew)
+            setup = Setup(folder, settings, self.catalogue.keys, services.database_url, crew)
             self.runner = HelpedRunner(self.store, self.locks, self.catalogue, self.toolbox, setup)
         else:
             gateway, capacity = (

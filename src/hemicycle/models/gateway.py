@@ -189,6 +189,7 @@ def _import_sdk(wire_format: str) -> Future[None]:
                 from hemicycle.models import sdk
 
                 sdk.load(wire_format)
+                processes.spare_more()
         except Exception as error:
             done.set_exception(error)
         else:

@@ -31,6 +31,10 @@ class Keys:
     def __init__(self, home: Path) -> None:
         self.file = home / ".env"
 
+    def __getstate__(self) -> dict[str, object]:
+        """A copy in another process has the files as this one read them, so that keys and addresses stay in pairs."""
+        return {"file": self.file, "_working_file": self._working_file, "_home_file": self._home_file}
+
     def key(self, variable: str) -> str | None:
         """From the environment, else `./.env`, else `.env` in the home folder."""
         return _first(os.environ.get(variable), self._working_file.get(variable), self._home_file.get(variable))

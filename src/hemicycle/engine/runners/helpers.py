@@ -34,7 +34,8 @@ from hemicycle.tools.toolbox import Toolbox
 
 _SERVERS_PART = 0.25
 """The part of a debate's work that stays in the server: its request, its plan and its viewers."""
-_PATIENCE_SECONDS = 10
+_START_SECONDS = 60
+_END_SECONDS = 10
 _RESTART_SECONDS = 3
 _LOOK_SECONDS = 0.05
 _GONE = "A helper process of the server has ended. Check whether the machine ran out of memory."
@@ -44,10 +45,11 @@ log = logging.getLogger("hemicycle")
 
 @dataclass(frozen=True)
 class Setup:
-    """A helper gets the server's own settings, since their file may have changed since it was read."""
+    """A helper gets the server's own settings and keys, since their files may have changed since they were read."""
 
     folder: Path
     settings: Settings
+    keys: Keys
     database_url: str | None
     crew: Crew
 
@@ -85,8 +87,10 @@ class HelpedRunner(InProcessRunner):
 
     async def start_helpers(self) -> None:
         self._keeping = [asyncio.create_task(self._keep(helper)) for helper in self._helpers]
-        for helper in self._helpers:
-            await helper.tried.wait()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_START_SECONDS):
+                for helper in self._helpers:
+                    await helper.tried.wait()
 
     async def close(self, *, interrupt: bool = True) -> None:
         try:
@@ -97,7 +101,7 @@ class HelpedRunner(InProcessRunner):
                 if helper.child:
                     helper.child.ask_to_end()
             if ending:
-                await asyncio.wait(ending, timeout=_PATIENCE_SECONDS)
+                await asyncio.wait(ending, timeout=_END_SECONDS)
             for task in self._keeping:
                 task.cancel()
             await asyncio.gather(*self._keeping, return_exceptions=True)
@@ -126,7 +130,9 @@ class HelpedRunner(InProcessRunner):
     def _idlest(self) -> _Helper | None:
         """None if the server itself has the least to do."""
         helper = min((one for one in self._helpers if one.child), key=lambda one: len(one.runs), default=None)
-        return helper if helper and len(helper.runs) < self._runs_here + _SERVERS_PART * self.running else None
+        # The server must still take some debates, or its share of each model's places would go unused.
+        serving = min(_SERVERS_PART, 0.5 / self._count) * self.running
+        return helper if helper and len(helper.runs) < self._runs_here + serving else None
 
     async def _can_move(self, debate_id: str, epoch: Epoch) -> bool:
         try:
@@ -147,11 +153,9 @@ class HelpedRunner(InProcessRunner):
             self._tell_audience(debate_id)
             fault = await asyncio.shield(ended)
         except asyncio.CancelledError:
-            # The lock must be held until the run has stopped.
+            # However long the store takes: the lock must outlast the run, and a kill would lose other debates' replies.
             child.send(("stop", debate_id))
-            await asyncio.wait([ended], timeout=_PATIENCE_SECONDS)
-            if not ended.done():
-                child.kill()
+            await asyncio.wait([ended])
             raise
         finally:
             del helper.runs[debate_id]
@@ -173,8 +177,8 @@ class HelpedRunner(InProcessRunner):
                 if self._closed:
                     return
                 log.warning("%s It is started again, and its debates continue.", _GONE)
-            except OSError as error:
-                log.warning("A helper process cannot be started (%s). Lower `processes` under [server].", error)
+            except Exception as error:
+                log.warning("A helper process failed (%r). If this repeats, restart the server.", error)
             helper.tried.set()
             await asyncio.sleep(_RESTART_SECONDS)
 
@@ -224,19 +228,21 @@ class _Work:
     """What a helper process does."""
 
     def __init__(self, server: Parent, setup: Setup, rank: int) -> None:
-        keys, self._server = Keys(setup.folder), server
+        self._server = server
         self._viewers = _ServersViewers(server)
-        self._catalogue = Catalogue(setup.settings, keys).for_a_server(local=False)
+        self._catalogue = Catalogue(setup.settings, setup.keys).for_a_server(local=False)
         self._store = Store(setup.folder, setup.database_url, self._viewers, setup.crew)
         self._gateway = Gateway(self._catalogue, places=partial(places_in, rank, setup.settings.server.processes))
-        self._toolbox = Toolbox(setup.settings, setup.folder, keys.key)
+        self._toolbox = Toolbox(setup.settings, setup.folder, setup.keys.key)
         self._runs: dict[str, asyncio.Task[None]] = {}
         self._draining: asyncio.Task[None] | None = None
 
     async def serve(self) -> None:
         try:
-            for model in self._catalogue.usable_by_default():
-                await self._gateway.prepare(model)
+            # A faulty entry in the settings is reported by the debates that name it.
+            with suppress(HemicycleError, ImportError):
+                for model in self._catalogue.usable_by_default():
+                    await self._gateway.prepare(model)
             processes.spare_what_is_loaded()
             self._server.send("ready")
             await self._server.listen(self._obey)
