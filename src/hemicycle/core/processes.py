@@ -15,6 +15,7 @@ import time
 from contextlib import suppress
 
 asked = threading.Event()
+_sparing = threading.Event()
 
 _POLL_SECONDS = 0.5
 _GRACE_SECONDS = 2
@@ -104,13 +105,14 @@ def spare_everything() -> None:
 
 def spare_what_is_loaded() -> None:
     """Modules and schemas stay for good, so a full collection need not walk them."""
+    _sparing.set()
     gc.collect()
     gc.freeze()
 
 
 def spare_more() -> None:
     """After a large import, in a process that spares what is loaded. Walking an SDK stops a server for 0.2 s."""
-    if gc.get_freeze_count():
+    if _sparing.is_set():
         spare_what_is_loaded()
 
 
