@@ -39,9 +39,10 @@ def test_settings_examples_load(example):
     ids=lambda page: page.name,
 )
 def test_links_between_pages_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([\w./-]+\.md)(?:#([\w-]+))?\)", page.read_text("utf-8")):
-        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / path).read_text("utf-8"))
-        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+    for path, anchor in re.findall(r"\]\(([\w./-]+\.md)?(?:#([\w-]+))?\)", page.read_text("utf-8")):
+        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (path or page.name)).read_text("utf-8"))
+        anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+        assert not anchor or anchor in anchors
 
 
 def test_phrases_exist_in_both_languages_with_the_same_blanks():
