@@ -56,7 +56,7 @@ class Reader:
         """Run the page's next command, which must contain `part`."""
         command = self.left.pop(0)
         assert part in command
-        ran = self._run(*(self.values.get(word, word) for word in shlex.split(command)))
+        ran = self._run(*(self.values.get(word, word) for word in shlex.split(command, comments=True)))
         assert ran.status == status, f"{command}\n{ran.out}\n{ran.err}"
         assert not re.search("Traceback|failed", ran.err), ran.err
         return ran

@@ -39,7 +39,7 @@ def test_analyze_waits_for_every_judgment_and_calls_no_model(bench, panel, serve
     name = frozen(bench, "--judge", "c,d,e")
     waiting = bench.run("lab", "analyze")
     assert (waiting.status, "Go on with: hemicycle lab judge --dir " in waiting.err) == (2, True)
-    assert "What is left to do, by c, d, e." in judge(bench, "--dry-run").out
+    assert "Nothing was sent. Models: c, d, e." in judge(bench, "--dry-run").out
     assert judge(bench).status == 0
     assert [asked.body["temperature"] for asked in server.requests] == [0] * 9
     (LAB / f"judgments/{name}/d-2.json").unlink()

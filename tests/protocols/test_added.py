@@ -17,6 +17,7 @@ from hemicycle.cli.flags import _flag
 from hemicycle.core.call import ToolCall
 from hemicycle.protocols import added, api, registry
 from hemicycle.protocols.added import guarded
+from hemicycle.protocols.shared import templates
 from hemicycle.reports.report import report_of
 from hemicycle.server.debates import NewDebate
 from hemicycle.server.mcp.arguments import CreateWithFiles
@@ -91,8 +92,8 @@ def test_every_other_name_that_an_interface_takes_is_reserved():
 @pytest.mark.parametrize(
     ("option", "kind", "cause"),
     [
-        ("limit", (int, 1), "already an option named limit"),
-        ("tools", (bool, True), "already an option named no_tools"),
+        ("limit", (int, 1), "Hemicycle already has an option named limit"),
+        ("tools", (bool, True), "already has an option named no_tools"),
         ("topK", (int, 1), "topK must be named in lower-case"),
         ("colour", (Enum("Colour", ["red"]) | None, None), "colour must be a bool"),
         ("size", (Literal[1, 2], 1), "size must be a bool"),
@@ -167,6 +168,11 @@ def test_its_progress_lines_may_be_any_iterable(own, caplog, kind):
     own.display = api.Display()
     own.display.progress_lines = lambda *_: kind([("Two\nrisks", True)])
     assert (guarded(own).progress_lines(None, None, None, None), caplog.text) == ([("Two risks", True)], "")
+
+
+def test_a_missing_prompt_file_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"no prompt file .*mine\.md"):
+        templates.chat(tmp_path / "mine.md")
 
 
 def test_its_display_keeps_its_settings(own):

@@ -19,7 +19,7 @@ def stored(bench):
 def test_the_command_runs_exports_and_imports_a_poll(bench, server, more, said):
     server.by_round("b", card("Lyon"), card("Paris"))
     asking = ("ask", QUESTION, "-p", "poll", "--calibration", "sums", *more)
-    assert "poll, in this order" in bench.run(*asking, "--dry-run").out
+    assert "poll: seats are asked in" in bench.run(*asking, "--dry-run").out
     ran = bench.run(*asking)
     assert (said in " ".join(ran.out.split()), "is judging" in ran.err) == (True, bool(more))
     held = bench.run("debate", "show", bench.latest_id(), "--json")

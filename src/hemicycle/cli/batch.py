@@ -154,7 +154,7 @@ def _price(estimate: "BatchEstimate") -> list[str]:
     rows = f"Rows: {estimate.rows:,}" + f", of which {estimate.answered:,} already answered" * bool(estimate.answered)
     expected = f"Expected: about {estimate.calls:,} calls, cost {_money(estimate.cost_usd)}."
     lines = [
-        f"{rows}. To ask: {estimate.to_ask:,}, of {', '.join(estimate.models)}.",
+        f"{rows}. Still to ask: {estimate.to_ask:,}. Models: {', '.join(estimate.models)}.",
         *[expected] * bool(estimate.to_ask),
     ]
     return [inert_line(line) for line in (*lines, *(f"Warning: {warning.message}" for warning in estimate.warnings))]

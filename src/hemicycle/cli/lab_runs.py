@@ -115,10 +115,13 @@ def print_outlook(estimate: JobsEstimate, as_json: bool) -> None:
         [title, locale.number(usage.calls), locale.number(usage.total_tokens), locale.price(usage)]
         for title, usage in (("Expected", estimate.expected), ("At worst", estimate.worst))
     ]
-    panel = f", by {', '.join(estimate.models)}" if estimate.models else ""
+    panel = f" Models: {', '.join(estimate.models)}." if estimate.models else ""
     print_result(
         estimate,
-        [f"What is left to do{panel}. Nothing was sent.", Table(["", "Calls", "Tokens", "Cost"], rows)],
+        [
+            f"Estimate for the calls not yet made. Nothing was sent.{panel}",
+            Table(["", "Calls", "Tokens", "Cost"], rows),
+        ],
         as_json,
     )
 

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache, partial
 from typing import Any, get_type_hints
 
@@ -39,20 +39,21 @@ def checked(name: str, protocol: object, others: Iterable[Protocol]) -> Protocol
         raise ValueError("its `summary` must be a string, and its `display` a Display")
     if unknown := set(protocol.takes) - Request.model_fields.keys():
         raise ValueError(f"`takes` names {min(unknown)}, which is no built-in option")
-    taken = [*Request.model_fields, *RESERVED, *(option for other in others for option in other.Options.model_fields)]
+    taken = dict.fromkeys([*Request.model_fields, *RESERVED], "Hemicycle")
+    taken |= {option: other.name for other in others for option in other.Options.model_fields}
     for option, schema in protocol.Options.model_json_schema(by_alias=False)["properties"].items():
         _check_option(option, schema, taken)
-        taken.append(option)
+        taken[option] = name
     protocol.Options()
     return protocol
 
 
-def _check_option(name: str, schema: dict[str, Any], taken: Collection[str]) -> None:
+def _check_option(name: str, schema: dict[str, Any], taken: Mapping[str, str]) -> None:
     if not _OPTION_NAME.fullmatch(name):
         raise ValueError(f"the option {name} must be named in lower-case letters, digits and underscores")
     # A boolean may get the flag --no-NAME.
     if clash := next((one for one in taken if one.removeprefix("no_") == name.removeprefix("no_")), None):
-        raise ValueError(f"there is already an option named {clash}")
+        raise ValueError(f"{taken[clash]} already has an option named {clash}")
     forms = [form for form in schema.get("anyOf", [schema]) if form != {"type": "null"}]
     if len(forms) != 1 or not _fits_every_interface(forms[0]):
         raise ValueError(f"the option {name} must be a bool, a number, a str, or a Literal, list or dict of strings")

@@ -33,9 +33,8 @@ def installed() -> dict[str, Protocol]:
             try:
                 found[entry.name] = added.checked(entry.name, entry.load(), found.values())
             except Exception as error:
-                log.warning(
-                    "The protocol %s is left out (%s). Fix or remove its package.", entry.name, one_line(repr(error))
-                )
+                cause = one_line(str(error) if type(error) is ValueError else repr(error))
+                log.warning("The protocol %s is left out (%s). Fix or remove its package.", entry.name, cause)
     return found
 
 

@@ -240,6 +240,13 @@ def test_a_secret_in_a_coloured_diff_is_masked(bench, server, repository):
     assert "+password = [masked secret]" in server.requests[0].text
 
 
+def test_a_dry_run_lists_the_repository(bench, repository):
+    repository.write({"new.py": "x = 1\n"})
+    repository.git("add", "new.py")
+    shown = bench.run("review", "-m", "a,b", "--dry-run").out
+    assert (bool(re.search(r"Repository +S2 .*files?,", shown)), "earlier debate" in shown) == (True, False), shown
+
+
 def test_a_change_to_a_lock_file_alone_costs_nothing_and_passes(bench, server, repository):
     repository.write({"uv.lock": "pinned\n"})
     repository.git("add", "uv.lock")

@@ -154,7 +154,8 @@ def _sources(sources: list[Source]) -> RenderableType:
 
 
 def _source(source: Source, among: list[Source]) -> Text:
-    size = [_ENGLISH.count("slide" if source.slides else "page", source.pages)] if source.pages else []
+    unit = "file" if source.kind == "repository" else "slide" if source.slides else "page"
+    size = [_ENGLISH.count(unit, source.pages)] if source.pages else []
     size.append(f"{source.characters:,} characters")
     name = source.title or source.address
     if date := telling_date(source, among):
@@ -174,7 +175,10 @@ def _facts(estimate: Estimate) -> Iterator[tuple[str, RenderableType]]:
     if attached := [source for source in estimate.sources if source.kind == "attachment"]:
         yield "Attachments", _sources(attached)
         yield "Seen by", Text(inert_line(", ".join(model.id for model in estimate.recipients)))
-    if earlier := len(estimate.sources) - len(attached):
+    repositories = [source for source in estimate.sources if source.kind == "repository"]
+    if repositories:
+        yield "Repository", _sources(repositories)
+    if earlier := len(estimate.sources) - len(attached) - len(repositories):
         yield "Sources", Text(f"{earlier:,} from the earlier debate")
     if estimate.tools or estimate.sources or not protocol_named(estimate.protocol).seats_call_tools:
         yield "Tools", Text(inert_line(", ".join(estimate.tools)) or "none")

@@ -47,7 +47,7 @@ class PollDisplay(Display):
 
     def course(self, estimate: Estimate, locale: Locale) -> tuple[str, str]:
         further = f"; if it falls short, at most {locale.count('round', estimate.max_rounds)}" if estimate.judge else ""
-        return "Protocol", f"poll, in this order{further}"
+        return "Protocol", f"poll: seats are asked in the order above, as needed{further}"
 
 
 class PollProtocol(Protocol):

@@ -314,7 +314,7 @@ def counted_verdict(
     counted = counted or _count(plan, transcript, [])
     tally = counted.tally
     if best is None:
-        summary = say("counted_tie", plan.language, answers="; ".join(tally.leaders))
+        summary = say("counted_tie", plan.language, answers="; ".join(one.removesuffix(".") for one in tally.leaders))
         return VerdictReached(verdict_type=verdict_type(tally), tally=tally, summary=summary, report=summary)
     answer, last = counted.camps.name(best.card.answer), latest(transcript.said)
     holders = [turn for turn in last if turn.seat.id in tally.camps[answer]]

@@ -45,6 +45,8 @@ def chat(name: str | Path, **values: object) -> Conversation:
 @cache
 def _messages(name: str | Path) -> list[tuple[Any, jinja2.Template]]:
     file = name if isinstance(name, Path) else Path(__file__).parent.parent / f"{name}.md"
+    if not file.is_file():
+        raise InputError(f"There is no prompt file {file}. Correct its path in the protocol's `Variant`.")
     _, *parts = _MESSAGE.split(file.read_text(encoding="utf-8"))
     return [(role, _environment().from_string(text)) for role, text in zip(parts[::2], parts[1::2], strict=True)]
 
