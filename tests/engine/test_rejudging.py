@@ -106,7 +106,7 @@ async def test_a_judge_that_fails_is_not_replaced_by_the_first_and_can_be_resume
     server.script("e", error(401, "Wrong key"), Act())
     second = await rejudged(first)
     assert (second.status, len(server.to("j"))) == ("error", 1)
-    assert "where j answered" in warning(await bench.resume(second), "rejudged")
+    assert "The first time, j answered" in warning(await bench.resume(second), "rejudged")
     assert len(server.requests) == first.usage.calls + 2
 
 

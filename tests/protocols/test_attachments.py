@@ -48,7 +48,7 @@ async def test_quotes_are_checked_by_code_whatever_the_model_claims(bench, cast)
     assert [(quote.verified, quote.page) for quote in evidence] == [(True, 2)] + [(False, None)] * 4
     assert [quote.verified for quote in debate.verdict.evidence] == [True, False]
     assert debate.verdict.report == "No [S1 p. 2], says [S7?]."
-    assert warning(debate, "unverified_quotes").endswith("4.")
+    assert "source: 4." in warning(debate, "unverified_quotes")
     assert "no_sources" not in codes(debate)
     assert 'NOT FOUND in the source): "Pets are welcome."' in cast.asked("seat")[-1].last
     (source,) = debate.sources
