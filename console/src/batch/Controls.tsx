@@ -1,6 +1,5 @@
 // Stopping a batch, going on with it, and deleting it.
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { Trash2 } from "lucide-react";
 import { useState } from "react";
 import { useLocation } from "wouter";
 
@@ -8,7 +7,8 @@ import { api } from "../api/http";
 import { refresh } from "../api/queries";
 import type { Reply } from "../api/types";
 import { useWords } from "../text";
-import { Confirm, GoesAndStays } from "../ui/dialogs";
+import { DeleteButton } from "../ui/DeleteButton";
+import { GoesAndStays } from "../ui/dialogs";
 import { NumberField, numberOf } from "../ui/NumberField";
 import { Problem } from "../ui/parts";
 import type { Upload } from "./BatchList";
@@ -83,32 +83,13 @@ export function GoOn({ upload }: { upload: Upload }) {
 export function DeleteBatch({ upload: { id, name } }: { upload: Upload }) {
   const { t } = useWords();
   const [, navigate] = useLocation();
-  const [asking, setAsking] = useState(false);
-  const remove = useMutation({
-    mutationFn: () => api(`/uploads/${id}`, { method: "DELETE" }),
-    onSuccess: () => navigate("/batches"),
-  });
   return (
-    <>
-      <button
-        className="button quiet"
-        aria-label={t("deleteOne", { name })}
-        title={t("delete")}
-        disabled={remove.isPending}
-        onClick={() => setAsking(true)}
-      >
-        <Trash2 className="size-4" />
-      </button>
-      <Problem error={remove.error} />
-      {asking && (
-        <Confirm title={t("delete")} onYes={() => remove.mutate()} onClose={() => setAsking(false)}>
-          <p>{t("deleteSure", { name })}</p>
-          <GoesAndStays
-            goes={[t("goes.table"), t("goes.rows")]}
-            stays={[t("stays.sharedRows"), t("stays.cost"), t("stays.elsewhere")]}
-          />
-        </Confirm>
-      )}
-    </>
+    <DeleteButton path={`/uploads/${id}`} name={name} onDone={() => navigate("/batches")}>
+      <p>{t("deleteSure", { name })}</p>
+      <GoesAndStays
+        goes={[t("goes.table"), t("goes.rows")]}
+        stays={[t("stays.sharedRows"), t("stays.cost"), t("stays.elsewhere")]}
+      />
+    </DeleteButton>
   );
 }

@@ -1,40 +1,20 @@
-import { useMutation } from "@tanstack/react-query";
-import { Trash2 } from "lucide-react";
-import { useState } from "react";
-
-import { api } from "../api/http";
 import { debatePath, useApi, useMay } from "../api/queries";
 import type { Reply } from "../api/types";
 import { useWords } from "../text";
-import { Confirm, GoesAndStays } from "../ui/dialogs";
+import { DeleteButton } from "../ui/DeleteButton";
+import { GoesAndStays } from "../ui/dialogs";
 import { shortened } from "../ui/hooks";
-import { Pending, Problem } from "../ui/parts";
+import { Pending } from "../ui/parts";
 import { useFollowUps } from "./FollowUps";
 
 export function Delete({ id, question, onDone }: { id: string; question: string; onDone: () => void }) {
   const { t } = useWords();
-  const [asking, setAsking] = useState(false);
-  const remove = useMutation({ mutationFn: () => api(debatePath(id), { method: "DELETE" }), onSuccess: onDone });
   if (!useMay("write")) return null;
   return (
-    <>
-      <button
-        className="button quiet"
-        aria-label={t("deleteOne", { name: shortened(question, 60) })}
-        title={t("delete")}
-        disabled={remove.isPending}
-        onClick={() => setAsking(true)}
-      >
-        <Trash2 className="size-4" />
-      </button>
-      <Problem error={remove.error} />
-      {asking && (
-        <Confirm title={t("delete")} onYes={() => remove.mutate()} onClose={() => setAsking(false)}>
-          <p dir="auto">{t("deleteSure", { name: shortened(question, 100) })}</p>
-          <Consequences id={id} />
-        </Confirm>
-      )}
-    </>
+    <DeleteButton path={debatePath(id)} name={shortened(question, 60)} onDone={onDone}>
+      <p dir="auto">{t("deleteSure", { name: shortened(question, 100) })}</p>
+      <Consequences id={id} />
+    </DeleteButton>
   );
 }
 

@@ -127,6 +127,11 @@ class ModelSpec(Data):
         return self.provider in ("scripted", "python")
 
     @property
+    def is_hosted(self) -> bool:
+        """Whether several processes may call it, each unaware of the others. Ollama swaps its models in memory."""
+        return bool(self.base_url) and self.provider != "ollama"
+
+    @property
     def confidential(self) -> bool:
         return self.residency != "cloud"
 

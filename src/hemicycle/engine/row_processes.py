@@ -36,7 +36,7 @@ _GONE = "A process that was running some of the rows has ended. Check whether th
 
 def processes_for(plan: Plan, rows: int, at_once: int) -> int:
     """Only hosted models gain by it. A program's own objects, and the collector of its spans, are in its process."""
-    hosted = not plan.functions and all(model.base_url and model.provider != "ollama" for model in plan.models)
+    hosted = not plan.functions and all(model.is_hosted for model in plan.models)
     if rows < _LEAST_ROWS or not hosted or spans.are_collected():
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

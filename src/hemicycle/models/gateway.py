@@ -86,6 +86,11 @@ class Gateway:
             if not importing.done() or importing.exception():
                 await asyncio.wrap_future(importing)
 
+    async def prepare_defaults(self) -> None:
+        """For a process that lasts: an import in mid-work would hold up its debates and its heartbeats."""
+        for model in self._catalogue.usable_by_default():
+            await self.prepare(model)
+
     def learn(self, spec: ModelSpec, quirks: Quirks) -> None:
         self._quirks[spec.id] = self._quirks.get(spec.id, Quirks()).merged(quirks)
 

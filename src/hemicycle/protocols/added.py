@@ -4,7 +4,8 @@ import logging
 import re
 from collections.abc import Iterable, Mapping
 from functools import cache, partial
-from typing import Any, get_type_hints
+from types import GenericAlias
+from typing import Any, get_args, get_origin, get_type_hints
 
 from pydantic import TypeAdapter
 
@@ -85,12 +86,10 @@ def guarded(protocol: Protocol) -> Display:
 
 
 def _shown(protocol: Protocol, method: str, *arguments: object) -> object:
-    adapter = _result_of(method)
+    adapter, is_iterable = _result_of(method)
     try:
         result = getattr(protocol.display, method)(*arguments)
-        if method == "progress_lines":
-            result = list(result)
-        plain = adapter.dump_python(result, mode="json", warnings="error")
+        plain = adapter.dump_python(list(result) if is_iterable else result, mode="json", warnings="error")
         return adapter.validate_python(_inert(plain, prose=method == "short_version"))
     except Exception as error:
         log.warning(
@@ -100,11 +99,12 @@ def _shown(protocol: Protocol, method: str, *arguments: object) -> object:
 
 
 @cache
-def _result_of(method: str) -> TypeAdapter[Any]:
-    # pydantic takes an Iterable for a generator, which it checks only as it is read.
-    if method == "progress_lines":
-        return TypeAdapter(list[tuple[str, bool]])
-    return TypeAdapter(get_type_hints(getattr(Display, method))["return"])
+def _result_of(method: str) -> tuple[TypeAdapter[Any], bool]:
+    """An Iterable is checked as a list: pydantic would take it for a generator, and check it only as it is read."""
+    declared = get_type_hints(getattr(Display, method))["return"]
+    if is_iterable := get_origin(declared) is Iterable:
+        declared = GenericAlias(list, get_args(declared))
+    return TypeAdapter(declared), is_iterable
 
 
 def _inert(value: Any, *, prose: bool) -> Any:

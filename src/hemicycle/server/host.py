@@ -216,7 +216,7 @@ class Worker:
         assert isinstance(runner, TemporalRunner)
         async with self.host:
             try:
-                await self._load_sdks()
+                await self.work.gateway.prepare_defaults()
                 while not stopping.is_set():
                     with suppress(ServerError):
                         # It also fails until the namespace exists.
@@ -228,8 +228,3 @@ class Worker:
                     await asyncio.sleep(_CONNECT_AGAIN_SECONDS)
             finally:
                 await self.work.gateway.close()
-
-    async def _load_sdks(self) -> None:
-        """An import in mid-work would hold up the heartbeats."""
-        for model in self.work.catalogue.usable_by_default():
-            await self.work.gateway.prepare(model)

@@ -56,7 +56,7 @@ class Setup:
 
 def is_shared(model: ModelSpec, count: int) -> bool:
     """Whether each of `count` processes can call it. A model that this machine loads stays with the server."""
-    return bool(model.base_url) and model.provider != "ollama" and model.max_concurrency >= count
+    return model.is_hosted and model.max_concurrency >= count
 
 
 def places_in(rank: int, count: int, model: ModelSpec) -> int:
@@ -241,8 +241,7 @@ class _Work:
         try:
             # A faulty entry in the settings is reported by the debates that name it.
             with suppress(HemicycleError, ImportError):
-                for model in self._catalogue.usable_by_default():
-                    await self._gateway.prepare(model)
+                await self._gateway.prepare_defaults()
             processes.spare_what_is_loaded()
             self._server.send("ready")
             await self._server.listen(self._obey)
