@@ -147,7 +147,9 @@ def test_a_new_helper_has_the_settings_and_keys_that_the_server_read(bench, serv
         helper.kill()
         until(lambda: [one for one in helpers_of(served) if one != helper])
         until(a_helper_has_called)
-    assert (set(bench.sql("SELECT status FROM debates")), served.output.count("WARNING")) == ({("completed",)}, 1)
+    assert (set(bench.sql("SELECT status FROM debates")), served.output.count("WARNING")) == ({("completed",)}, 1), (
+        served.output
+    )
 
 
 def test_a_faulty_model_that_no_debate_names_stops_no_helper(bench, server):

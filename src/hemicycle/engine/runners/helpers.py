@@ -196,9 +196,11 @@ class HelpedRunner(InProcessRunner):
                         helper.tried.set()
                     case "drained":
                         helper.is_draining = False
-        finally:
-            # Nothing reads its pipe from now on.
+        except BaseException:
+            # Nothing reads its pipe from now on. One that ended is not killed: asyncio would warn of an unknown child.
             child.kill()
+            raise
+        finally:
             helper.child, helper.is_draining = None, False
             for ended in helper.runs.values():
                 if not ended.done():
