@@ -9,7 +9,7 @@ import { Badge, Folded, Notice, Section, Table, type Tone } from "../ui/parts";
 import { Prose } from "../ui/Prose";
 import { Findings } from "./Findings";
 import { Quote } from "./Quote";
-import { type Camp, colourOf, rankIn } from "./reading";
+import { type Camp, colourOf, isDecided, rankIn } from "./reading";
 import { Points } from "./Turn";
 
 export type Report = Reply<"Report">;
@@ -30,7 +30,9 @@ const STRESSED: Record<string, string> = {
 export function useReport(debate: Debate) {
   const { code } = useWords();
   const path = `${debatePath(debate.id)}/report?language=${code}`;
+  const decided = isDecided(debate);
   const state = [
+    decided,
     debate.status,
     debate.phase,
     debate.completed_at,
@@ -40,7 +42,8 @@ export function useReport(debate: Debate) {
   ];
   return useQuery({
     queryKey: ["report", path, state],
-    queryFn: () => api<Reply<"ReportReply">>(path),
+    // The last report stays on show until the next has come, and `decided` says whether it holds the verdict.
+    queryFn: async () => ({ ...(await api<Reply<"ReportReply">>(path)), decided }),
     placeholderData: keepPreviousData,
     staleTime: Infinity,
   });

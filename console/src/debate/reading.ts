@@ -3,6 +3,8 @@ import type { Debate, Participant, Turn } from "../api/types";
 
 export const isLive = (status: string) => ["created", "running", "paused"].includes(status);
 
+export const isDecided = ({ verdict, status }: Debate) => Boolean(verdict) && !isLive(status);
+
 /** Whether each model has one seat, and they speak in rounds. */
 export const isSeated = ({ participants }: Debate) => participants.every(({ role }) => role === "seat");
 

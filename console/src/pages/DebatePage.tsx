@@ -12,7 +12,7 @@ import { Delete } from "../debate/Delete";
 import { Floor } from "../debate/Floor";
 import { FollowUps } from "../debate/FollowUps";
 import { Hemicycle } from "../debate/Hemicycle";
-import { type Camp, campsOf, holdsAVote, isLive, isReview } from "../debate/reading";
+import { type Camp, campsOf, holdsAVote, isDecided, isLive, isReview } from "../debate/reading";
 import { Answer, Blocks, Card, factOf, type Report, useReport } from "../debate/Report";
 import { Rejudge } from "../debate/Rejudge";
 import { Share } from "../debate/Share";
@@ -54,21 +54,18 @@ function Shown({ debate }: { debate: Debate }) {
   const camps = useMemo(() => campsOf(debate), [debate]);
   const live = useLive(debate.id, isLive(debate.status));
   const query = useReport(debate);
-  const report = query.data?.report;
+  const ended = isDecided(debate);
+  const decided = ended && Boolean(query.data?.decided);
   return (
     <DebateContext value={useContextOf(debate)}>
       <div className="space-y-5">
         <Heading debate={debate} />
-        {debate.verdict && !isLive(debate.status) ? (
+        {ended ? (
           <>
             {(debate.status !== "completed" || debate.warnings.some(({ code }) => code === "steps_owed")) && (
               <Stopped debate={debate} />
             )}
-            {report && !query.isPlaceholderData ? (
-              <Decided debate={debate} report={report} camps={camps} />
-            ) : (
-              <Pending query={query} />
-            )}
+            {!decided && <Pending query={query} />}
           </>
         ) : (
           <>
@@ -79,14 +76,9 @@ function Shown({ debate }: { debate: Debate }) {
               <Stopped debate={debate} />
             )}
             <Floor debate={debate} camps={camps} live={live} />
-            {report && <Card part={factOf(report, "warnings")} />}
-            {report && <Card part={factOf(report, "contradictions")} />}
-            {report?.details.map((part) => (
-              <Card key={part.key} part={part} />
-            ))}
-            {report && <Sources report={report} />}
           </>
         )}
+        {query.data && <Reported debate={debate} report={query.data.report} camps={camps} decided={decided} />}
         <Transcript debate={debate} camps={camps} />
       </div>
     </DebateContext>
@@ -150,36 +142,51 @@ function Heading({ debate }: { debate: Debate }) {
   );
 }
 
-function Decided({ debate, report, camps }: { debate: Debate; report: Report; camps: Camp[] }) {
+interface ReportedProps {
+  debate: Debate;
+  report: Report;
+  camps: Camp[];
+  decided: boolean;
+}
+
+/** One tree before and after the verdict, so that what the reader has opened or filtered stays so when it comes. */
+function Reported({ debate, report, camps, decided }: ReportedProps) {
   const { t } = useWords();
   const vote = factOf(report, "vote");
   // The count of a typed answer's fields is too wide for the side.
   const byField = vote?.blocks.some(({ type }) => type === "table");
   const may = useMay("write");
   const details = report.details.map((part) => <Card key={part.key} part={part} />);
+  const sources = <Sources key="the sources" report={report} />;
   // Findings need the whole width, for the code beside them.
-  const wide = isReview(debate);
+  const wide = !decided || isReview(debate);
   // Without a vote, they are the heart of the matter.
-  const detailsFirst = !holdsAVote(debate);
+  const detailsFirst = !decided || !holdsAVote(debate);
   return (
-    <div className="grid items-start gap-4 lg:grid-cols-[1fr_22rem] lg:grid-rows-[auto_1fr] print:block print:space-y-4">
-      <Answer report={report} camps={camps} />
-      <div className={`min-w-0 space-y-4 *:break-inside-avoid ${wide ? "" : "lg:row-span-2"}`}>
-        {vote && !byField && (
-          <Section card title={vote.title}>
-            <Hemicycle debate={debate} camps={camps} />
-            <Blocks part={vote} camps={camps} />
-          </Section>
-        )}
-        <Card part={factOf(report, "fuse_kept")} />
-        <Card part={factOf(report, "trust")} />
-      </div>
+    <div
+      className={`grid items-start gap-4 lg:grid-cols-[1fr_22rem] print:block print:space-y-4 ${decided ? "lg:grid-rows-[auto_1fr]" : ""}`}
+    >
+      {decided && (
+        <>
+          <Answer report={report} camps={camps} />
+          <div className={`min-w-0 space-y-4 *:break-inside-avoid ${wide ? "" : "lg:row-span-2"}`}>
+            {vote && !byField && (
+              <Section card title={vote.title}>
+                <Hemicycle debate={debate} camps={camps} />
+                <Blocks part={vote} camps={camps} />
+              </Section>
+            )}
+            <Card part={factOf(report, "fuse_kept")} />
+            <Card part={factOf(report, "trust")} />
+          </div>
+        </>
+      )}
       <div className={`min-w-0 space-y-4 ${wide ? "col-span-full" : ""}`}>
-        {byField && <Card part={vote} />}
-        {detailsFirst && details}
-        <Sources report={report} />
-        {!detailsFirst && details}
-        {may && (
+        {!decided && <Card part={factOf(report, "warnings")} />}
+        {!decided && <Card part={factOf(report, "contradictions")} />}
+        {decided && byField && <Card part={vote} />}
+        {detailsFirst ? [...details, sources] : [sources, ...details]}
+        {decided && may && (
           <div className="space-y-4 print:hidden">
             <Section title={t("followUp")}>
               <Composer parent={debate} />
@@ -187,7 +194,7 @@ function Decided({ debate, report, camps }: { debate: Debate; report: Report; ca
             <Rejudge debate={debate} />
           </div>
         )}
-        {debate.rounds.length > 1 && (
+        {decided && debate.rounds.length > 1 && (
           <div className="grid gap-4 empty:hidden sm:grid-cols-2">
             <Charts debate={debate} />
           </div>
