@@ -68,6 +68,12 @@ def test_exports_follow_the_files_name_and_are_utf8_on_any_console(bench):
     assert ("北京" in page, page.count("<svg") >= 2) == (True, True)
 
 
+def test_a_dry_run_names_the_debate_that_it_would_follow(bench):
+    debate_id = bench.run("ask", QUESTION, "--json").json["id"]
+    assert re.search(f"Follows +{debate_id[:8]}", bench.run("ask", "Why?", "--follow-up", debate_id, "--dry-run").out)
+    assert "Follows" not in bench.run("ask", "Why?", "--dry-run").out
+
+
 def test_model_text_cannot_act_on_the_terminal(bench, server):
     nasty = "[red]x \x1b[2J\x1b]0;title\x07 \x9b31m \u202e \ud800"
     server.usually = lambda asked: (

@@ -50,6 +50,19 @@ async def test_an_uncalibrated_tie_has_no_answer(bench, server):
     debate = await polled(bench, min_probability=0.8)
     assert (debate.verdict.answer, debate.verdict.type, debate.stop_reason) == (None, "dissensus", "all_asked")
     assert "no_probability" in codes(debate)
+    assert "worded_apart" not in codes(debate)
+
+
+@pytest.mark.parametrize("listed", [False, True])
+async def test_a_tie_of_sentences_shows_every_camp_and_says_why_it_may_be_false(bench, server, listed):
+    said = ["It is surely Paris", "The capital is Paris"]
+    server.script("a", Act({"answer": said[0], "thesis": said[0]}))
+    answer(server, b=said[1])
+    debate = await polled(bench, **({"choices": said} if listed else {}))
+    assert ("worded_apart" in codes(debate)) != listed
+    shown = " ".join((await bench.shown(debate)).split())
+    assert "The answer “It is surely Paris” is held by a (" in shown
+    assert "holds “The capital is Paris”: Thesis of b." in shown
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ TWO = "[server]\nprocesses = 2\n"
 
 
 @pytest.fixture
-def served(bench):
+def served(bench, either_database):
     bench.configure(TWO)
     with serving_in_child() as child:
         yield child

@@ -2808,6 +2808,8 @@ export interface components {
              * @default []
              */
             recipients: components["schemas"]["Recipient"][];
+            /** Parent Id */
+            parent_id?: string | null;
             /**
              * Sources
              * @default []

@@ -354,6 +354,8 @@ class Estimate(Data):
     """The model that writes the verdict: the judge, the chair or the writer. Empty for a poll that has none."""
     recipients: list[Recipient] = []
     """Every model that may be called: the seats or roles, the judges, the reviewers and all their stand-ins."""
+    parent_id: str | None = None
+    """The debate that it follows."""
     sources: list[Source] = []
     tools: list[str] = []
     """The tools that may be used. An MCP server goes by its own name."""

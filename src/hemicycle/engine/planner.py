@@ -307,6 +307,7 @@ def estimate_of(estimator: Estimator, spending_limit: float) -> Estimate:
         participants=[participant(seat.speaker) for seat in plan.seats if seat.id in speaking],
         judge=judge,
         recipients=[Recipient.model_validate(model.model_dump()) for model in plan.models],
+        parent_id=plan.parent_id,
         sources=plan.sources,
         tools=list(estimator.tools) if able else [],
         expected=estimator.expected(),

@@ -11,7 +11,7 @@ from hemicycle.core.text import inert_line
 from hemicycle.core.verdict import SIDE_OF, Verdict
 from hemicycle.protocols.registry import display_of
 from hemicycle.reports import fields
-from hemicycle.reports.prose import Repeats, introduced, snippet
+from hemicycle.reports.prose import Repeats, introduced, literal, snippet
 from hemicycle.rules.answers import find
 
 _LONGEST_REPEATED_ANSWER = 20
@@ -154,8 +154,16 @@ def dissent(debate: Debate, verdict: Verdict, locale: Locale, vote: Vote, repeat
         thesis = repeats.fresh(Repeats(answer).fresh(points[turn].thesis)) if points else ""
         return thesis and introduced(say(key, seat=roster.name(seat), answer=vote.mention(answer)), thesis)
 
-    for answer, seats in verdict.tally.camps.items():
-        lines += [argued("holds", seat, answer, -1) for seat in seats if answer != winner and seat != quoted]
+    against = {answer: seats for answer, seats in verdict.tally.camps.items() if answer != winner}
+    cases = {
+        answer: [argued("holds", seat, answer, -1) for seat in seats if seat != quoted]
+        for answer, seats in against.items()
+    }
+    for answer, seats in against.items():
+        # Left out beside another camp's case, a camp that gave no reason of its own would seem not to dissent.
+        unheard = not any(cases[answer]) and quoted not in seats and (quoted or any(map(any, cases.values())))
+        names = ", ".join(map(roster.name, seats))
+        lines += [literal(say("also_held", answer=vote.mention(answer), seats=names))] if unheard else cases[answer]
     if not any(lines):
         # Seats that were won over still made a case. A seat's first switch tells what it began with.
         began = {switch.participant_id: switch.from_answer for switch in reversed(verdict.tally.switches)}

@@ -172,6 +172,8 @@ def _flaws(source: Source) -> list[str]:
 def _facts(estimate: Estimate) -> Iterator[tuple[str, RenderableType]]:
     roster = Roster(estimate.participants)
     yield from (_panel if roster.seated else _roles)(estimate, roster)
+    if estimate.parent_id:
+        yield "Follows", Text(short_id(estimate.parent_id))
     if attached := [source for source in estimate.sources if source.kind == "attachment"]:
         yield "Attachments", _sources(attached)
         yield "Seen by", Text(inert_line(", ".join(model.id for model in estimate.recipients)))

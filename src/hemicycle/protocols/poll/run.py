@@ -33,6 +33,8 @@ Turns = Sequence[Spoken[Card]]
 
 _OWN_FAILURES = ("unreadable", "filtered")
 """A calibration has counted such replies as no answer. Any other failure is not the model's doing."""
+_NAME_WORDS = 3
+"""A longer answer is a sentence, not a name or an amount."""
 
 
 def poll_verdict(
@@ -176,6 +178,13 @@ def _details(plan: Plan, turns: Turns, decision: PollDecision, escalated: bool) 
     return first_details(plan).model_copy(update=found | unused)
 
 
+def _worded_apart(plan: Plan, verdict: VerdictReached) -> bool:
+    """Whether the count may show nothing but that sentences are seldom alike."""
+    votes = verdict.tally.final
+    free = not (plan.request.choices or plan.request.schema)
+    return free and set(votes.values()) == {1} and any(len(answer.split()) > _NAME_WORDS for answer in votes)
+
+
 async def _conclude(floor: Floor, panel: Panel, turns: list[Spoken[Card]], decision: PollDecision) -> VerdictReached:
     plan, limit, calibration = floor.plan, limit_among(turns), _calibration(floor.plan, turns)
     said = panel.transcript.said = [Said(turn.speech.seat, 0, turn.value) for turn in turns if turn.value]
@@ -189,4 +198,6 @@ async def _conclude(floor: Floor, panel: Panel, turns: list[Spoken[Card]], decis
         await floor.warn("one_maker", maker=makers.pop())
     verdict = poll_verdict(plan, panel.transcript, decision, calibration)
     await warn_of_ties(floor, verdict)
+    if _worded_apart(plan, verdict):
+        await floor.warn("worded_apart")
     return await with_checked_citations(floor, verdict, panel.transcript.quotes)
