@@ -156,3 +156,4 @@ def test_a_remote_debate_loads_nothing_of_the_engine(served):
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert "hemicycle.client.client" in imported
     assert not imported & {"hemicycle.engine.service", "hemicycle.chamber", "sqlalchemy", "pydantic_ai", "fastapi"}
+    assert not imported & {"hemicycle.floor.floor", "hemicycle.protocols.debate.run", "jinja2", "opentelemetry"}

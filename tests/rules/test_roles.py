@@ -6,7 +6,7 @@ from hemicycle.core.call import Flag, Group, ListOf, OneOf, Prose, Score
 from hemicycle.core.details import Claim, NeutralCard
 from hemicycle.core.source import Evidence
 from hemicycle.protocols.council.tasks import merge_ranks, most_diverging
-from hemicycle.protocols.research.tasks import label_of
+from hemicycle.protocols.research.claims import label_of
 from hemicycle.rules import fidelity
 from hemicycle.rules.fidelity import asserts, keeps_objection, numbers, rests_on, without_claims
 from hemicycle.rules.replies import UnreadableReplyError, read_shaped

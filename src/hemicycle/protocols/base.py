@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
@@ -22,11 +22,13 @@ from hemicycle.core.plan import Plan, Seat
 from hemicycle.core.request import Mode, Request
 from hemicycle.core.settings import Settings
 from hemicycle.core.source import Held
-from hemicycle.floor.floor import Floor
-from hemicycle.floor.speech import Speech
 from hemicycle.protocols.shared.casting import Cast, Casting, judging
-from hemicycle.protocols.shared.estimate import Extent, Setting
-from hemicycle.rules.library import Library
+
+if TYPE_CHECKING:
+    from hemicycle.floor.floor import Floor
+    from hemicycle.floor.speech import Speech
+    from hemicycle.protocols.shared.estimate import Extent, Setting
+    from hemicycle.rules.library import Library
 
 
 @dataclass(frozen=True)
@@ -149,11 +151,11 @@ class Protocol(ABC):
     """False if the attachments of a follow-up take the place of the earlier ones."""
 
     @abstractmethod
-    async def run(self, floor: Floor) -> VerdictReached | None:
+    async def run(self, floor: "Floor") -> VerdictReached | None:
         """It is run again from the top after a stop. Whatever went through the floor is then replayed, not repeated."""
 
     @abstractmethod
-    def speeches(self, setting: Setting, extent: Extent) -> Iterable[Speech[Any]]:
+    def speeches(self, setting: "Setting", extent: "Extent") -> Iterable["Speech[Any]"]:
         """Those that `run` would ask for, which the estimate prices and a budget must be able to hold."""
 
     def options(self, request: Request) -> Any:
@@ -171,7 +173,7 @@ class Protocol(ABC):
         """What it attaches from the caller's own machine. It is called there, and never on a server."""
         return ()
 
-    def with_sources(self, request: Request, library: Library, language: str | None) -> Request:
+    def with_sources(self, request: Request, library: "Library", language: str | None) -> Request:
         """The request once its attachments are read. `language` is None if nothing sets it."""
         return request
 
@@ -200,7 +202,7 @@ class Protocol(ABC):
     def first_details(self, plan: Plan) -> Details:
         return CustomDetails(protocol=self.name, judge=plan.judges[0].id if plan.judges else "")
 
-    def must_fit(self, speeches: Callable[[Extent], Iterable[Speech[Any]]]) -> Iterable[Speech[Any]]:
+    def must_fit(self, speeches: Callable[["Extent"], Iterable["Speech[Any]"]]) -> Iterable["Speech[Any]"]:
         """A question is refused if one of these would not fit its model's window."""
         return speeches("usual")
 

@@ -1,28 +1,18 @@
 """`council`: a route, a dossier, opinions, a clerk, a cross-review, a focused debate, a chair and an editor."""
 
-from collections.abc import Iterator
-from typing import Any
-
-from hemicycle.core.details import Details
-from hemicycle.core.events import VerdictReached
-from hemicycle.core.models import ModelSpec
 from hemicycle.core.plan import Plan
 from hemicycle.core.request import Mode, Request
 from hemicycle.core.settings import Settings
-from hemicycle.floor.floor import Floor
-from hemicycle.floor.speech import Speech
-from hemicycle.protocols.base import Protocol
 from hemicycle.protocols.council.display import CouncilDisplay
-from hemicycle.protocols.council.run import audience, council, first_details, planned_speeches
 from hemicycle.protocols.shared.casting import Cast, Casting, pick, share_roles
-from hemicycle.protocols.shared.estimate import Extent, Setting
 from hemicycle.protocols.shared.templates import AUTHORS
+from hemicycle.protocols.stepped import SteppedProtocol, Steps
 from hemicycle.rules.tally import draw
 
 ROLES = ("router", "empiricist", *AUTHORS, "clerk", "chair", "editor")
 
 
-class CouncilProtocol(Protocol):
+class CouncilProtocol(SteppedProtocol):
     name = "council"
     job = "decide"
     summary = "reviewed opinions"
@@ -31,17 +21,10 @@ class CouncilProtocol(Protocol):
     seated = False
     judges_places = ("verdict", "editor")
 
-    async def run(self, floor: Floor) -> VerdictReached:
-        return await council(floor)
+    def steps(self) -> Steps:
+        from hemicycle.protocols.council import run
 
-    def speeches(self, setting: Setting, extent: Extent) -> Iterator[Speech[Any]]:
-        return planned_speeches(setting, extent)
-
-    def audience(self, plan: Plan) -> list[ModelSpec]:
-        return audience(plan)
-
-    def first_details(self, plan: Plan) -> Details:
-        return first_details(plan)
+        return run
 
     def cast(self, casting: Casting) -> Cast:
         cast = share_roles(casting, ROLES, "chair", dict.fromkeys(AUTHORS, AUTHORS), _letters(casting.seed))

@@ -304,7 +304,7 @@ def laid_out(answer: str | None, short: ShortVersion, language: str | None) -> s
     return "\n\n".join(filter(None, blocks))
 
 
-async def council(floor: Floor) -> VerdictReached:
+async def run(floor: Floor) -> VerdictReached:
     plan, council_state = floor.plan, CouncilState(floor, first_details(floor.plan))
     keep_back(floor, planned_speeches)
     route = await _route(council_state)

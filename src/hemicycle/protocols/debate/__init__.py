@@ -1,28 +1,25 @@
 """`debate`: a blind opening, rounds of challenges until the panel settles, then a judge."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from string import ascii_uppercase
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hemicycle.core.debate import Estimate
-from hemicycle.core.details import Details
 from hemicycle.core.errors import InputError, Option
-from hemicycle.core.events import VerdictReached
 from hemicycle.core.locale import Locale
 from hemicycle.core.models import ModelSpec
 from hemicycle.core.plan import Persona, Plan, Seat
 from hemicycle.core.request import Mode, Request
 from hemicycle.core.settings import Settings
 from hemicycle.core.text import one_line
-from hemicycle.floor.floor import Floor
-from hemicycle.floor.speech import Speech
-from hemicycle.protocols.base import Display, Protocol
-from hemicycle.protocols.debate.run import audience, debate, first_details, planned_speeches
+from hemicycle.protocols.base import Display
 from hemicycle.protocols.shared import templates
-from hemicycle.protocols.shared.calibration import personas_of
-from hemicycle.protocols.shared.casting import Cast, Casting, judging
-from hemicycle.protocols.shared.estimate import Extent, Setting
-from hemicycle.protocols.shared.seats import most_rounds
+from hemicycle.protocols.shared.casting import Cast, Casting, judging, most_rounds, personas_of
+from hemicycle.protocols.stepped import SteppedProtocol, Steps
+
+if TYPE_CHECKING:
+    from hemicycle.floor.speech import Speech
+    from hemicycle.protocols.shared.estimate import Extent
 
 
 class DebateDisplay(Display):
@@ -32,7 +29,7 @@ class DebateDisplay(Display):
         return "Mode", f"{estimate.mode}, an opening and at most {locale.count('round', estimate.max_rounds)}"
 
 
-class DebateProtocol(Protocol):
+class DebateProtocol(SteppedProtocol):
     name = "debate"
     job = "decide"
     summary = "models argue"
@@ -41,17 +38,10 @@ class DebateProtocol(Protocol):
     seats_call_tools = True
     judges_places = ("verdict",)
 
-    async def run(self, floor: Floor) -> VerdictReached:
-        return await debate(floor)
+    def steps(self) -> Steps:
+        from hemicycle.protocols.debate import run
 
-    def speeches(self, setting: Setting, extent: Extent) -> Iterator[Speech[Any]]:
-        return planned_speeches(setting, extent)
-
-    def audience(self, plan: Plan) -> list[ModelSpec]:
-        return audience(plan)
-
-    def first_details(self, plan: Plan) -> Details:
-        return first_details(plan)
+        return run
 
     def cast(self, casting: Casting) -> Cast:
         seats = _seats(casting.models, casting.request, casting.before, casting.language)
@@ -60,7 +50,7 @@ class DebateProtocol(Protocol):
     def rounds(self, request: Request, settings: Settings, mode: Mode, *, small: bool) -> int:
         return most_rounds(request, settings, mode, small=small)
 
-    def must_fit(self, speeches: Callable[[Extent], Iterable[Speech[Any]]]) -> Iterable[Speech[Any]]:
+    def must_fit(self, speeches: Callable[["Extent"], Iterable["Speech[Any]"]]) -> Iterable["Speech[Any]"]:
         """A seat's prompts only grow, so its last one decides."""
         return {(speech.seat.id, speech.closing): speech for speech in speeches("usual")}.values()
 

@@ -43,7 +43,7 @@ def planned_rounds(plan: Plan, transcript: Transcript, rounds: int, extent: Exte
             transcript.said.append(Said(seat, number, card))
 
 
-async def debate(floor: Floor) -> VerdictReached:
+async def run(floor: Floor) -> VerdictReached:
     keep_back(floor, planned_speeches)
     panel = Panel(floor, await read_attachments(floor, audience(floor.plan)))
     keep_back(floor, planned_speeches, panel.transcript.briefing)

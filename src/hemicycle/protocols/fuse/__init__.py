@@ -1,7 +1,7 @@
 """`fuse`: long blind drafts, one report that keeps the best of each, and code's account of what it left out."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, Field
 
@@ -11,11 +11,13 @@ from hemicycle.core.events import VerdictReached
 from hemicycle.core.models import ModelSpec
 from hemicycle.core.plan import Plan
 from hemicycle.core.request import About, Request
-from hemicycle.floor.floor import Floor
-from hemicycle.floor.speech import Speech
 from hemicycle.protocols.base import Protocol
 from hemicycle.protocols.fuse.display import FuseDisplay
-from hemicycle.protocols.shared.estimate import Extent, Setting
+
+if TYPE_CHECKING:
+    from hemicycle.floor.floor import Floor
+    from hemicycle.floor.speech import Speech
+    from hemicycle.protocols.shared.estimate import Extent, Setting
 
 MOST_SAMPLES = 5
 
@@ -34,12 +36,12 @@ class FuseProtocol(Protocol):
     seats_call_tools = True
     judges_places = ("map", "room", "stage", "report", "repair")
 
-    async def run(self, floor: Floor) -> VerdictReached:
+    async def run(self, floor: "Floor") -> VerdictReached:
         from hemicycle.protocols.fuse.run import Fusion
 
         return await Fusion(floor, self.first_details(floor.plan)).run()
 
-    def speeches(self, setting: Setting, extent: Extent) -> Iterator[Speech[Any]]:
+    def speeches(self, setting: "Setting", extent: "Extent") -> Iterator["Speech[Any]"]:
         from hemicycle.protocols.fuse.run import planned_speeches
 
         return planned_speeches(setting, extent, samples=self.options(setting.plan.request).samples)

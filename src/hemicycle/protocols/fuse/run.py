@@ -12,7 +12,7 @@ from hemicycle.core.plan import Plan, Seat
 from hemicycle.core.text import one_line
 from hemicycle.floor.floor import Floor, turn_end
 from hemicycle.floor.speech import Speech, Spoken
-from hemicycle.protocols.fuse import prose, tasks, writing
+from hemicycle.protocols.fuse import continuing, prose, tasks, writing
 from hemicycle.protocols.fuse.audit import Audited, Draft, Drafts
 from hemicycle.protocols.fuse.display import opening_of
 from hemicycle.protocols.fuse.repair import repaired
@@ -97,11 +97,11 @@ class Fusion:
         self._details = self._details.model_copy(update={"drafts": {draft.name: draft.seat for draft in drafts}})
         return drafts
 
-    async def _draft(self, name: str, seat: Seat, briefing: Briefing) -> prose.Text:
+    async def _draft(self, name: str, seat: Seat, briefing: Briefing) -> continuing.Text:
         """However many calls it takes, it is one turn."""
         speech = tasks.draft_speech(self._plan, seat, name, briefing, sampled=self._details.samples > 1)
         await self._floor.emit(f"turn/{name}", TurnStart(participant=seat.speaker, round=0, turn=speech.place))
-        written = await prose.write(self._floor, speech, 0 if seat.model.small else prose.MOST_CONTINUATIONS)
+        written = await continuing.write(self._floor, speech, 0 if seat.model.small else continuing.MOST_CONTINUATIONS)
         totals = {name: sum(getattr(one, name) for one in written.calls) for name in ("tokens", "duration_ms")}
         end = turn_end(
             written.calls[0],
@@ -167,7 +167,7 @@ class Fusion:
             if (room := room - tokens_in(point.text)) >= 0:
                 missing.append(point.text)
         await self._floor.emit("phase/repair", PhaseStart(phase="repair"))
-        added = await prose.write(self._floor, tasks.repair_speech(self._plan, made.writer, made.report, missing))
+        added = await continuing.write(self._floor, tasks.repair_speech(self._plan, made.writer, made.report, missing))
         made.calls += added.calls
         if not added.is_whole:
             await self._floor.warn("no_repair", cause=_causes(added.failed))
@@ -211,7 +211,7 @@ class Fusion:
         )
 
 
-def _kept_of(draft: prose.Text) -> str:
+def _kept_of(draft: continuing.Text) -> str:
     return draft.text if draft.is_whole else prose.to_last_sentence(draft.text)
 
 

@@ -8,7 +8,7 @@ from hemicycle.core.call import CALCULATOR, Conversation, Group, ListOf, Prose, 
 from hemicycle.core.data import Data
 from hemicycle.core.plan import Plan, Seat
 from hemicycle.floor.speech import Form, Speech, Written
-from hemicycle.protocols.fuse.prose import form_of
+from hemicycle.protocols.fuse.continuing import form_of
 from hemicycle.protocols.shared.briefing import Briefing
 from hemicycle.protocols.shared.seats import in_french
 from hemicycle.protocols.shared.templates import chat

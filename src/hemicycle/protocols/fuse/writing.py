@@ -9,7 +9,7 @@ from hemicycle.core.plan import Plan, Seat
 from hemicycle.core.source import Document
 from hemicycle.floor.floor import Floor
 from hemicycle.floor.speech import Speech, Spoken, Written
-from hemicycle.protocols.fuse import prose, tasks
+from hemicycle.protocols.fuse import continuing, tasks
 from hemicycle.protocols.fuse.tasks import Named
 from hemicycle.rules.library import cut
 from hemicycle.rules.money import packed, tokens_in
@@ -78,7 +78,9 @@ async def attempt(floor: Floor, rank: int, drafts: Sequence[Named], notes: Seque
         now = _Room(fits=_fits(plan, writer, drafts), tokens=tasks.room_for_drafts(plan, writer))
         room = await floor.once(f"room/{rank}/{level}/{len(drafts)}", _Room, now.model_copy)
         if room.fits:
-            written = await prose.write(floor, tasks.report_speech(plan, writer, f"{REPORT}/{rank}", drafts, notes))
+            written = await continuing.write(
+                floor, tasks.report_speech(plan, writer, f"{REPORT}/{rank}", drafts, notes)
+            )
             made.calls += written.calls
             made.report = written.text if written.is_whole else ""
             break
@@ -89,7 +91,7 @@ async def attempt(floor: Floor, rank: int, drafts: Sequence[Named], notes: Seque
         speeches = (
             tasks.stage_speech(plan, writer, f"stage/{rank}/{level}/{n}", one, most) for n, one in enumerate(groups)
         )
-        fused = await floor.at_once(prose.write(floor, speech) for speech in speeches)
+        fused = await floor.at_once(continuing.write(floor, speech) for speech in speeches)
         made.calls += [spoken for one in fused for spoken in one.calls]
         made.stages += len(fused)
         before, drafts = _size(drafts), [(str(number), one.text) for number, one in enumerate(fused, 1)]

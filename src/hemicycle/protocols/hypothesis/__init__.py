@@ -1,29 +1,23 @@
 """`hypothesis`: an empiricist and a rationalist argue for a fixed number of rounds, and judges grade the claim."""
 
-from collections.abc import Iterator
 from itertools import combinations, product
-from typing import Any, cast
+from typing import cast
 
 from hemicycle.core.blocks import Roster, listed
 from hemicycle.core.debate import Debate
-from hemicycle.core.details import Details, HypothesisDetails
+from hemicycle.core.details import HypothesisDetails
 from hemicycle.core.errors import InputError
-from hemicycle.core.events import VerdictReached
 from hemicycle.core.locale import Locale, say
 from hemicycle.core.models import ModelSpec
 from hemicycle.core.plan import Plan, Seat
 from hemicycle.core.request import Mode, Request
 from hemicycle.core.settings import Settings
 from hemicycle.core.verdict import SIDE_OF, STANCES, Ruling
-from hemicycle.floor.floor import Floor
-from hemicycle.floor.speech import Speech
-from hemicycle.protocols.base import Decision, Protocol
+from hemicycle.protocols.base import Decision
 from hemicycle.protocols.debate import DebateDisplay
-from hemicycle.protocols.hypothesis.run import audience, first_details, hypothesis, planned_speeches
-from hemicycle.protocols.shared.calibration import personas_of
-from hemicycle.protocols.shared.casting import Cast, Casting
-from hemicycle.protocols.shared.estimate import Extent, Setting
+from hemicycle.protocols.shared.casting import Cast, Casting, personas_of
 from hemicycle.protocols.shared.templates import role
+from hemicycle.protocols.stepped import SteppedProtocol, Steps
 from hemicycle.rules.grades import shared_maker
 
 
@@ -50,7 +44,7 @@ class HypothesisDisplay(DebateDisplay):
         return stored
 
 
-class HypothesisProtocol(Protocol):
+class HypothesisProtocol(SteppedProtocol):
     name = "hypothesis"
     job = "test a claim"
     summary = "tried and graded"
@@ -59,17 +53,10 @@ class HypothesisProtocol(Protocol):
     hears_every_judge = True
     judges_places = ("verdict",)
 
-    async def run(self, floor: Floor) -> VerdictReached:
-        return await hypothesis(floor)
+    def steps(self) -> Steps:
+        from hemicycle.protocols.hypothesis import run
 
-    def speeches(self, setting: Setting, extent: Extent) -> Iterator[Speech[Any]]:
-        return planned_speeches(setting, extent)
-
-    def audience(self, plan: Plan) -> list[ModelSpec]:
-        return audience(plan)
-
-    def first_details(self, plan: Plan) -> Details:
-        return first_details(plan)
+        return run
 
     def check(self, request: Request) -> None:
         if len(request.models) not in (0, 2):

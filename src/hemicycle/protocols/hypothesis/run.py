@@ -140,7 +140,7 @@ def planned_speeches(setting: Setting, extent: Extent) -> Iterator[Speech[Any]]:
         yield from repeats
 
 
-async def hypothesis(floor: Floor) -> VerdictReached:
+async def run(floor: Floor) -> VerdictReached:
     plan = floor.plan
     if problem := shared_maker([seat.model for seat in plan.seats]):
         # A resume takes today's settings, in which a seat may have become another model.

@@ -2,26 +2,24 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from hemicycle.core.blocks import Roster
 from hemicycle.core.debate import Debate, Estimate, Phase
 from hemicycle.core.details import Details, PollDetails
 from hemicycle.core.errors import InputError, Option
-from hemicycle.core.events import VerdictReached
 from hemicycle.core.locale import Locale
 from hemicycle.core.models import ModelSpec
 from hemicycle.core.plan import Plan
 from hemicycle.core.request import Mode, Request
 from hemicycle.core.settings import Settings
-from hemicycle.floor.floor import Floor
-from hemicycle.floor.speech import Speech
-from hemicycle.protocols.base import Display, Protocol
-from hemicycle.protocols.poll.run import audience, first_details, planned_speeches, poll
-from hemicycle.protocols.shared.calibration import personas_of
-from hemicycle.protocols.shared.casting import Cast, Casting, judging
-from hemicycle.protocols.shared.estimate import Extent, Setting
-from hemicycle.protocols.shared.seats import most_rounds
+from hemicycle.protocols.base import Display
+from hemicycle.protocols.shared.casting import Cast, Casting, judging, most_rounds, personas_of
+from hemicycle.protocols.stepped import SteppedProtocol, Steps
+
+if TYPE_CHECKING:
+    from hemicycle.floor.speech import Speech
+    from hemicycle.protocols.shared.estimate import Extent
 
 
 class PollDisplay(Display):
@@ -50,7 +48,7 @@ class PollDisplay(Display):
         return "Protocol", f"poll: seats are asked in the order above, as needed{further}"
 
 
-class PollProtocol(Protocol):
+class PollProtocol(SteppedProtocol):
     name = "poll"
     job = "label"
     summary = "a cheap vote"
@@ -68,17 +66,10 @@ class PollProtocol(Protocol):
     display = PollDisplay()
     judges_places = ("verdict",)
 
-    async def run(self, floor: Floor) -> VerdictReached:
-        return await poll(floor)
+    def steps(self) -> Steps:
+        from hemicycle.protocols.poll import run
 
-    def speeches(self, setting: Setting, extent: Extent) -> Iterator[Speech[Any]]:
-        return planned_speeches(setting, extent)
-
-    def audience(self, plan: Plan) -> list[ModelSpec]:
-        return audience(plan)
-
-    def first_details(self, plan: Plan) -> Details:
-        return first_details(plan)
+        return run
 
     def check(self, request: Request) -> None:
         for name in () if request.escalate else ("judge", "rounds", "decide"):
@@ -104,7 +95,7 @@ class PollProtocol(Protocol):
     def rounds(self, request: Request, settings: Settings, mode: Mode, *, small: bool) -> int:
         return most_rounds(request, settings, mode, small=small) if request.escalate else 0
 
-    def must_fit(self, speeches: Callable[[Extent], Iterable[Speech[Any]]]) -> Iterable[Speech[Any]]:
+    def must_fit(self, speeches: Callable[["Extent"], Iterable["Speech[Any]"]]) -> Iterable["Speech[Any]"]:
         """A usual poll leaves some seats unasked."""
         return speeches("most")
 

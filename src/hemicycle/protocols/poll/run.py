@@ -83,7 +83,7 @@ class _More(Data):
     seats: int
 
 
-async def poll(floor: Floor) -> VerdictReached:
+async def run(floor: Floor) -> VerdictReached:
     plan = floor.plan
     if plan.attachments:
         keep_back(floor, planned_speeches)

@@ -11,7 +11,7 @@ from hemicycle.core.details import Claim, Details, Label, Pass, ResearchDetails
 from hemicycle.core.locale import Locale
 from hemicycle.core.text import inert_line
 from hemicycle.protocols.base import Decision, Display
-from hemicycle.protocols.research.tasks import refuted, standing
+from hemicycle.protocols.research.claims import refuted, standing
 from hemicycle.rules.fidelity import asserts
 
 _MOST_CLAIMS = 5

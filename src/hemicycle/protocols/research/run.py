@@ -14,15 +14,13 @@ from hemicycle.core.source import Evidence
 from hemicycle.floor.floor import Floor
 from hemicycle.floor.speech import Speech
 from hemicycle.protocols.research import tasks
+from hemicycle.protocols.research.claims import corrections, label_of, refuted, standing
 from hemicycle.protocols.research.tasks import (
     ClaimsAnalysis,
     Inquiry,
     Pick,
     WriteUp,
     approves,
-    corrections,
-    label_of,
-    refuted,
 )
 from hemicycle.protocols.shared import sources
 from hemicycle.protocols.shared.briefing import Briefing
@@ -53,7 +51,7 @@ class ResearchState(RunState[ResearchDetails]):
 
     @property
     def standing(self) -> list[Claim]:
-        return tasks.standing(self.details.claims)
+        return standing(self.details.claims)
 
     @property
     def sourced(self) -> bool:
@@ -68,7 +66,7 @@ class ResearchState(RunState[ResearchDetails]):
         best = sorted(
             self.standing, key=lambda claim: (claim.label != "CONFIRMED", claim.label != "STATED", not claim.checked)
         )
-        facts = [*tasks.corrections(self.details.claims), *best]
+        facts = [*corrections(self.details.claims), *best]
         return Briefing(self.floor.library, facts=facts, gaps=list(dict.fromkeys(self.gaps))[-6:])
 
 
@@ -268,7 +266,7 @@ def _quotes(state: ResearchState, used: list[str] | None) -> list[Evidence]:
     return list(dict.fromkeys(fact.evidence for fact in facts if fact.evidence))[:_MOST_QUOTES]
 
 
-async def research(floor: Floor) -> VerdictReached:
+async def run(floor: Floor) -> VerdictReached:
     plan, state = floor.plan, ResearchState(floor, first_details(floor.plan))
     keep_back(floor, planned_speeches)
     state.attachments = await read_attachments(floor, audience(plan))

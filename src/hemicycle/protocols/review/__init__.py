@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel
 
@@ -15,14 +15,16 @@ from hemicycle.core.plan import Plan
 from hemicycle.core.request import About, Request
 from hemicycle.core.source import Document, Held
 from hemicycle.core.text import one_line
-from hemicycle.floor.floor import Floor
-from hemicycle.floor.speech import Speech
 from hemicycle.protocols.base import Protocol
 from hemicycle.protocols.review.display import ReviewDisplay
 from hemicycle.protocols.shared.casting import Cast, Casting
-from hemicycle.protocols.shared.estimate import Extent, Setting
-from hemicycle.rules.library import Library
 from hemicycle.rules.privacy import may_be_pasted
+
+if TYPE_CHECKING:
+    from hemicycle.floor.floor import Floor
+    from hemicycle.floor.speech import Speech
+    from hemicycle.protocols.shared.estimate import Extent, Setting
+    from hemicycle.rules.library import Library
 
 _NAMED = 3
 _PASTED = "pasted text"
@@ -50,12 +52,12 @@ class ReviewProtocol(Protocol):
     needs_question = False
     adds_to_earlier_sources = False
 
-    async def run(self, floor: Floor) -> VerdictReached:
+    async def run(self, floor: "Floor") -> VerdictReached:
         from hemicycle.protocols.review.run import Review
 
         return await Review(floor, cross_check=self._cross_checks(floor.plan)).run()
 
-    def speeches(self, setting: Setting, extent: Extent) -> Iterator[Speech[Any]]:
+    def speeches(self, setting: "Setting", extent: "Extent") -> Iterator["Speech[Any]"]:
         from hemicycle.protocols.review.run import planned_speeches
 
         return planned_speeches(setting, extent, cross_check=self._cross_checks(setting.plan))
@@ -75,7 +77,7 @@ class ReviewProtocol(Protocol):
             return ()
         return changes(options.diff, staged=options.staged, whole_repository=not request.no_tools)
 
-    def with_sources(self, request: Request, library: Library, language: str | None) -> Request:
+    def with_sources(self, request: Request, library: "Library", language: str | None) -> Request:
         """Without a question, it asks to review the material by name, in the language of a document.
 
         Without attachments, the material is what was pasted as the question.

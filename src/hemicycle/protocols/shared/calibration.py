@@ -1,7 +1,5 @@
 """Whether a calibration measured such a run, and the probability that it then gives the verdict."""
 
-import hashlib
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -13,6 +11,7 @@ from hemicycle.core.plan import Plan
 from hemicycle.core.request import Request
 from hemicycle.floor.floor import Floor
 from hemicycle.protocols.registry import protocol_named
+from hemicycle.protocols.shared.casting import digest
 from hemicycle.rules.answer_schema import is_plain, labels_of
 from hemicycle.rules.calibration import (
     Labelled,
@@ -39,7 +38,7 @@ def identity_of(model: ModelSpec) -> Identity:
         return Identity(provider=model.provider, name=model.name.rpartition("@")[0])
     parts = urlsplit(model.base_url or "")
     place = parts.netloc.rpartition("@")[2].lower() + parts.path.rstrip("/")
-    return Identity(provider=model.provider, name=model.name, address=_digest(place), effort=model.effort)
+    return Identity(provider=model.provider, name=model.name, address=digest(place), effort=model.effort)
 
 
 def scope_of(
@@ -105,15 +104,6 @@ def _options(plan: Plan) -> dict[str, str]:
     own = protocol_named(plan.request.protocol).measured_options(plan)
     options = {"instructions": plan.request.instructions, "length": plan.length, **own}
     return {name: str(value or "") for name, value in options.items()}
-
-
-def personas_of(plan: Plan) -> str:
-    personas = sorted((seat.id, seat.persona.description) for seat in plan.seats if seat.persona.description)
-    return _digest(json.dumps(personas)) if personas else ""
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16] if text else ""
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,18 @@
-"""Who sits where: seats and judges, or roles shared among models by tier and by maker."""
+"""Who sits where, and for how many rounds: seats and judges, or roles shared among models by tier and by maker."""
 
+import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from hemicycle.core.calibration import Calibration
 from hemicycle.core.models import ModelSpec, Tier
 from hemicycle.core.plan import Plan, Seat
-from hemicycle.core.request import Request
+from hemicycle.core.request import Mode, Request
+from hemicycle.core.settings import Settings
 from hemicycle.protocols.shared.templates import role
 
+_ROUNDS: dict[Mode, int] = {"standard": 5, "parallel": 3, "blitz": 1}
 _NEAREST: dict[Tier, tuple[Tier, ...]] = {
     "fast": ("fast", "standard", "strong"),
     "standard": ("standard", "strong", "fast"),
@@ -87,3 +91,18 @@ def pick(
 
 def by_strength(models: Sequence[ModelSpec]) -> list[ModelSpec]:
     return sorted(models, key=lambda model: (model.small, _NEAREST["strong"].index(model.tier)))
+
+
+def most_rounds(request: Request, settings: Settings, mode: Mode, *, small: bool) -> int:
+    chosen = settings.debate.rounds.get(mode) or (None if mode == "blitz" else settings.defaults.rounds)
+    # Small models give up right answers under pressure.
+    return request.rounds or chosen or (1 if small else _ROUNDS[mode])
+
+
+def personas_of(plan: Plan) -> str:
+    personas = sorted((seat.id, seat.persona.description) for seat in plan.seats if seat.persona.description)
+    return digest(json.dumps(personas)) if personas else ""
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16] if text else ""

@@ -23,8 +23,7 @@ from hemicycle.core.call import (
 )
 from hemicycle.core.debate import Phase
 from hemicycle.core.plan import Plan, Seat
-from hemicycle.core.request import Length, Mode, Request
-from hemicycle.core.settings import Settings
+from hemicycle.core.request import Length
 from hemicycle.core.verdict import Card, Opinion
 from hemicycle.floor.speech import Form, Speech
 from hemicycle.protocols.shared.briefing import Shown
@@ -53,7 +52,6 @@ from hemicycle.rules.values import value_of
 
 T = TypeVar("T")
 
-ROUNDS: dict[Mode, int] = {"standard": 5, "parallel": 3, "blitz": 1}
 
 TEMPERATURE = 0.0
 
@@ -91,12 +89,6 @@ def turn_size(plan: Plan, round_number: int) -> Size:
 
 def report_size(plan: Plan) -> Size:
     return _REPORTS[plan.length]
-
-
-def most_rounds(request: Request, settings: Settings, mode: Mode, *, small: bool) -> int:
-    chosen = settings.debate.rounds.get(mode) or (None if mode == "blitz" else settings.defaults.rounds)
-    # Small models give up right answers under pressure.
-    return request.rounds or chosen or (1 if small else ROUNDS[mode])
 
 
 def in_french(plan: Plan) -> bool:

@@ -8,9 +8,7 @@ import tomllib
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
-
-import jinja2
+from typing import TYPE_CHECKING, Any
 
 from hemicycle.core.call import Conversation, Message
 from hemicycle.core.errors import InputError
@@ -19,6 +17,9 @@ from hemicycle.core.models import Tier
 from hemicycle.core.plan import Persona
 from hemicycle.core.text import normalised, one_line
 from hemicycle.rules.citations import fenced
+
+if TYPE_CHECKING:
+    import jinja2
 
 _MESSAGE = re.compile(r"^=== (system|user|assistant)\n", re.M)
 
@@ -43,7 +44,7 @@ def chat(name: str | Path, **values: object) -> Conversation:
 
 
 @cache
-def _messages(name: str | Path) -> list[tuple[Any, jinja2.Template]]:
+def _messages(name: str | Path) -> list[tuple[Any, "jinja2.Template"]]:
     file = name if isinstance(name, Path) else Path(__file__).parent.parent / f"{name}.md"
     if not file.is_file():
         raise InputError(f"There is no prompt file {file}. Correct its path in the protocol's `Variant`.")
@@ -65,7 +66,9 @@ def _fenced(value: object) -> object:
 
 
 @cache
-def _environment() -> jinja2.Environment:
+def _environment() -> "jinja2.Environment":
+    import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent.parent),
         undefined=jinja2.StrictUndefined,
