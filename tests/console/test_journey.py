@@ -1,6 +1,7 @@
 import json
 import re
 from pathlib import Path
+from threading import Event
 
 import pytest
 from playwright.sync_api import expect
@@ -143,7 +144,8 @@ def test_options_reach_the_debate_which_can_be_cancelled_and_resumed(open_tab, s
     ],
 )
 def test_a_council_and_research_show_their_stages(open_tab, served, server, protocol, held, stage, shown):
-    Cast(server).on(held, Act(delay=3))
+    seen = Event()
+    Cast(server).on(held, Act(held_until=seen))
     page = open_tab(served).sign_in(path="/new")
     page.get_by_label("Question", exact=True).fill("May I sublet?")
     page.get_by_role("radio", name=protocol).check()
@@ -151,6 +153,7 @@ def test_a_council_and_research_show_their_stages(open_tab, served, server, prot
     expect(page.get_by_role("button", name="Remove a.txt")).to_be_visible()
     button(page, "Start").click()
     expect(page.locator("[aria-current=step]")).to_have_text(stage)
+    seen.set()
     expect(verdict(page)).to_contain_text(shown)
     expect(page.get_by_role("region", name="Dossier" if protocol == "Council" else "Claims")).to_contain_text("900")
 
