@@ -1,5 +1,6 @@
 """Makes text from users and models safe to store, to quote and to show."""
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Callable, Container
@@ -129,3 +130,8 @@ def free_name(name: str, taken: Container[str]) -> str:
     """`taken` has names in lower case, since spreadsheets and databases tell none apart by case."""
     names = (f"{name}_{number}" if number > 1 else name for number in count(1))
     return next(one for one in names if one.casefold() not in taken)
+
+
+def digest(text: str) -> str:
+    """Stands for a text that is compared but not kept. Stored calibrations hold it, so it must not change."""
+    return hashlib.sha256(text.encode()).hexdigest()[:16] if text else ""

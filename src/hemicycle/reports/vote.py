@@ -159,11 +159,14 @@ def dissent(debate: Debate, verdict: Verdict, locale: Locale, vote: Vote, repeat
         answer: [argued("holds", seat, answer, -1) for seat in seats if seat != quoted]
         for answer, seats in against.items()
     }
+    a_case_is_shown = quoted or any(map(any, cases.values()))
     for answer, seats in against.items():
-        # Left out beside another camp's case, a camp that gave no reason of its own would seem not to dissent.
-        unheard = not any(cases[answer]) and quoted not in seats and (quoted or any(map(any, cases.values())))
-        names = ", ".join(map(roster.name, seats))
-        lines += [literal(say("also_held", answer=vote.mention(answer), seats=names))] if unheard else cases[answer]
+        if any(cases[answer]) or quoted in seats or not a_case_is_shown:
+            lines += cases[answer]
+        else:
+            # Left out beside another camp's case, a camp that gave no reason of its own would seem not to dissent.
+            names = ", ".join(map(roster.name, seats))
+            lines.append(literal(say("also_held", answer=vote.mention(answer), seats=names)))
     if not any(lines):
         # Seats that were won over still made a case. A seat's first switch tells what it began with.
         began = {switch.participant_id: switch.from_answer for switch in reversed(verdict.tally.switches)}

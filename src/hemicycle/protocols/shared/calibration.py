@@ -9,9 +9,9 @@ from hemicycle.core.events import VerdictReached
 from hemicycle.core.models import ModelSpec
 from hemicycle.core.plan import Plan
 from hemicycle.core.request import Request
+from hemicycle.core.text import digest
 from hemicycle.floor.floor import Floor
 from hemicycle.protocols.registry import protocol_named
-from hemicycle.protocols.shared.casting import digest
 from hemicycle.rules.answer_schema import is_plain, labels_of
 from hemicycle.rules.calibration import (
     Labelled,

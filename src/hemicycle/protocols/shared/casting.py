@@ -1,6 +1,5 @@
 """Who sits where, and for how many rounds: seats and judges, or roles shared among models by tier and by maker."""
 
-import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from hemicycle.core.models import ModelSpec, Tier
 from hemicycle.core.plan import Plan, Seat
 from hemicycle.core.request import Mode, Request
 from hemicycle.core.settings import Settings
+from hemicycle.core.text import digest
 from hemicycle.protocols.shared.templates import role
 
 _ROUNDS: dict[Mode, int] = {"standard": 5, "parallel": 3, "blitz": 1}
@@ -102,7 +102,3 @@ def most_rounds(request: Request, settings: Settings, mode: Mode, *, small: bool
 def personas_of(plan: Plan) -> str:
     personas = sorted((seat.id, seat.persona.description) for seat in plan.seats if seat.persona.description)
     return digest(json.dumps(personas)) if personas else ""
-
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16] if text else ""
